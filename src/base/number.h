@@ -1,0 +1,41 @@
+/* The checked parsers for numbers, durations and sizes. None accepts blanks around its text. */
+#ifndef GLUEQ_BASE_NUMBER_H
+#define GLUEQ_BASE_NUMBER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Reads the digits at *cursor and moves past them. False if there are none, or too many. */
+bool scan_count(const char **cursor, int64_t *count);
+/* Digits only, at most `limit`. */
+bool parse_count(const char *text, int64_t limit, int64_t *count);
+/* Digits after an optional sign. */
+bool parse_integer(const char *text, int64_t *integer);
+/* A finite decimal number. */
+bool parse_real(const char *text, double *real);
+
+/* As schedulers print it: S, M:S, H:M:S or D-H:M:S. A fraction of a second is dropped. */
+bool parse_clock_duration(const char *text, int64_t *seconds);
+/* As people type it: also 90s, 45 min, 1.5h, 2 days, 1d12h. M:S is refused, as it may mean H:M. */
+bool parse_duration(const char *text, int64_t *seconds);
+/* Bytes, or a number with K, M, G, T or P (powers of 1024; any case; B or iB may follow). */
+bool parse_size(const char *text, int64_t *bytes);
+
+struct duration_text {
+    char text[32];
+};
+
+/* For people, in the two largest units: 45s, 12m 30s, 3h, 2d 4h. */
+struct duration_text format_duration(int64_t seconds);
+
+#endif

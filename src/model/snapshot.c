@@ -1,0 +1,76 @@
+#include "model/snapshot.h"
+
+#include <stdlib.h>
+
+#include "base/names.h"
+#include "base/utf8.h"
+
+static const char *keep_printable(struct snapshot *snapshot, const char *text)
+{
+    char *printable = utf8_printable(text);
+    const char *kept = arena_strdup(&snapshot->arena, printable);
+    free(printable);
+    return kept;
+}
+
+struct snapshot *snapshot_new(int64_t time, const char *scheduler, const char *product,
+                              const char *version)
+{
+    struct snapshot *snapshot = xcalloc(1, sizeof *snapshot);
+    snapshot->time = time;
+    snapshot->scheduler = keep_printable(snapshot, scheduler);
+    snapshot->product = keep_printable(snapshot, product);
+    snapshot->version = version ? keep_printable(snapshot, version) : NULL;
+    snapshot->cluster = figures_unknown();
+    return snapshot;
+}
+
+struct queue_view *snapshot_add_queue(struct snapshot *snapshot, const char *name)
+{
+    struct queue_view *queue = APPEND(snapshot->queues, snapshot->queue_count);
+    queue->name = keep_printable(snapshot, name);
+    queue->queue = NOT_FOUND;
+    queue->figures = figures_unknown();
+    return queue;
+}
+
+struct vo_view *snapshot_add_vo(struct snapshot *snapshot, struct queue_view *queue,
+                                const char *name)
+{
+    struct vo_view *vo = APPEND(queue->vos, queue->vo_count);
+    *vo = (struct vo_view){keep_printable(snapshot, name), NOT_FOUND, figures_unknown()};
+    return vo;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        free(snapshot->queues[i].vos);
+    free(snapshot->queues);
+    arena_free(&snapshot->arena);
+    free(snapshot);
+}
+
+static void forget_state(struct figures *figures, enum scope scope)
+{
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        if (!figure_is_lasting(figure))
+            figures->of[figure] = UNKNOWN;
+    if (figure_applies(FIGURE_STATUS, scope))
+        figures->of[FIGURE_STATUS] = STATUS_CLOSED;
+}
+
+void snapshot_forget_state(struct snapshot *snapshot, int64_t now)
+{
+    snapshot->time = now;
+    snapshot->no_data = true;
+    forget_state(&snapshot->cluster, SCOPE_CLUSTER);
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        struct queue_view *queue = &snapshot->queues[i];
+        forget_state(&queue->figures, SCOPE_QUEUE);
+        for (size_t vo = 0; vo < queue->vo_count; vo++)
+            forget_state(&queue->vos[vo].figures, SCOPE_VO);
+    }
+}
