@@ -1,0 +1,140 @@
+#include "history/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "base/lines.h"
+#include "base/utf8.h"
+#include "model/value.h"
+
+#define WINDOW_SIZE ((size_t)128 << 10)
+#define QUOTED_LENGTH 60
+
+void log_open(struct log_reader *log, int fd)
+{
+    *log = (struct log_reader){.file = gzdopen(fd, "rb"), .unread = {"", 0}, .time = UNKNOWN};
+    if (!log->file)
+        out_of_memory();
+}
+
+void log_open_bytes(struct log_reader *log, struct slice bytes)
+{
+    *log = (struct log_reader){.unread = bytes, .at_end = true, .time = UNKNOWN};
+}
+
+void log_close(struct log_reader *log)
+{
+    if (log->file)
+        gzclose(log->file);
+    free(log->window);
+    *log = (struct log_reader){0};
+}
+
+static void read_more(struct log_reader *log)
+{
+    size_t kept = log->unread.length;
+    if (kept >= RECORD_LIMIT) {
+        log->fault = "a sample is larger than 64 MiB";
+        log->at_end = true;
+        return;
+    }
+    if (kept > 0)
+        memmove(log->window, log->unread.bytes, kept);
+    if (2 * kept >= log->capacity) {
+        log->capacity = log->capacity ? 2 * log->capacity : WINDOW_SIZE;
+        log->window = xreallocarray(log->window, log->capacity, 1);
+    }
+    size_t room = log->capacity - kept;
+    int got = gzread(log->file, log->window + kept, (unsigned)room), cause = errno, status;
+    log->unread = (struct slice){log->window, kept + (got > 0 ? (size_t)got : 0)};
+    log->at_end = log->unread.length < log->capacity;
+    gzerror(log->file, &status);
+    if (log->at_end && status != Z_OK)
+        log->fault = status == Z_ERRNO ? strerror(cause) : "the gzip data is cut or corrupt";
+}
+
+/* How far the next sample reaches in the unread bytes. */
+struct extent {
+    size_t length, line_count;
+    bool closed; /* by a commit mark or by the next time record */
+};
+
+static struct extent measure(const struct log_reader *log, struct sample *sample)
+{
+    const char *start = log->unread.bytes, *end = start + log->unread.length, *at = start, *stop;
+    struct extent extent = {0};
+    *sample = (struct sample){UNKNOWN, false, {start, 0}, log->line_count + 1};
+    for (; !extent.closed && (stop = memchr(at, '\n', (size_t)(end - at))); at = stop + 1) {
+        int64_t time, previous = sample->time == UNKNOWN ? log->time : sample->time;
+        struct slice line = {at, (size_t)(stop - at) - (stop > at && stop[-1] == '\r')};
+        if ((*at != 'T' && *at != 't') || !record_parse_time(line, previous, &time)) {
+            sample->lines.length = (size_t)(stop + 1 - sample->lines.bytes);
+        } else if (slice_equal(line, slice_of(COMMIT_MARK))) {
+            extent.closed = sample->committed = true;
+        } else if (at > start) {
+            extent.closed = true;
+            break;
+        } else {
+            *sample = (struct sample){time, false, {stop + 1, 0}, sample->first_line + 1};
+        }
+        extent.length = (size_t)(stop + 1 - start);
+        extent.line_count++;
+    }
+    return extent;
+}
+
+static bool is_well_formed(struct slice lines)
+{
+    struct members members = {0};
+    struct record record;
+    bool valid = true;
+    for (struct slice line; valid && slice_next_line(&lines, &line);)
+        valid = record_parse(line, &record) && record_members(&record, &members);
+    members_free(&members);
+    return valid;
+}
+
+int log_next(struct log_reader *log, struct sample *sample, struct error *err)
+{
+    struct extent extent;
+    while (!(extent = measure(log, sample)).closed && !log->at_end)
+        read_more(log);
+
+    if (!extent.closed) {
+        struct slice rest = log->unread;
+        if (log->fault)
+            return fail(err, "after line %zu: %s", log->line_count, log->fault);
+        /* Whole lines that make no sense are damage, which a cut-off write cannot explain. */
+        if (rest.length == 0 || (log->has_marks && is_well_formed(sample->lines)))
+            return 0;
+        /* Only a closing brace shows that a line without its end is whole. */
+        if (!log->has_marks && rest.bytes[rest.length - 1] == '}') {
+            sample->lines.length += rest.length - extent.length;
+            extent.length = rest.length;
+        }
+        if (extent.length == 0)
+            return fail(err, "line %zu is cut short", log->line_count + 1);
+    }
+    log->unread.bytes += extent.length;
+    log->unread.length -= extent.length;
+    log->length += extent.length;
+    log->line_count += extent.line_count;
+    log->has_marks |= sample->committed;
+    if (sample->time != UNKNOWN)
+        log->time = sample->time;
+    return 1;
+}
+
+void sample_blame(const struct sample *sample, struct slice line, const char *problem,
+                  struct error *err)
+{
+    size_t number = sample->first_line;
+    for (const char *at = sample->lines.bytes; at < line.bytes; at++)
+        number += *at == '\n';
+    char *start = xstrndup(line.bytes, line.length < QUOTED_LENGTH ? line.length : QUOTED_LENGTH);
+    char *quoted = utf8_printable(start);
+    error_set(err, "line %zu: %s: '%s'", number, problem, quoted);
+    free(quoted);
+    free(start);
+}

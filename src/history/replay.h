@@ -1,0 +1,53 @@
+/* Plays checkpoints and samples onto a table, and tells a sink what is known within a span.
+ * While the log is silent or damaged nothing is known: the sink sees every series end. */
+#ifndef GLUEQ_HISTORY_REPLAY_H
+#define GLUEQ_HISTORY_REPLAY_H
+
+#include "history/archive.h"
+#include "history/log.h"
+#include "history/sink.h"
+#include "history/table.h"
+
+struct history_span {
+    int64_t start;
+    int64_t end;   /* exclusive; UNLIMITED: just after the last sample */
+    int64_t gap_s; /* for samples of ours that state none */
+};
+
+struct replay {
+    struct history_span span;
+    struct sink *sink;
+    struct warnings *damage; /* gets the damage that touches the span */
+    struct error *err;       /* gets the sink's failure */
+
+    struct table table;
+    int64_t time;        /* how far it has come */
+    int64_t day;         /* the last that was played, or UNKNOWN */
+    int64_t sample_time; /* of the last sample, or UNKNOWN */
+    bool committed;      /* that sample is one of ours */
+    bool silent, damaged;
+    struct error cause; /* of the damage */
+    bool begun, ended, failed;
+
+    /* Of the last log: the length that counts, and whether a sample can simply follow. */
+    size_t log_length;
+    bool log_is_open;
+
+    struct members members;
+    struct buffer lines;
+};
+
+/* A span that starts at UNLIMITED never begins and needs no sink: the table is then the result. */
+void replay_init(struct replay *replay, struct history_span span, struct sink *sink,
+                 struct warnings *damage, struct error *err);
+void replay_free(struct replay *replay);
+
+/* Days must come in order. None is needed once `ended` is set. */
+void replay_day(struct replay *replay, const struct archive *archive, int64_t day);
+/* Plays a log that has no checkpoint, from `first`, which was just read from it. */
+void replay_log(struct replay *replay, struct log_reader *log, struct sample *first,
+                const char *name);
+/* Covers the rest of the span and ends the stream. -1 if the sink ever failed. */
+int replay_finish(struct replay *replay);
+
+#endif

@@ -1,0 +1,61 @@
+#include "history/roster.h"
+
+#include <stdlib.h>
+
+#define SPARE_KEYS 1024
+
+void *roster_find(const struct roster *roster, struct slice key)
+{
+    uint32_t index = names_find_bytes(&roster->keys, key.bytes, key.length);
+    return index == NOT_FOUND ? NULL : roster->items[index];
+}
+
+static void insert(struct roster *roster, struct slice key, void *item)
+{
+    size_t count = roster->keys.count;
+    uint32_t index = names_add_bytes(&roster->keys, key.bytes, key.length);
+    if (index == count)
+        roster->items = array_grow(roster->items, count, sizeof *roster->items);
+    roster->items[index] = item;
+    roster->present++;
+}
+
+static void forget_removed(struct roster *roster)
+{
+    struct roster fresh = {0};
+    for (size_t i = 0; i < roster->keys.count; i++)
+        if (roster->items[i])
+            insert(&fresh, roster_key(roster, i), roster->items[i]);
+    roster_free(roster);
+    *roster = fresh;
+}
+
+void roster_add(struct roster *roster, struct slice key, void *item)
+{
+    if (roster->keys.count > 2 * roster->present + SPARE_KEYS)
+        forget_removed(roster);
+    insert(roster, key, item);
+}
+
+void *roster_remove(struct roster *roster, struct slice key)
+{
+    uint32_t index = names_find_bytes(&roster->keys, key.bytes, key.length);
+    if (index == NOT_FOUND || !roster->items[index])
+        return NULL;
+    void *item = roster->items[index];
+    roster->items[index] = NULL;
+    roster->present--;
+    return item;
+}
+
+struct slice roster_key(const struct roster *roster, size_t index)
+{
+    return (struct slice){roster->keys.items[index].text, roster->keys.items[index].length};
+}
+
+void roster_free(struct roster *roster)
+{
+    names_free(&roster->keys);
+    free(roster->items);
+    *roster = (struct roster){0};
+}
