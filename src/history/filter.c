@@ -1,0 +1,154 @@
+#include "history/filter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "history/select.h"
+
+struct filter {
+    struct sink sink;
+    struct sink *next;
+    const struct condition *conditions;
+    size_t count;
+    struct roster chosen; /* to keep, or if dynamic to drop; any address serves as the item */
+    struct members members;
+    struct log_writer spool;
+    char *spool_name;
+};
+
+static int pass_time(struct sink *sink, int64_t time, struct error *err)
+{
+    struct sink *next = ((struct filter *)sink)->next;
+    return next->time(next, time, err);
+}
+
+static int pass_end(struct sink *sink, struct error *err)
+{
+    struct sink *next = ((struct filter *)sink)->next;
+    return next->end(next, err);
+}
+
+static size_t count_met(const struct filter *filter)
+{
+    size_t met = 0;
+    for (size_t i = 0; i < filter->count; i++)
+        met += condition_holds(&filter->conditions[i], &filter->members);
+    return met;
+}
+
+static int pass_deletion(struct filter *filter, struct slice key, struct error *err)
+{
+    char *line = xasprintf("D %.*s", (int)key.length, key.bytes);
+    struct record deletion = {.kind = RECORD_DELETE, .line = slice_of(line), .key = key};
+    int result = filter->next->record(filter->next, &deletion, err);
+    free(line);
+    return result;
+}
+
+static int keep_chosen(struct sink *sink, const struct record *record, struct error *err)
+{
+    struct filter *filter = (struct filter *)sink;
+    bool was_kept = roster_find(&filter->chosen, record->key), is_kept = was_kept;
+    if (record->kind == RECORD_CREATE) {
+        if (!record_members(record, &filter->members))
+            return SINK_MALFORMED;
+        is_kept = count_met(filter) == filter->count;
+    } else if (record->kind == RECORD_DELETE) {
+        is_kept = false;
+    }
+    if (was_kept && !is_kept) {
+        roster_remove(&filter->chosen, record->key);
+        return pass_deletion(filter, record->key, err);
+    }
+    if (is_kept && !was_kept)
+        roster_add(&filter->chosen, record->key, filter);
+    return is_kept ? filter->next->record(filter->next, record, err) : 0;
+}
+
+static int spool_time(struct sink *sink, int64_t time, struct error *err)
+{
+    struct sink *spool = &((struct filter *)sink)->spool.sink;
+    return spool->time(spool, time, err);
+}
+
+static int spool_record(struct sink *sink, const struct record *record, struct error *err)
+{
+    struct filter *filter = (struct filter *)sink;
+    if (roster_find(&filter->chosen, record->key))
+        return 0;
+    if (!record_members(record, &filter->members))
+        return SINK_MALFORMED;
+    if (count_met(filter) == 0)
+        return filter->spool.sink.record(&filter->spool.sink, record, err);
+    roster_add(&filter->chosen, record->key, filter);
+    return 0;
+}
+
+static int drop_chosen(struct sink *sink, const struct record *record, struct error *err)
+{
+    struct filter *filter = (struct filter *)sink;
+    if (roster_find(&filter->chosen, record->key))
+        return 0;
+    return filter->next->record(filter->next, record, err);
+}
+
+static int play_spool(struct sink *sink, struct error *err)
+{
+    struct filter *filter = (struct filter *)sink;
+    if (filter->spool.sink.end(&filter->spool.sink, err) < 0)
+        return -1;
+    if (lseek(filter->spool.fd, 0, SEEK_SET) < 0)
+        return fail(err, "cannot read %s: %s", filter->spool_name, strerror(errno));
+    struct log_reader log;
+    log_open(&log, filter->spool.fd);
+    filter->spool.fd = -1;
+    filter->sink = (struct sink){pass_time, drop_chosen, pass_end};
+    int result = history_read_stream(&log, filter->spool_name, 0, sink, err);
+    log_close(&log);
+    return result;
+}
+
+static int open_spool(struct filter *filter, struct error *err)
+{
+    const char *directory = getenv("TMPDIR");
+    if (!directory || !*directory)
+        directory = "/tmp";
+    char *path = xasprintf("%s/glueq-XXXXXX", directory);
+    filter->spool_name = xasprintf("a temporary file in %s", directory);
+    filter->spool = log_writer_to(mkostemp(path, O_CLOEXEC), filter->spool_name);
+    if (filter->spool.fd < 0)
+        error_set(err, "cannot make %s: %s", filter->spool_name, strerror(errno));
+    else
+        unlink(path);
+    free(path);
+    return filter->spool.fd;
+}
+
+struct sink *filter_new(enum filter_kind kind, const struct condition *conditions, size_t count,
+                        struct sink *next, struct error *err)
+{
+    struct filter *filter = xcalloc(1, sizeof *filter);
+    *filter = (struct filter){.next = next, .conditions = conditions, .count = count};
+    filter->spool.fd = -1;
+    filter->sink = kind == FILTER_STATIC ? (struct sink){pass_time, keep_chosen, pass_end}
+                                         : (struct sink){spool_time, spool_record, play_spool};
+    if (kind == FILTER_DYNAMIC && open_spool(filter, err) < 0) {
+        filter_free(&filter->sink);
+        return NULL;
+    }
+    return &filter->sink;
+}
+
+void filter_free(struct sink *sink)
+{
+    struct filter *filter = (struct filter *)sink;
+    if (filter->spool.fd >= 0)
+        close(filter->spool.fd);
+    log_writer_free(&filter->spool);
+    roster_free(&filter->chosen);
+    members_free(&filter->members);
+    free(filter->spool_name);
+    free(filter);
+}

@@ -1,0 +1,266 @@
+#include "history/plot.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "history/roster.h"
+#include "model/figure.h"
+
+#define COLUMN_PREFIX "SUM."
+
+const char *const reduction_names[] = {"MAX",   "MIN", "AVG",  "FIRST", "LAST",
+                                       "COUNT", "INC", "LIST", NULL};
+
+struct plotted_series {
+    enum scope scope; /* 0 if its type is none of ours */
+    bool deleted;
+    struct track tracks[]; /* one for each of the plot's fields */
+};
+
+struct plotted_field {
+    struct slice name;
+    bool counts, lists;
+};
+
+/* What a column has met so far. */
+struct column_state {
+    size_t field;
+    bool had_value, had_text, added_several, added_levels;
+};
+
+struct plot {
+    struct sink sink;
+    struct plot_options options;
+    struct plotted_field *fields;
+    size_t field_count;
+    struct column_state *states;
+    struct cell *cells;
+    struct roster series;
+    struct members members;
+    int64_t start, now; /* the window's start is UNKNOWN before the first time */
+};
+
+int column_parse(const char *text, struct column *column, struct error *err)
+{
+    const char *at = strchr(text, '@');
+    if (strncasecmp(text, COLUMN_PREFIX, strlen(COLUMN_PREFIX)) != 0 || !at || !at[1])
+        return fail(err, "bad column '%s': write SUM.OP@FIELD, as in SUM.AVG@RunningJobs", text);
+    const char *name = text + strlen(COLUMN_PREFIX);
+    size_t length = (size_t)(at - name);
+    for (enum reduction i = 0; reduction_names[i]; i++) {
+        if (strlen(reduction_names[i]) == length &&
+            strncasecmp(reduction_names[i], name, length) == 0) {
+            *column = (struct column){i, at + 1};
+            return 0;
+        }
+    }
+    return fail(err, "bad column '%s': the operators are MAX MIN AVG FIRST LAST COUNT INC LIST",
+                text);
+}
+
+static void fill_cell(struct plot *plot, size_t index)
+{
+    enum reduction reduction = plot->options.columns[index].reduction;
+    struct column_state *state = &plot->states[index];
+    struct cell *cell = &plot->cells[index];
+    size_t added = 0;
+    unsigned scopes = 0;
+    double sum = 0, result;
+    buffer_truncate(&cell->list, 0);
+    for (size_t i = 0; i < plot->series.keys.count; i++) {
+        const struct plotted_series *series = plot->series.items[i];
+        if (!series)
+            continue;
+        const struct track *track = &series->tracks[state->field];
+        state->had_text |= track->text_s > 0;
+        if (!track_result(track, reduction, &result))
+            continue;
+        if (reduction == REDUCE_LIST)
+            buffer_printf(&cell->list, "%s%s", added ? "," : "", track->list.bytes);
+        sum += result;
+        added++;
+        scopes |= series->scope;
+    }
+    cell->number = added ? sum : NAN;
+    state->had_value |= added > 0;
+    state->added_several |= added > 1;
+    state->added_levels |= __builtin_popcount(scopes) > 1;
+}
+
+static void series_free(const struct plot *plot, struct plotted_series *series)
+{
+    for (size_t i = 0; series && i < plot->field_count; i++)
+        track_free(&series->tracks[i]);
+    free(series);
+}
+
+static int close_window(struct plot *plot, int64_t end, struct error *err)
+{
+    for (size_t i = 0; i < plot->series.keys.count; i++) {
+        struct plotted_series *series = plot->series.items[i];
+        for (size_t j = 0; series && j < plot->field_count; j++)
+            track_settle(&series->tracks[j], end);
+    }
+    for (size_t i = 0; i < plot->options.column_count; i++)
+        fill_cell(plot, i);
+    for (size_t i = 0; i < plot->series.keys.count; i++) {
+        struct plotted_series *series = plot->series.items[i];
+        for (size_t j = 0; series && j < plot->field_count; j++)
+            track_start_window(&series->tracks[j]);
+        if (series && series->deleted)
+            series_free(plot, roster_remove(&plot->series, roster_key(&plot->series, i)));
+    }
+    return plot->options.handle(plot->options.context, plot->start, plot->cells, err);
+}
+
+static int plot_time(struct sink *sink, int64_t time, struct error *err)
+{
+    struct plot *plot = (struct plot *)sink;
+    if (plot->start == UNKNOWN)
+        plot->start = time;
+    for (; time - plot->start >= plot->options.window_s; plot->start += plot->options.window_s)
+        if (close_window(plot, plot->start + plot->options.window_s, err) < 0)
+            return -1;
+    plot->now = time;
+    return 0;
+}
+
+static const struct member *find_member(const struct members *members, struct slice name)
+{
+    for (size_t i = members->count; i-- > 0;)
+        if (slice_equal(members->items[i].name, name))
+            return &members->items[i];
+    return NULL;
+}
+
+static enum scope scope_of(const struct members *fields)
+{
+    const struct member *type = find_member(fields, slice_of("type"));
+    if (type && slice_equal(type->value, slice_of("\"cluster\"")))
+        return SCOPE_CLUSTER;
+    if (type && slice_equal(type->value, slice_of("\"queue\"")))
+        return SCOPE_QUEUE;
+    return type && slice_equal(type->value, slice_of("\"vo\"")) ? SCOPE_VO : 0;
+}
+
+static struct plotted_series *add_series(struct plot *plot, struct slice key)
+{
+    struct plotted_series *series =
+        xcalloc(1, sizeof *series + plot->field_count * sizeof *series->tracks);
+    for (size_t i = 0; i < plot->field_count; i++) {
+        series->tracks[i].counts = plot->fields[i].counts;
+        series->tracks[i].lists = plot->fields[i].lists;
+    }
+    roster_add(&plot->series, key, series);
+    return series;
+}
+
+static int plot_record(struct sink *sink, const struct record *record, struct error *err)
+{
+    (void)err;
+    struct plot *plot = (struct plot *)sink;
+    if (plot->options.key && !slice_equal(record->key, slice_of(plot->options.key)))
+        return 0;
+    if (!record_members(record, &plot->members))
+        return SINK_MALFORMED;
+    struct plotted_series *series = roster_find(&plot->series, record->key);
+    if (record->kind == RECORD_CREATE) {
+        series = series ? series : add_series(plot, record->key);
+        series->scope = scope_of(&plot->members);
+    } else if (!series || series->deleted) {
+        return 0;
+    }
+    series->deleted = record->kind == RECORD_DELETE;
+
+    bool replaces_all = record->kind == RECORD_CREATE || record->kind == RECORD_DELETE;
+    for (size_t i = 0; i < plot->field_count; i++) {
+        const struct member *member = find_member(&plot->members, plot->fields[i].name);
+        if (member || replaces_all)
+            track_set(&series->tracks[i], plot->now, member ? member->value : slice_of(""));
+    }
+    return 0;
+}
+
+static void warn_of_absence(struct warnings *warnings, const char *field)
+{
+    const char *names[FIGURE_COUNT + 1] = {0};
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        names[figure] = figure_table[figure].name;
+    if (text_listed(field, names))
+        warnings_add(warnings, "no series has %s in this span", field);
+    else
+        warnings_add(warnings, "no series has %s in this span; the nearest figure is %s", field,
+                     text_nearest(field, names));
+}
+
+static void warn_of_column(struct warnings *warnings, const struct column *column,
+                           const struct column_state *state)
+{
+    if (!state->had_value && !state->had_text)
+        warn_of_absence(warnings, column->field);
+    if (column->reduction == REDUCE_COUNT || column->reduction == REDUCE_LIST)
+        return;
+    enum figure figure = figure_named(column->field);
+    if (state->had_text)
+        warnings_add(warnings, "values of %s that are not numbers are left out; LIST shows them",
+                     column->field);
+    if (state->added_several && figure < FIGURE_COUNT && !figure_table[figure].adds_up)
+        warnings_add(warnings,
+                     "%s does not add up across queues, so its SUM misleads; filter for one series",
+                     column->field);
+    if (state->added_levels)
+        warnings_add(warnings, "the SUM counts the same jobs in the cluster, its queues or their "
+                               "VOs; filter for one type");
+}
+
+static int plot_end(struct sink *sink, struct error *err)
+{
+    struct plot *plot = (struct plot *)sink;
+    if (plot->start == UNKNOWN)
+        return fail(err, "there is nothing to plot: the input is empty");
+    if (close_window(plot, plot->now + 1, err) < 0)
+        return -1;
+    for (size_t i = 0; i < plot->options.column_count; i++)
+        warn_of_column(plot->options.warnings, &plot->options.columns[i], &plot->states[i]);
+    return 0;
+}
+
+static size_t add_field(struct plot *plot, const struct column *column)
+{
+    size_t at = 0;
+    while (at < plot->field_count && !slice_equal(plot->fields[at].name, slice_of(column->field)))
+        at++;
+    if (at == plot->field_count)
+        APPEND(plot->fields, plot->field_count)->name = slice_of(column->field);
+    plot->fields[at].lists |= column->reduction == REDUCE_LIST;
+    plot->fields[at].counts |= column->reduction == REDUCE_COUNT || plot->fields[at].lists;
+    return at;
+}
+
+struct sink *plot_new(const struct plot_options *options)
+{
+    struct plot *plot = xcalloc(1, sizeof *plot);
+    *plot = (struct plot){{plot_time, plot_record, plot_end}, *options, .start = UNKNOWN};
+    plot->states = xcalloc(options->column_count, sizeof *plot->states);
+    plot->cells = xcalloc(options->column_count, sizeof *plot->cells);
+    for (size_t i = 0; i < options->column_count; i++)
+        plot->states[i].field = add_field(plot, &options->columns[i]);
+    return &plot->sink;
+}
+
+void plot_free(struct sink *sink)
+{
+    struct plot *plot = (struct plot *)sink;
+    for (size_t i = 0; i < plot->series.keys.count; i++)
+        series_free(plot, plot->series.items[i]);
+    for (size_t i = 0; i < plot->options.column_count; i++)
+        buffer_free(&plot->cells[i].list);
+    roster_free(&plot->series);
+    members_free(&plot->members);
+    free(plot->fields);
+    free(plot->states);
+    free(plot->cells);
+    free(plot);
+}
