@@ -123,8 +123,8 @@ uint32_t cluster_owner(struct cluster *cluster, const char *user, const char *gr
 
     if (index == cluster->owner_count) {
         const char *kept = cluster->owner_keys.items[index].text;
-        *APPEND(cluster->owners, cluster->owner_count) =
-            (struct owner){kept, kept + group_at, kept + label_at, NOT_FOUND};
+        *APPEND(cluster->owners, cluster->owner_count) = (struct owner){
+            .user = kept, .group = kept + group_at, .vo_label = kept + label_at, .vo = NOT_FOUND};
     }
     return index;
 }

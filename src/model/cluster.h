@@ -60,6 +60,7 @@ struct job {
 struct owner {
     const char *user;
     const char *group;    /* Unix group; a number, or "", until accounts are looked up */
+    const char *gid;      /* that number, once the look-up has replaced it; else NULL */
     const char *vo_label; /* a VO's name or FQAN that the job itself carries */
     uint32_t vo;          /* index in vos, or NOT_FOUND */
 };

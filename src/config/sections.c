@@ -1,0 +1,104 @@
+#include "config/sections.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define SECTION(name)                                                                              \
+    const struct section name##_section = {#name, name##_settings, &name##_defaults,               \
+                                           sizeof name##_defaults}
+
+/* As in PATH, or as any other list. A directory's name may hold blanks. */
+static int setting_directories(struct arena *arena, char *text, void *field, struct error *err)
+{
+    const char **list = arena_alloc(arena, (strlen(text) + 2) * sizeof *list);
+    size_t count = 0;
+    for (char *blank = text; (blank = strstr(blank, " /"));)
+        *blank = ':';
+    for (char *word; (word = text_next_word(&text, ":,\"'"));)
+        if (*(word = text_trim(word)))
+            list[count++] = arena_strdup(arena, word);
+    if (count == 0)
+        return fail(err, "the value is missing");
+    *(const char ***)field = list;
+    return 0;
+}
+
+static const struct setting scheduler_settings[] = {
+    SETTING(scheduler_config, backend, setting_text),
+    SETTING(scheduler_config, path, setting_directories),
+    SETTING(scheduler_config, replay, setting_text),
+    SETTING_AS("timeout", scheduler_config, timeout_s, setting_interval),
+    SETTING(scheduler_config, finished_jobs, setting_flag),
+    {0},
+};
+static const struct scheduler_config scheduler_defaults = {.timeout_s = 30};
+SECTION(scheduler);
+
+static const struct setting queue_settings[] = {
+    SETTING(queue_config, hidden, setting_flag),
+    SETTING(queue_config, vos, setting_list),
+    SETTING(queue_config, nodes, setting_list),
+    {0},
+};
+static const struct queue_config queue_defaults = {0};
+SECTION(queue);
+
+static const struct setting vo_settings[] = {
+    SETTING(vo_config, groups, setting_list), SETTING(vo_config, users, setting_list),
+    SETTING(vo_config, fqans, setting_list),  SETTING(vo_config, max_running_jobs, setting_limit),
+    SETTING(vo_config, share, setting_real),  {0},
+};
+static const struct vo_config vo_defaults = {.max_running_jobs = UNKNOWN, .share = 1};
+SECTION(vo);
+
+static const struct setting snapshot_settings[] = {
+    SETTING(snapshot_config, state_dir, setting_text),
+    SETTING(snapshot_config, no_state, setting_flag),
+    SETTING_AS("max_age", snapshot_config, max_age_s, setting_duration),
+    SETTING_AS("stale_after", snapshot_config, stale_after_s, setting_duration),
+    SETTING(snapshot_config, ldif, setting_text),
+    SETTING(snapshot_config, xml, setting_text),
+    SETTING(snapshot_config, json, setting_text),
+    SETTING(snapshot_config, statuscmd, setting_text),
+    SETTING(snapshot_config, prometheus, setting_text),
+    SETTING(snapshot_config, report, setting_text),
+    SETTING(snapshot_config, apmon, setting_list),
+    SETTING(snapshot_config, apmon_password_file, setting_text),
+    SETTING(snapshot_config, ldap, setting_list),
+    {0},
+};
+static const struct snapshot_config snapshot_defaults = {.stale_after_s = 600};
+SECTION(snapshot);
+
+static const struct setting history_settings[] = {
+    SETTING(history_config, enabled, setting_flag),
+    SETTING_AS("keep", history_config, keep_s, setting_duration),
+    SETTING_AS("compress_after", history_config, compress_after_s, setting_duration),
+    SETTING_AS("gap", history_config, gap_s, setting_interval),
+    {0},
+};
+static const struct history_config history_defaults = {
+    .enabled = true, .keep_s = UNLIMITED, .compress_after_s = UNLIMITED, .gap_s = 900};
+SECTION(history);
+
+int setting_figure(enum figure figure, char *text, int64_t *value, struct error *err)
+{
+    int result;
+    switch (figure_table[figure].unit) {
+    case UNIT_STATUS:
+        *value = setting_choice(text, status_names, err);
+        return *value < 0 ? -1 : 0;
+    case UNIT_SECONDS:
+        result = setting_duration(NULL, text, value, err);
+        break;
+    case UNIT_MEGABYTES:
+        result = setting_memory(NULL, text, value, err);
+        break;
+    default:
+        result = setting_limit(NULL, text, value, err);
+    }
+    if (result == 0 && *value == UNLIMITED && !figure_is_lasting(figure))
+        return fail(err, "only a limit can be unlimited");
+    return result;
+}
