@@ -1,0 +1,51 @@
+/* One command of a scheduler: what to run, who reads its output, and how it ended. */
+#ifndef GLUEQ_RUNNER_COMMAND_H
+#define GLUEQ_RUNNER_COMMAND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/lines.h"
+
+/* A list of strings that ends in NULL and lasts as long as the enclosing block. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+enum command_need {
+    COMMAND_REQUIRED, /* any trouble fails the run */
+    COMMAND_JUDGED,   /* the same, but the caller judges an exit status other than 0 */
+    COMMAND_OPTIONAL, /* no trouble fails the run; what it tells stays unknown */
+};
+
+struct command {
+    const char *const *argv;
+    const char *const *environment; /* NAME=value words for this command, or NULL */
+    enum command_need need;
+
+    /* Output goes to one of these two as it arrives, so before the exit status is known.
+     * With on_line, output that ends in mid-line is a failure. */
+    line_handler *on_line;
+    int (*on_bytes)(void *context, char *bytes, size_t length, struct error *err);
+    /* May be NULL. Called after the last output, if the exit status is 0. */
+    int (*on_end)(void *context, struct error *err);
+    void *context;
+
+    /* Set by the runner: */
+    bool answered;        /* exit status 0, and all output was read without an error */
+    int status;           /* the exit status, or -1 if it did not exit by itself */
+    char errors[2048];    /* the start of its stderr */
+    struct error problem; /* unless it answered: why not, as a whole message */
+
+    /* For glueq's own work that may hang: runs in the child in place of argv, and gives its status.
+     */
+    int (*in_child)(void *context);
+};
+
+/* Gives -1 with the command's `problem`: for a judged command whose status was bad after all. */
+int command_failure(const struct command *command, struct error *err);
+
+/* An on_line handler for commands such as --version. `context` is a struct buffer, which gets
+ * the first 64 KiB of lines. */
+line_handler collect_lines;
+
+#endif

@@ -1,0 +1,246 @@
+#include "runner/recording.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "model/cluster.h"
+
+typedef bool chunk_handler(void *context, char *bytes, size_t length);
+
+/* Recordings come from strangers: only a plain file inside the directory is read. */
+static int open_member(const struct recording *recording, const char *name, struct error *err)
+{
+    if (*name == '/' || text_starts_with(name, "../") || strstr(name, "/../"))
+        return fail(err, "%s lies outside the recording %s", name, recording->path);
+    int fd = openat(recording->directory, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return fail(err, "cannot read %s/%s: %s", recording->path, name, strerror(errno));
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
+        close(fd);
+        return fail(err, "%s/%s is not a plain file", recording->path, name);
+    }
+    return fd;
+}
+
+/* Hands over the file, unpacked if its name ends in .gz, for as long as `handle` gives true. */
+static int stream_member(const struct recording *recording, const char *name, chunk_handler *handle,
+                         void *context, struct error *err)
+{
+    int fd = open_member(recording, name, err);
+    if (fd < 0)
+        return -1;
+    gzFile packed = text_ends_with(name, ".gz") ? gzdopen(fd, "r") : NULL;
+    char chunk[65536];
+    ssize_t length;
+    do
+        length = packed ? gzread(packed, chunk, sizeof chunk) : read(fd, chunk, sizeof chunk);
+    while (length > 0 && handle(context, chunk, (size_t)length));
+
+    const char *cause = packed ? "it is damaged or cut" : strerror(errno);
+    bool closed = packed ? gzclose_r(packed) == Z_OK : close(fd) == 0;
+    if (length < 0 || (length == 0 && !closed))
+        return fail(err, "cannot read %s/%s: %s", recording->path, name, cause);
+    return 0;
+}
+
+struct table_reader {
+    struct line_splitter lines;
+    struct error *err;
+    int result;
+};
+
+static bool feed_table(void *context, char *bytes, size_t length)
+{
+    struct table_reader *reader = context;
+    reader->result = lines_feed(&reader->lines, bytes, length, reader->err);
+    return reader->result == 0;
+}
+
+static int read_table(struct recording *recording, const char *name, line_handler *handle,
+                      struct error *err)
+{
+    struct table_reader reader = {{.handle = handle, .context = recording}, err, 0};
+    int result = stream_member(recording, name, feed_table, &reader, err);
+    if (result == 0 && (reader.result < 0 || lines_flush(&reader.lines, err) < 0))
+        result = fail_within(err, "%s/%s", recording->path, name);
+    lines_free(&reader.lines);
+    return result;
+}
+
+static int read_about_line(void *context, char *line, struct error *err)
+{
+    struct recording *recording = context;
+    char *pair[2];
+    int64_t version;
+    if (text_split(line, '=', pair, 2) < 2)
+        pair[0] = pair[1] = line + strlen(line);
+
+    if (recording->now == UNKNOWN) {
+        if (!text_equal(pair[0], "now") || !parse_count(pair[1], TIME_LIMIT, &recording->now))
+            return fail(err, "expected now=EPOCH");
+    } else if (!recording->zone) {
+        if (!text_equal(pair[0], "TZ"))
+            return fail(err, "expected TZ=ZONE");
+        recording->zone = arena_strdup(&recording->arena, pair[1]);
+    } else if (text_equal(pair[0], "glueq.host")) {
+        recording->host = arena_strdup(&recording->arena, pair[1]);
+    } else if (text_equal(pair[0], "glueq.recording") &&
+               !parse_count(pair[1], RECORDING_VERSION, &version)) {
+        return fail(err, "the format has version %.20s, and this glueq reads up to %d", pair[1],
+                    RECORDING_VERSION);
+    }
+    return 0;
+}
+
+/* Undoes the shell quoting of the word at *cursor, in place. NULL if a quote is not closed. */
+static char *unquote_word(char **cursor)
+{
+    char *word = *cursor, *in = word, *out = word, quote = 0;
+    for (; *in && (quote || *in != ' '); in++) {
+        if (*in == quote)
+            quote = 0;
+        else if (!quote && (*in == '\'' || *in == '"'))
+            quote = *in;
+        else if (*in == '\\' && in[1] && (!quote || (quote == '"' && strchr("\"\\$`", in[1]))))
+            *out++ = *++in;
+        else
+            *out++ = *in;
+    }
+    *cursor = in + strspn(in, " ");
+    *out = '\0';
+    return quote ? NULL : word;
+}
+
+static bool is_assignment(const char *word)
+{
+    const char *next = word;
+    while (isalnum((unsigned char)*next) || *next == '_')
+        next++;
+    return next > word && *next == '=';
+}
+
+static const char *keep_file_name(struct recording *recording, const char *name)
+{
+    return text_equal(name, "-") ? NULL : arena_strdup(&recording->arena, name);
+}
+
+static int read_command_line(void *context, char *line, struct error *err)
+{
+    struct recording *recording = context;
+    if (!*line || text_starts_with(line, "command\t"))
+        return 0;
+    char *fields[5];
+    int64_t status;
+    if (text_split(line, '\t', fields, 5) < 4 || !parse_count(fields[1], 255, &status))
+        return fail(err, "expected a command, its exit status and two files, between tabs");
+
+    char *cursor = arena_strdup(&recording->arena, text_trim(fields[0]));
+    const char **argv = arena_alloc(&recording->arena, (strlen(cursor) / 2 + 2) * sizeof *argv);
+    for (size_t count = 0; *cursor;) {
+        char *word = unquote_word(&cursor);
+        if (!word)
+            return fail(err, "a quote is not closed");
+        if (count > 0 || !is_assignment(word))
+            argv[count++] = word;
+    }
+    if (!argv[0])
+        return fail(err, "the command is empty");
+    *APPEND(recording->commands, recording->command_count) =
+        (struct recorded_command){argv, (int)status, keep_file_name(recording, fields[2]),
+                                  keep_file_name(recording, fields[3])};
+    return 0;
+}
+
+static int read_index(struct recording *recording, struct error *err)
+{
+    if (recording->directory < 0)
+        return fail(err, "cannot open the recording %s: %s", recording->path, strerror(errno));
+    if (read_table(recording, RECORDING_ABOUT, read_about_line, err) < 0)
+        return -1;
+    if (!recording->zone)
+        return fail(err, "%s/%s: expected the lines now=EPOCH and TZ=ZONE", recording->path,
+                    RECORDING_ABOUT);
+    return read_table(recording, RECORDING_COMMANDS, read_command_line, err);
+}
+
+struct recording *recording_open(const char *path, struct error *err)
+{
+    struct recording *recording = xcalloc(1, sizeof *recording);
+    recording->path = arena_strdup(&recording->arena, path);
+    recording->now = UNKNOWN;
+    recording->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (read_index(recording, err) == 0)
+        return recording;
+    recording_close(recording);
+    return NULL;
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    if (recording->directory >= 0)
+        close(recording->directory);
+    free(recording->commands);
+    arena_free(&recording->arena);
+    free(recording);
+}
+
+bool recording_has_program(const struct recording *recording, const char *program)
+{
+    for (size_t i = 0; i < recording->command_count; i++)
+        if (text_equal(recording->commands[i].argv[0], program))
+            return true;
+    return false;
+}
+
+const struct recorded_command *recording_find(const struct recording *recording,
+                                              const char *const *argv)
+{
+    for (size_t i = 0; i < recording->command_count; i++) {
+        const char *const *recorded = recording->commands[i].argv;
+        size_t at = 0;
+        while (argv[at] && recorded[at] && text_equal(argv[at], recorded[at]))
+            at++;
+        if (!argv[at] && !recorded[at])
+            return &recording->commands[i];
+    }
+    return NULL;
+}
+
+static bool feed_output(void *context, char *bytes, size_t length)
+{
+    struct answer *answer = context;
+    answer_add_output(answer, bytes, length);
+    return !answer->too_long && (!answer->unreadable || answer->copy_fd >= 0);
+}
+
+static bool feed_errors(void *context, char *bytes, size_t length)
+{
+    answer_add_errors(context, bytes, length);
+    return false; /* only the start is kept */
+}
+
+void recording_play(const struct recording *recording, const struct recorded_command *row,
+                    struct answer *answer)
+{
+    struct error err;
+    answer->started = row != NULL;
+    if (!row)
+        answer_broken(answer, "is not in the recording %s", recording->path);
+    else if ((row->stdout_file &&
+              stream_member(recording, row->stdout_file, feed_output, answer, &err) < 0) ||
+             (row->stderr_file &&
+              stream_member(recording, row->stderr_file, feed_errors, answer, &err) < 0))
+        answer_broken(answer, "does not replay: %s", err.message);
+    else
+        answer_exited(answer, row->status);
+}

@@ -1,0 +1,42 @@
+/* Reads a recording: a directory with about.txt, commands.tsv and the commands' output.
+ * Internal to the runner; docs/recordings.md gives the format. */
+#ifndef GLUEQ_RUNNER_RECORDING_H
+#define GLUEQ_RUNNER_RECORDING_H
+
+#include "base/arena.h"
+#include "runner/answer.h"
+
+#define RECORDING_VERSION 1
+#define RECORDING_ABOUT "about.txt"
+#define RECORDING_COMMANDS "commands.tsv"
+#define RECORDING_ACCOUNTS "accounts.tsv"
+
+struct recorded_command {
+    const char **argv;
+    int status;
+    const char *stdout_file, *stderr_file; /* NULL for none */
+};
+
+struct recording {
+    const char *path;
+    int directory;
+    int64_t now;
+    const char *zone;
+    const char *host; /* NULL if it does not tell */
+    struct recorded_command *commands;
+    size_t command_count;
+    struct arena arena;
+};
+
+struct recording *recording_open(const char *path, struct error *err);
+void recording_close(struct recording *recording);
+
+bool recording_has_program(const struct recording *recording, const char *program);
+/* The first row with these arguments, or NULL. */
+const struct recorded_command *recording_find(const struct recording *recording,
+                                              const char *const *argv);
+/* Concludes the answer from a row, which may be NULL. */
+void recording_play(const struct recording *recording, const struct recorded_command *row,
+                    struct answer *answer);
+
+#endif

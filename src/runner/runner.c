@@ -1,0 +1,152 @@
+#include "runner/runner.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "runner/process.h"
+#include "runner/recorder.h"
+#include "runner/recording.h"
+
+struct runner {
+    int64_t now;
+    char host[HOST_NAME_MAX + 1];
+    struct environment environment;
+    struct process_rules rules;
+    struct recording *recording; /* NULL when live */
+    struct recorder *recorder;
+};
+
+struct runner *runner_open(const struct environment *environment, int64_t timeout_s)
+{
+    struct runner *runner = xcalloc(1, sizeof *runner);
+    runner->now = time(NULL);
+    gethostname(runner->host, sizeof runner->host - 1);
+    runner->environment = *environment;
+    runner->rules = (struct process_rules){
+        .environment = &runner->environment,
+        .deadline_ms = monotonic_ms() + timeout_s * 1000,
+        .timeout_s = timeout_s,
+    };
+    return runner;
+}
+
+int runner_replay(struct runner *runner, const char *directory, struct error *err)
+{
+    runner->recording = recording_open(directory, err);
+    if (!runner->recording)
+        return -1;
+    runner->now = runner->recording->now;
+    setenv("TZ", runner->recording->zone, 1);
+    tzset();
+    return 0;
+}
+
+int runner_record(struct runner *runner, const char *directory, struct error *err)
+{
+    const char *zone = runner->recording ? runner->recording->zone : "UTC";
+    runner->recorder = recorder_create(directory, runner->now, zone, runner_host(runner), err);
+    runner->rules.to_the_end = true;
+    return runner->recorder ? 0 : -1;
+}
+
+void runner_close(struct runner *runner)
+{
+    if (!runner)
+        return;
+    recording_close(runner->recording);
+    recorder_close(runner->recorder);
+    free(runner);
+}
+
+void runner_scrub(struct runner *runner, const char *const *patterns)
+{
+    runner->environment.scrubbed = patterns;
+}
+
+void runner_restart(struct runner *runner)
+{
+    if (runner->recorder)
+        recorder_restart(runner->recorder);
+}
+
+static int replay(const struct runner *runner, struct answer *answers, size_t count,
+                  struct error *err)
+{
+    static const struct recorded_command accounts = {.stdout_file = RECORDING_ACCOUNTS};
+    const struct recording *recording = runner->recording;
+    for (struct answer *answer = answers; answer < answers + count; answer++) {
+        if (!answer->command->in_child)
+            recording_play(recording, recording_find(recording, answer->command->argv), answer);
+        else if (faccessat(recording->directory, RECORDING_ACCOUNTS, F_OK, 0) == 0)
+            recording_play(recording, &accounts, answer);
+        else if (processes_run(answer, 1, &runner->rules, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int gather(struct runner *runner, struct answer *answers, size_t count, struct error *err)
+{
+    if (runner->recorder && recorder_begin(runner->recorder, answers, count, err) < 0)
+        return -1;
+    int result = runner->recording ? replay(runner, answers, count, err)
+                                   : processes_run(answers, count, &runner->rules, err);
+    if (runner->recorder && recorder_end(runner->recorder, answers, count, err) < 0)
+        return -1;
+    return result;
+}
+
+int runner_run(struct runner *runner, struct command *commands, size_t count, struct error *err)
+{
+    struct answer *answers = xcalloc(count, sizeof *answers);
+    for (size_t i = 0; i < count; i++)
+        answer_begin(&answers[i], &commands[i]);
+    int result = gather(runner, answers, count, err);
+    for (size_t i = 0; i < count; i++) {
+        if (result == 0 && answer_is_fatal(&answers[i]))
+            result = command_failure(&commands[i], err);
+        answer_free(&answers[i]);
+    }
+    free(answers);
+    return result;
+}
+
+bool runner_has_program(const struct runner *runner, const char *program)
+{
+    if (runner->recording)
+        return recording_has_program(runner->recording, program);
+    char *file = environment_find(&runner->environment, program);
+    bool found = file != NULL;
+    free(file);
+    return found;
+}
+
+bool runner_can_answer(const struct runner *runner, const char *const *argv)
+{
+    return !runner->recording || recording_find(runner->recording, argv);
+}
+
+char *runner_describe_source(const struct runner *runner)
+{
+    if (runner->recording)
+        return xasprintf("the recording %s", runner->recording->path);
+    return environment_search_path(&runner->environment);
+}
+
+int64_t runner_now(const struct runner *runner)
+{
+    return runner->now;
+}
+
+const char *runner_host(const struct runner *runner)
+{
+    return runner->recording && runner->recording->host ? runner->recording->host : runner->host;
+}
+
+int64_t runner_epoch(const struct runner *runner, struct tm printed)
+{
+    printed.tm_isdst = -1;
+    return runner->recording ? mktime(&printed) : timegm(&printed);
+}
