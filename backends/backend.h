@@ -1,0 +1,43 @@
+/* What a scheduler's folder exports. A backend fills the cluster model and knows nothing of GLUE.
+ */
+#ifndef GLUEQ_BACKENDS_BACKEND_H
+#define GLUEQ_BACKENDS_BACKEND_H
+
+#include "config/config.h"
+#include "model/cluster.h"
+#include "runner/runner.h"
+
+/* Facts that may cost further fields or commands, and are asked for only while in use.
+ * Where a recording lacks those (runner_can_answer), the facts stay unknown. */
+enum want {
+    WANT_GROUPS = 1, /* owners' groups by name: the survey looks them up after the backend */
+    WANT_USERS = 2,  /* owners' user names */
+    WANT_VO_LABELS = 4,
+    WANT_FINISHED = 8, /* finished_jobs, and JOB_FINISHED records */
+    WANT_DETAILS = 16, /* for people: reasons, priorities, the scheduler's own estimates */
+};
+
+struct query {
+    struct runner *runner;
+    const struct config *config;
+    const void *settings; /* the struct of the backend's own section */
+    unsigned wants;       /* enum want */
+    struct warnings *warnings;
+};
+
+/* The scheduler's totals show jobs that its list lacks; `err` names the setting that hides them.
+ * Jobs come and go between commands, so this fails the run only if a second query agrees. */
+#define COLLECT_JOBS_HIDDEN (-2)
+
+struct backend {
+    const char *name;
+    /* Lists end in NULL. */
+    const char *const *programs;   /* all of which mark a host or recording as this scheduler's */
+    const char *const *scrubbed;   /* patterns of inherited variables that change the output */
+    const struct section *section; /* its own part of the configuration, or NULL */
+    /* Fills an empty cluster: product, version, queues with their CPUs, node groups, jobs.
+     * Returns 0, -1 or COLLECT_JOBS_HIDDEN. May be called twice, so it keeps no state. */
+    int (*collect)(const struct query *query, struct cluster *cluster, struct error *err);
+};
+
+#endif

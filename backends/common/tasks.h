@@ -1,0 +1,12 @@
+/* Lists of indices, as schedulers print them for array tasks and CPU slots. */
+#ifndef GLUEQ_BACKENDS_COMMON_TASKS_H
+#define GLUEQ_BACKENDS_COMMON_TASKS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Counts the indices above `floor` (-1 for all) in a list such as 7, 1,3,5-9 or 0-999:3.
+ * A throttle, %N, may end it. False if it is malformed, or holds more than TASKS_LIMIT. */
+bool count_indices(const char *list, int64_t floor, uint32_t *count);
+
+#endif

@@ -1,0 +1,202 @@
+#include "backends/slurm/jobs.h"
+
+#include <stdlib.h>
+
+#include "backends/common/tasks.h"
+#include "backends/slurm/values.h"
+#include "base/number.h"
+#include "base/text.h"
+
+/* `Field:|` is the field at its full width, then '|'. No field is free text of the job's owner.
+ * Reason holds blanks and commas, so it comes last. */
+#define LEADING_FIELDS                                                                             \
+    "JobID:|,ArrayTaskID:|,Partition:|,State:|,NumCPUs:|,NumNodes:|,TimeLimit:|,SubmitTime:|,"     \
+    "EligibleTime:|,StartTime:|,PriorityLong:|,GroupID:|,"
+
+/* A job that came while squeue ran is eligible a moment after `now`, and is not deferred. */
+#define ELIGIBLE_SLACK_S 5
+
+enum field {
+    ID,
+    TASKS,
+    PARTITIONS,
+    STATE,
+    CPUS,
+    NODES,
+    LIMIT,
+    SUBMIT,
+    ELIGIBLE,
+    START,
+    PRIORITY,
+    GID,
+    USER, /* only when asked for */
+    FIELD_COUNT = USER + 2,
+};
+
+static const struct {
+    const char *name;
+    enum job_state state;
+} states[] = {
+    {"PENDING", JOB_QUEUED},     {"RUNNING", JOB_RUNNING},     {"CONFIGURING", JOB_RUNNING},
+    {"RESIZING", JOB_RUNNING},   {"SIGNALING", JOB_RUNNING},   {"COMPLETING", JOB_EXITING},
+    {"STAGE_OUT", JOB_EXITING},  {"SUSPENDED", JOB_SUSPENDED}, {"STOPPED", JOB_SUSPENDED},
+    {"SPECIAL_EXIT", JOB_HELD},  {"REQUEUE_HOLD", JOB_HELD},   {"RESV_DEL_HOLD", JOB_HELD},
+    {"COMPLETED", JOB_FINISHED}, {"FAILED", JOB_FINISHED},     {"CANCELLED", JOB_FINISHED},
+    {"TIMEOUT", JOB_FINISHED},   {"NODE_FAIL", JOB_FINISHED},  {"PREEMPTED", JOB_FINISHED},
+    {"BOOT_FAIL", JOB_FINISHED}, {"DEADLINE", JOB_FINISHED},   {"OUT_OF_MEMORY", JOB_FINISHED},
+    {"REQUEUED", JOB_OTHER},     {"REQUEUE_FED", JOB_OTHER},   {"REVOKED", JOB_OTHER},
+    {"EXPEDITING", JOB_OTHER},
+};
+
+static enum job_state state_named(const struct slurm_jobs *jobs, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        if (text_equal(name, states[i].name))
+            return states[i].state;
+    warnings_add(jobs->warnings, "squeue: jobs in the unknown state '%.40s' count as other", name);
+    return JOB_OTHER;
+}
+
+static enum job_obstacle obstacle_of(const char *reason)
+{
+    static const char *const requests[] = {"BadConstraints",
+                                           "PartitionConfig",
+                                           "PartitionNodeLimit",
+                                           "PartitionTimeLimit",
+                                           "ReqNodeNotAvail*",
+                                           "Invalid*",
+                                           "*NotAllowed",
+                                           "*PerJob*",
+                                           "QOSMin*",
+                                           "*PerNode",
+                                           NULL};
+    static const char *const limits[] = {"JobArrayTaskLimit", "Assoc*", "QOS*", "Max*", NULL};
+    if (text_equal(reason, "Priority")) /* nearly all, in a deep queue */
+        return OBSTACLE_NONE;
+    if (text_matches(reason, requests))
+        return OBSTACLE_REQUEST;
+    return text_matches(reason, limits) ? OBSTACLE_LIMIT : OBSTACLE_NONE;
+}
+
+static void classify_pending(struct job *job, const char *reason, int64_t now)
+{
+    if (job->priority == 0 || text_starts_with(reason, "Dependency"))
+        job->state = JOB_HELD;
+    else if (job->eligible_time > now &&
+             (text_equal(reason, "BeginTime") ||
+              job->eligible_time > max64(now, job->submit_time) + ELIGIBLE_SLACK_S))
+        job->state = JOB_DEFERRED;
+    else
+        job->obstacle = (uint8_t)obstacle_of(reason);
+}
+
+/* A pending job has the list as it was typed: "short,long", even "grid,,grid,". */
+static uint32_t queue_set_of(struct slurm_jobs *jobs, char *partitions)
+{
+    size_t known = jobs->partition_lists.count, count = 0;
+    uint32_t number = names_add(&jobs->partition_lists, partitions), *members = NULL;
+    if (number < known)
+        return jobs->queue_sets[number];
+    for (char *name; (name = text_next_word(&partitions, ","));)
+        *APPEND(members, count) = cluster_queue(jobs->cluster, name);
+    *APPEND(jobs->queue_sets, known) = cluster_queue_set(jobs->cluster, members, count);
+    free(members);
+    return jobs->queue_sets[number];
+}
+
+static int read_numbers(char *const *field, struct job *job, struct error *err)
+{
+    int64_t id, cores, priority, gid;
+    if (slurm_count(field[ID], "job id", INT64_MAX, &id, err) < 0 ||
+        slurm_count(field[CPUS], "CPU count", CORES_LIMIT, &cores, err) < 0 ||
+        slurm_count(field[PRIORITY], "priority", INT64_MAX, &priority, err) < 0 ||
+        slurm_count(field[GID], "group id", UINT32_MAX, &gid, err) < 0 ||
+        slurm_time_limit(field[LIMIT], &job->walltime_s, err) < 0 ||
+        slurm_time(field[SUBMIT], &job->submit_time, err) < 0 ||
+        slurm_time(field[ELIGIBLE], &job->eligible_time, err) < 0 ||
+        slurm_time(field[START], &job->start_time, err) < 0)
+        return -1;
+    if (!text_equal(field[TASKS], "N/A") && !count_indices(field[TASKS], -1, &job->tasks))
+        return fail(err, "bad list of array tasks '%.80s'", field[TASKS]);
+    job->cores = (uint32_t)cores;
+    job->priority = (double)priority;
+    return 0;
+}
+
+static int read_row(void *context, char *line, struct error *err)
+{
+    struct slurm_jobs *jobs = context;
+    struct cluster *cluster = jobs->cluster;
+    if (!*line)
+        return 0;
+    char *field[FIELD_COUNT];
+    size_t count = FIELD_COUNT - !jobs->with_users;
+    struct job job = job_blank();
+    if (slurm_split(line, field, count, err) < 0 || read_numbers(field, &job, err) < 0)
+        return -1;
+    if (!*field[STATE] || !*field[PARTITIONS])
+        return fail(err, "job %s has no state or no partition", field[ID]);
+
+    const char *reason = field[count - 1];
+    job.id = field[ID];
+    job.queues = queue_set_of(jobs, field[PARTITIONS]);
+    job.owner = cluster_owner(cluster, jobs->with_users ? field[USER] : "", field[GID], "");
+    job.reason = text_equal(reason, "None") ? 0 : cluster_reason(cluster, reason);
+    job.state = (uint8_t)state_named(jobs, field[STATE]);
+    if (job.state == JOB_QUEUED)
+        classify_pending(&job, reason, cluster->now);
+    if (cluster_add_job(cluster, &job, err) < 0)
+        return -1;
+
+    if (job.state == JOB_FINISHED)
+        cluster->finished_jobs += cluster->finished_jobs == UNKNOWN ? 0 : job.tasks;
+    else
+        cluster->array_parents += job.tasks > 1;
+    if (job_holds_cpus(&job) || job.state == JOB_SUSPENDED || job.state == JOB_OTHER)
+        jobs->occupying_cores += job.cores;
+    return 0;
+}
+
+static void choose_form(struct slurm_jobs *jobs, bool users, bool finished)
+{
+    const char **word = jobs->argv;
+    *word++ = "squeue";
+    *word++ = "--all"; /* hidden and restricted partitions too */
+    *word++ = "--local";
+    *word++ = "--noheader";
+    if (finished)
+        *word++ = "--states=all";
+    *word++ = "--sort=i";
+    *word++ = "-O";
+    *word++ = users ? LEADING_FIELDS "UserName:|,Reason:" : LEADING_FIELDS "Reason:";
+    *word = NULL;
+    jobs->with_users = users;
+    jobs->cluster->finished_jobs = finished ? 0 : UNKNOWN;
+}
+
+struct command slurm_jobs_command(struct slurm_jobs *jobs, const struct query *query,
+                                  struct cluster *cluster)
+{
+    /* Without BITSTR_LEN a list of tasks is cut at 64 characters. Without ARRAY_UNIQUE, which
+     * 23.02 drops, held tasks merge into their array's row. */
+    static const char *const environment[] = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0",
+                                              "SQUEUE_ARRAY_UNIQUE=1", NULL};
+    *jobs = (struct slurm_jobs){.cluster = cluster, .warnings = query->warnings};
+    bool users = query->wants & WANT_USERS, finished = query->wants & WANT_FINISHED;
+    /* A recording may have been made with other wants. */
+    for (unsigned flips = 0; flips <= 4; flips++) {
+        choose_form(jobs, users != ((flips & 1) != 0), finished != ((flips & 2) != 0));
+        if (runner_can_answer(query->runner, jobs->argv))
+            break;
+    }
+    if (users && !jobs->with_users)
+        warnings_add(query->warnings, "the recording has no user names");
+    return (struct command){
+        .argv = jobs->argv, .environment = environment, .on_line = read_row, .context = jobs};
+}
+
+void slurm_jobs_free(struct slurm_jobs *jobs)
+{
+    names_free(&jobs->partition_lists);
+    free(jobs->queue_sets);
+}

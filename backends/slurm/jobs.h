@@ -1,0 +1,22 @@
+/* squeue's rows. */
+#ifndef GLUEQ_BACKENDS_SLURM_JOBS_H
+#define GLUEQ_BACKENDS_SLURM_JOBS_H
+
+#include "backends/backend.h"
+
+struct slurm_jobs {
+    struct cluster *cluster;
+    struct warnings *warnings;
+    bool with_users;
+    const char *argv[10];
+    int64_t occupying_cores; /* of the jobs that may have CPUs allocated */
+    struct names partition_lists;
+    uint32_t *queue_sets; /* by number in partition_lists */
+};
+
+/* The command that fills `jobs`, in the form that the query wants and the runner can answer. */
+struct command slurm_jobs_command(struct slurm_jobs *jobs, const struct query *query,
+                                  struct cluster *cluster);
+void slurm_jobs_free(struct slurm_jobs *jobs);
+
+#endif

@@ -1,0 +1,170 @@
+#include "cli/arguments.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "backends/survey.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "config/file.h"
+
+#define DEFAULT_CONFIG "/etc/glueq.conf"
+#define DEFAULT_STATE_DIR "/var/lib/glueq"
+
+const struct cli_option common_options[] = {
+    [OPTION_CONFIG] = {"config", "FILE", "the configuration (" DEFAULT_CONFIG ", if it exists)"},
+    [OPTION_BACKEND] = {"backend", "NAME", "pbs, slurm, lsf, sge or condor (the one on PATH)"},
+    [OPTION_REPLAY] = {"replay", "DIR", "read a recording in place of the scheduler"},
+    [OPTION_TIMEOUT] = {"timeout", "SECONDS", "one deadline for all scheduler commands (30)"},
+    [OPTION_STATE_DIR] = {"state-dir", "DIR",
+                          "where state is kept (" DEFAULT_STATE_DIR ", if it exists)"},
+    [OPTION_NO_STATE] = {"no-state", NULL, "neither read nor write state"},
+    [OPTION_HELP] = {"help", NULL, "explain glueq, or the command"},
+    [OPTION_VERSION] = {"version", NULL, "print the version"},
+    {0},
+};
+
+static bool is_option(const char *word)
+{
+    return word[0] == '-' && word[1] != '\0';
+}
+
+/* `word` is -name, --name or --name=value. */
+static const struct cli_option *find_option(const struct cli_option *options, const char *word)
+{
+    if (options == common_options && (text_equal(word, "-c") || text_equal(word, "-h")))
+        return &common_options[word[1] == 'c' ? OPTION_CONFIG : OPTION_HELP];
+    const char *name = word + (word[1] == '-' ? 2 : 1);
+    size_t length = strcspn(name, "=");
+    for (; options && options->name; options++)
+        if (strlen(options->name) == length && strncmp(options->name, name, length) == 0)
+            return options;
+    return NULL;
+}
+
+/* Before the command is known: whether the next word is this option's value, to any command. */
+static bool takes_next_word(const char *word)
+{
+    const struct cli_option *option = find_option(common_options, word);
+    for (size_t i = 0; !option && i < cli_command_count; i++)
+        if (cli_commands[i])
+            option = find_option(cli_commands[i]->options, word);
+    return option && option->value && !strchr(word, '=');
+}
+
+static char **find_command_word(char **argv)
+{
+    while (*argv && is_option(*argv))
+        argv += takes_next_word(*argv) && argv[1] ? 2 : 1;
+    return argv;
+}
+
+static int choose_command(const char *word, struct invocation *call)
+{
+    const char **names = xcalloc(cli_command_count + 1, sizeof *names);
+    for (size_t i = 0; i < cli_command_count; i++) {
+        names[i] = cli_commands[i] ? cli_commands[i]->name : "";
+        if (text_equal(word, names[i]))
+            call->command = cli_commands[i];
+    }
+    if (!call->command)
+        error_set(&call->error, "unknown command '%s'; did you mean '%s'?", word,
+                  text_nearest(word, names));
+    free(names);
+    return call->command ? 0 : -1;
+}
+
+/* Moves *cursor to the value, if that is a word of its own. */
+static int read_option(char ***cursor, struct arguments *arguments, struct invocation *call)
+{
+    const char *word = **cursor, *equals = strchr(word, '='), **value;
+    const struct cli_option *option = find_option(common_options, word);
+    if (option)
+        value = &arguments->values[option - common_options];
+    else if ((option = find_option(call->command->options, word)))
+        value = &call->option_values[option - call->command->options];
+    else
+        return fail(&call->error, "unknown option '%s'; see glueq %s --help", word,
+                    call->command->name);
+
+    if (!option->value && equals)
+        return fail(&call->error, "--%s takes no value", option->name);
+    if (option->value && !equals && !(*cursor)[1])
+        return fail(&call->error, "--%s needs a value: %s", option->name, option->value);
+    *value = !option->value ? "" : equals ? equals + 1 : *++*cursor;
+    return 0;
+}
+
+static int check_operands(struct invocation *call)
+{
+    const struct cli_command *command = call->command;
+    if (call->operand_count > command->max_operands)
+        return fail(&call->error, "unexpected argument '%s'; see glueq %s --help",
+                    call->operands[command->max_operands], command->name);
+    if (call->operand_count < command->min_operands)
+        return fail(&call->error, "an argument is missing; see glueq %s --help", command->name);
+    return 0;
+}
+
+int arguments_parse(char **argv, struct arguments *arguments, struct invocation *call)
+{
+    char **command_word = find_command_word(argv);
+    if (*command_word && text_equal(*command_word, "help")) {
+        arguments->values[OPTION_HELP] = "";
+        argv = ++command_word;
+    }
+    arguments->command_named = *command_word != NULL;
+    if (choose_command(*command_word ? *command_word : cli_commands[0]->name, call) < 0)
+        return -1;
+
+    bool options_ended = false;
+    for (char **word = argv; *word; word++) {
+        if (word == command_word)
+            continue;
+        if (options_ended || !is_option(*word))
+            *APPEND(call->operands, call->operand_count) = *word;
+        else if (text_equal(*word, "--"))
+            options_ended = true;
+        else if (read_option(&word, arguments, call) < 0)
+            return -1;
+    }
+    bool only_asks = arguments->values[OPTION_HELP] || arguments->values[OPTION_VERSION];
+    return only_asks ? 0 : check_operands(call);
+}
+
+/* A recording's figures must not reach the site's own state, unless the command line says so. */
+static void choose_state_dir(const char *const *values, struct config *config)
+{
+    struct snapshot_config *snapshot = &config->snapshot;
+    if (values[OPTION_STATE_DIR] && !values[OPTION_NO_STATE])
+        snapshot->state_dir = values[OPTION_STATE_DIR];
+    else if (values[OPTION_NO_STATE] || snapshot->no_state || config->scheduler.replay)
+        snapshot->state_dir = NULL;
+    else if (!snapshot->state_dir && access(DEFAULT_STATE_DIR, F_OK) == 0)
+        snapshot->state_dir = DEFAULT_STATE_DIR;
+}
+
+int arguments_configure(const struct arguments *arguments, struct invocation *call)
+{
+    const char *const *values = arguments->values;
+    struct config *config = call->config = survey_config_new();
+    struct error *err = &call->error;
+
+    const char *path = values[OPTION_CONFIG];
+    if (!path && (access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT))
+        path = DEFAULT_CONFIG;
+    if (path && config_read(config, path, err) < 0)
+        return -1;
+
+    if (values[OPTION_BACKEND] && config_choose_backend(config, values[OPTION_BACKEND], err) < 0)
+        return fail_within(err, "--backend");
+    if (values[OPTION_TIMEOUT] &&
+        setting_interval(NULL, arena_strdup(&config->arena, values[OPTION_TIMEOUT]),
+                         &config->scheduler.timeout_s, err) < 0)
+        return fail_within(err, "--timeout");
+    if (values[OPTION_REPLAY])
+        config->scheduler.replay = values[OPTION_REPLAY];
+    choose_state_dir(values, config);
+    return 0;
+}

@@ -1,0 +1,58 @@
+/* What a command of glueq gets and gives. Each has a file here and a line in commands.c. */
+#ifndef GLUEQ_CLI_CLI_H
+#define GLUEQ_CLI_CLI_H
+
+#include "base/buffer.h"
+#include "config/config.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1, /* the scheduler, a file or a destination */
+    EXIT_USAGE = 2,  /* wrong usage or configuration */
+};
+
+struct cli_option {
+    const char *name;  /* given as --name or -name */
+    const char *value; /* its name in the help; NULL for a flag */
+    const char *help;
+};
+
+#define CLI_OPTIONS_MAX 16
+
+struct invocation {
+    const struct cli_command *command;
+    const char **operands;
+    size_t operand_count;
+    const char *option_values[CLI_OPTIONS_MAX]; /* see cli_value() */
+    struct config *config;                      /* the file's, with the common options applied */
+
+    /* main prints these once the command returns. A command that streams writes stdout itself. */
+    struct buffer out;     /* dropped on failure... */
+    bool print_on_failure; /* ...unless this is set */
+    struct warnings warnings;
+    struct error error; /* set for any status but EXIT_DONE, unless the command has said why */
+};
+
+struct cli_command {
+    const char *name;
+    const char *summary;              /* a line for the list of commands */
+    const char *usage;                /* what follows the name; several forms are several lines */
+    const char *description;          /* for --help: lines of up to 80 columns, each ending in \n */
+    const struct cli_option *options; /* ends in {0}; may be NULL */
+    size_t min_operands, max_operands;
+    enum exit_status (*run)(struct invocation *call);
+};
+
+/* The value of one of the command's options: "" for a flag, NULL if it was not given. */
+const char *cli_value(const struct invocation *call, const char *name);
+
+/* For `return usage_error(call, "...")`. */
+#define usage_error(call, ...) (error_set(&(call)->error, __VA_ARGS__), EXIT_USAGE)
+
+/* One line on stderr, safe for a terminal: for a command that has several failures to tell. */
+void cli_complain(const char *prefix, const char *message);
+
+/* Whether stdout is a terminal that wants colour. */
+bool cli_use_colour(void);
+
+#endif

@@ -1,0 +1,24 @@
+/* The document of schema/glueq.schema.json. */
+#ifndef GLUEQ_FORMAT_JSON_H
+#define GLUEQ_FORMAT_JSON_H
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "model/snapshot.h"
+
+#define JSON_FORMAT_VERSION 1
+
+/* A new reference. */
+json_t *json_of_snapshot(const struct snapshot *snapshot);
+/* A count, time or limit: null if UNKNOWN, "unlimited", or the number. A new reference. */
+json_t *json_of_value(int64_t value);
+/* Any bytes as a string, with \xNN for what is not printable UTF-8. A new reference. */
+json_t *json_of_text(const char *text);
+/* Adds the document and a newline, and drops the reference. `flags` are jansson's. */
+void json_add_document(struct buffer *out, json_t *document, size_t flags);
+
+/* The way back. Figures that it lacks are UNKNOWN, and those that we do not know are skipped. */
+struct snapshot *snapshot_of_json(json_t *document, struct error *err);
+
+#endif

@@ -1,0 +1,32 @@
+/* A snapshot in MonALISA's terms, clusters of nodes with parameters, for its three formats. */
+#ifndef GLUEQ_FORMAT_MONALISA_H
+#define GLUEQ_FORMAT_MONALISA_H
+
+#include "base/error.h"
+#include "model/snapshot.h"
+
+#define MONALISA_QUEUES "Queues"     /* a node for each queue */
+#define MONALISA_VOS "QueueVOs"      /* a node QUEUE/VO for each VO view */
+#define MONALISA_CLUSTER "Scheduler" /* one node, named after the backend */
+
+struct monalisa_parameter {
+    enum figure figure;
+    const char *name;
+    const char *text; /* NULL for a number */
+    int64_t number;
+};
+
+struct monalisa_node {
+    const char *cluster, *name;
+    /* Unknown and unlimited figures are left out: a placeholder would be plotted as data. */
+    struct monalisa_parameter parameters[FIGURE_COUNT];
+    size_t parameter_count;
+};
+
+typedef int monalisa_visitor(void *context, const struct monalisa_node *node, struct error *err);
+
+/* Visits the nodes cluster by cluster, in the order above, and stops at a failure. */
+int monalisa_visit(const struct snapshot *snapshot, monalisa_visitor *visit, void *context,
+                   struct error *err);
+
+#endif
