@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-#define VALUE_STEPS 5
+#define VALUE_STEPS 6
 #define MINUTE INT64_C(60)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
@@ -29,10 +29,9 @@ static double round_up(double least)
 static int64_t round_up_duration(double least_s)
 {
     static const int64_t steps[] = {
-        1,        2,          5,          10,          15,          30,
-        MINUTE,   2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 15 * MINUTE, 30 * MINUTE,
-        HOUR,     2 * HOUR,   3 * HOUR,   4 * HOUR,    6 * HOUR,    12 * HOUR,
-        DAY,      2 * DAY,    WEEK};
+        1,          2,          5,           10,          15,          30,      MINUTE,
+        2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR,    2 * HOUR,
+        3 * HOUR,   4 * HOUR,   6 * HOUR,    12 * HOUR,   DAY,         2 * DAY, WEEK};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         if ((double)steps[i] >= least_s)
             return steps[i];

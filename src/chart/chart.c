@@ -19,7 +19,7 @@
 #define TIME_AXIS_HEIGHT 30
 #define LEGEND_ROW 22
 #define KEY_WIDTH 24
-#define CHARACTER_WIDTH 8 /* generous, as the reader's font is unknown */
+#define CHARACTER_WIDTH 9 /* generous, as the reader's font is unknown */
 
 #define NO_DATA "no data"
 
@@ -229,7 +229,8 @@ void chart_add_document(struct buffer *out, const struct chart *chart)
     add_span(out, chart);
     buffer_add_text(out, "</text>\n");
 
-    char *place = xasprintf("x=\"%d\" y=\"%d\" width=\"%d\"", MARGIN_LEFT, MARGIN_TOP, canvas.width);
+    char *place =
+        xasprintf("x=\"%d\" y=\"%d\" width=\"%d\"", MARGIN_LEFT, MARGIN_TOP, canvas.width);
     add_plot(out, &canvas, place);
     buffer_printf(out, "%s</svg>\n", buffer_text(&legend));
     free(place);

@@ -135,9 +135,10 @@ static void add_blanks(struct buffer *out, const struct canvas *canvas)
         while (window < canvas->chart->window_count && is_blank(canvas->chart, window))
             window++;
         if (window > first)
-            buffer_printf(
-                out, "<rect class=\"chart-blank\" x=\"%.1f\" width=\"%.2f\" height=\"%d\"/>\n",
-                x_of(canvas, (double)first), x_of(canvas, (double)(window - first)), canvas->height);
+            buffer_printf(out,
+                          "<rect class=\"chart-blank\" x=\"%.1f\" width=\"%.2f\" height=\"%d\"/>\n",
+                          x_of(canvas, (double)first), x_of(canvas, (double)(window - first)),
+                          canvas->height);
     }
 }
 

@@ -31,8 +31,9 @@ static int collect(const struct archive *archive, struct collector collector,
     for (size_t i = 0; i < query->field_count; i++)
         columns[i] = (struct column){REDUCE_AVG, query->fields[i]};
     struct warnings advice = {0}; /* for people who type queries */
-    struct sink *plot = plot_new(&(struct plot_options){
-        query->window_s, columns, query->field_count, query->key, collect_row, &collector, &advice});
+    struct sink *plot =
+        plot_new(&(struct plot_options){query->window_s, columns, query->field_count, query->key,
+                                        collect_row, &collector, &advice});
     struct history_span span = {query->start, query->end, query->gap_s};
     int result = history_select(archive, span, plot, damage, err);
     plot_free(plot);

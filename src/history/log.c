@@ -54,6 +54,11 @@ static void read_more(struct log_reader *log)
         log->fault = status == Z_ERRNO ? strerror(cause) : "the gzip data is cut or corrupt";
 }
 
+static bool may_be_time(const char *line)
+{
+    return *line == 'T' || *line == 't';
+}
+
 /* How far the next sample reaches in the unread bytes. */
 struct extent {
     size_t length, line_count;
@@ -68,7 +73,7 @@ static struct extent measure(const struct log_reader *log, struct sample *sample
     for (; !extent.closed && (stop = memchr(at, '\n', (size_t)(end - at))); at = stop + 1) {
         int64_t time, previous = sample->time == UNKNOWN ? log->time : sample->time;
         struct slice line = {at, (size_t)(stop - at) - (stop > at && stop[-1] == '\r')};
-        if ((*at != 'T' && *at != 't') || !record_parse_time(line, previous, &time)) {
+        if (!may_be_time(at) || !record_parse_time(line, previous, &time)) {
             sample->lines.length = (size_t)(stop + 1 - sample->lines.bytes);
         } else if (slice_equal(line, slice_of(COMMIT_MARK))) {
             extent.closed = sample->committed = true;
@@ -113,8 +118,10 @@ int log_next(struct log_reader *log, struct sample *sample, struct error *err)
             sample->lines.length += rest.length - extent.length;
             extent.length = rest.length;
         }
-        if (extent.length == 0)
-            return fail(err, "line %zu is cut short", log->line_count + 1);
+        /* A cut time record belongs to the next sample, and spares this one. */
+        if (extent.length == 0 ||
+            (extent.length < rest.length && !may_be_time(rest.bytes + extent.length)))
+            return fail(err, "line %zu is cut short", log->line_count + extent.line_count + 1);
     }
     log->unread.bytes += extent.length;
     log->unread.length -= extent.length;

@@ -30,8 +30,9 @@ void log_open(struct log_reader *log, int fd);
 void log_open_bytes(struct log_reader *log, struct slice bytes);
 void log_close(struct log_reader *log);
 
-/* 1 for a sample, 0 at the end, -1 if the rest cannot be read. In a log with commit marks, an
- * unfinished last sample is a write that is under way or was cut off: it stays in `unread`. */
+/* 1 for a sample, 0 at the end, -1 if the rest cannot be read; the sample's time then tells from
+ * when. In a log with commit marks, an unfinished last sample is a write that is under way or was
+ * cut off: it stays in `unread`. */
 int log_next(struct log_reader *log, struct sample *sample, struct error *err);
 
 /* Words an error about one of the sample's lines. */

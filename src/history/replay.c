@@ -185,8 +185,8 @@ static void play_sample(struct replay *replay, const struct sample *sample, cons
     }
     struct slice lines = sample->lines, line;
     while (!replay->ended && slice_next_line(&lines, &line)) {
-        const char *problem = dated ? play_line(replay, line, sample->committed)
-                                    : "no time record comes before this";
+        const char *problem =
+            dated ? play_line(replay, line, sample->committed) : "no time record comes before this";
         if (problem && !replay->damaged) {
             sample_blame(sample, line, problem, &cause);
             error_add_context(&cause, "%s", name);
@@ -208,9 +208,11 @@ static void play_samples(struct replay *replay, struct log_reader *log, int stat
     }
     if (status < 0) {
         error_add_context(cause, "%s", name);
-        suffer(replay, after_last_sample(replay), cause);
+        bool dated = sample->time != UNKNOWN && fits_day(replay, sample);
+        suffer(replay, dated ? sample->time : after_last_sample(replay), cause);
     }
-    replay->log_length = log->length;
+    if (!log->fault)
+        replay->log_length = log->length;
     replay->log_is_open &= status == 0 && log->unread.length == 0;
 }
 
@@ -276,6 +278,7 @@ static void play_checkpoint(struct replay *replay, const struct archive *archive
 void replay_day(struct replay *replay, const struct archive *archive, int64_t day)
 {
     struct error cause;
+    replay->log_length = SIZE_MAX;
     int fd = archive_open_file(archive, day, ARCHIVE_LOG, &cause);
     if (fd < 0) {
         suffer(replay, day * DAY_S, &cause);

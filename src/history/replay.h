@@ -29,9 +29,8 @@ struct replay {
     struct error cause; /* of the damage */
     bool begun, ended, failed;
 
-    /* Of the last log: the length that counts, and whether a sample can simply follow. */
-    size_t log_length;
-    bool log_is_open;
+    size_t log_length; /* of the last log's whole samples; SIZE_MAX if it could not be read */
+    bool log_is_open;  /* it has commit marks, and a sample can simply follow */
 
     struct members members;
     struct buffer lines;

@@ -13,6 +13,7 @@
 #include "model/figure.h"
 
 #define FLUSH_SIZE 16384
+#define TITLE_FIELDS_LENGTH 50
 #define CHART_WINDOWS_MAX 200000
 
 static int flush(struct rows *rows, struct error *err)
@@ -86,7 +87,7 @@ static bool is_in_seconds(const struct column *column)
            column->reduction != REDUCE_COUNT;
 }
 
-/* The distinct fields, and the window. */
+/* The distinct fields if they fit, and the window. */
 static char *chart_title(const struct rows *rows)
 {
     struct buffer title = {0};
@@ -96,6 +97,10 @@ static char *chart_title(const struct rows *rows)
             first++;
         if (first == i)
             buffer_printf(&title, "%s%s", i ? ", " : "", rows->columns[i].field);
+    }
+    if (title.length > TITLE_FIELDS_LENGTH) {
+        buffer_truncate(&title, 0);
+        buffer_add_text(&title, "History");
     }
     buffer_printf(&title, " in windows of %s", format_duration(rows->window_s).text);
     return buffer_take(&title);

@@ -4,7 +4,11 @@
 
 #include "history/plot.h"
 
-enum rows_format { ROWS_GNUPLOT, ROWS_CSV, ROWS_SVG };
+enum rows_format {
+    ROWS_GNUPLOT,
+    ROWS_CSV,
+    ROWS_SVG
+};
 
 /* Set the first five members and zero the rest. */
 struct rows {

@@ -22,7 +22,11 @@ bool series_set(struct series *series, struct slice name, struct slice value);
 struct slice table_value(const struct table *table, struct slice key, struct slice name);
 void table_free(struct table *table);
 
-enum table_result { TABLE_APPLIED, TABLE_NO_SERIES, TABLE_TOO_MANY_FIELDS };
+enum table_result {
+    TABLE_APPLIED,
+    TABLE_NO_SERIES,
+    TABLE_TOO_MANY_FIELDS
+};
 
 enum table_result table_apply(struct table *table, const struct record *record,
                               const struct members *members);
