@@ -21,7 +21,7 @@ static const struct monalisa_node *fill(struct monalisa_node *node, const char *
 int monalisa_visit(const struct snapshot *snapshot, monalisa_visitor *visit, void *context,
                    struct error *err)
 {
-    struct monalisa_node node;
+    struct monalisa_node node = {.time = snapshot->time};
     for (size_t i = 0; i < snapshot->queue_count; i++) {
         const struct queue_view *queue = &snapshot->queues[i];
         if (visit(context, fill(&node, MONALISA_QUEUES, queue->name, &queue->figures), err) < 0)

@@ -18,6 +18,7 @@ struct monalisa_parameter {
 
 struct monalisa_node {
     const char *cluster, *name;
+    int64_t time;
     /* Unknown and unlimited figures are left out: a placeholder would be plotted as data. */
     struct monalisa_parameter parameters[FIGURE_COUNT];
     size_t parameter_count;

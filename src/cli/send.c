@@ -1,0 +1,44 @@
+#include "apmon/address.h"
+#include "cli/outputs.h"
+
+extern reading_sender __attribute__((weak)) send_ldap;
+
+static enum exit_status run(struct invocation *call)
+{
+    enum {
+        APMON,
+        LDAP
+    };
+    static const char *const protocols[] = {[APMON] = "apmon", [LDAP] = "ldap", NULL};
+    const char *destination = call->operands[1];
+    int protocol = setting_choice(call->operands[0], protocols, &call->error);
+    struct apmon_address address;
+    if (protocol < 0 ||
+        (protocol == APMON && apmon_parse_address(destination, &address, &call->error) < 0))
+        return EXIT_USAGE;
+
+    struct reading reading;
+    enum exit_status status = reading_take(call, (struct reading_request){0}, &reading);
+    reading_sender *send = protocol == APMON ? send_apmon : send_ldap;
+    struct error err;
+    if (status != EXIT_USAGE && send(call, &reading, destination, &err) < 0) {
+        cli_complain("", err.message);
+        status = EXIT_FAILED;
+    }
+    reading_free(&reading);
+    return status;
+}
+
+const struct cli_command command_send = {
+    .name = "send",
+    .summary = "push the figures to MonALISA or to an LDAP directory",
+    .usage = "apmon HOST[:PORT]\nldap URI",
+    .description =
+        "apmon sends a datagram for each queue and VO to MonALISA's UDP listener, on port\n"
+        "8884 unless given. A password comes from apmon_password_file in [snapshot].\n\n"
+        "ldap brings a directory up to date: it adds, modifies and deletes only this CE's\n"
+        "own entries. The section [ldap] says how to bind.\n",
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = run,
+};
