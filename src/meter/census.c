@@ -1,0 +1,150 @@
+#include "meter/census.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* Measuring again what forked processes share gets one part in this many of a core. */
+#define SHARING_COST_RATIO 250
+
+/* The supervisor's counters include its reaped children; those of its thread do not. */
+static void read_reaped_io(pid_t supervisor, double io[IO_COUNTER_COUNT], struct buffer *scratch)
+{
+    double own[IO_COUNTER_COUNT];
+    parse_process_io(kernel_read(scratch, "/proc/%d/io", supervisor), io);
+    parse_process_io(kernel_read(scratch, "/proc/%d/task/%d/io", supervisor, supervisor), own);
+    for (size_t i = 0; i < IO_COUNTER_COUNT; i++)
+        io[i] -= own[i];
+}
+
+void census_open(struct census *census, const struct progress *progress, bool measures_sharing,
+                 struct buffer *scratch)
+{
+    *census = (struct census){
+        .progress = progress,
+        .tree = {.root = progress->supervisor, .helpers = {getpid(), progress->witness}},
+        .measures_sharing = measures_sharing,
+    };
+    /* A shell that became the meter by exec has left its earlier children's I/O behind. */
+    read_reaped_io(progress->supervisor, census->io_before, scratch);
+    for (size_t i = 0; i < IO_COUNTER_COUNT; i++)
+        census->totals.io[i] = is_known(census->io_before[i]) ? 0 : ABSENT;
+}
+
+static struct process_totals reaped_totals(const struct census *census, struct buffer *scratch)
+{
+    const struct reaped_usage *reaped = &census->progress->reaped;
+    struct process_totals totals = {
+        .user_s = (double)reaped->user_us / 1e6,
+        .system_s = (double)reaped->system_us / 1e6,
+        .minor_faults = (double)reaped->minor_faults,
+        .major_faults = (double)reaped->major_faults,
+        .largest_rss_bytes = (double)reaped->largest_rss_bytes,
+    };
+    totals.cpu_s = totals.user_s + totals.system_s;
+    read_reaped_io(census->progress->supervisor, totals.io, scratch);
+    for (size_t i = 0; i < IO_COUNTER_COUNT; i++)
+        totals.io[i] -= census->io_before[i];
+    return totals;
+}
+
+static void add_counters(struct process_totals *totals, const struct process *process)
+{
+    const struct process_stat *stat = &process->stat;
+    totals->cpu_s += process->cpu_s + stat->reaped_user + stat->reaped_system;
+    totals->user_s += stat->user + stat->reaped_user;
+    totals->system_s += stat->system + stat->reaped_system;
+    totals->minor_faults += stat->minor_faults;
+    totals->major_faults += stat->major_faults;
+    /* Only root may read that of a zombie or a setuid program. It comes in when they are reaped. */
+    for (size_t i = 0; i < IO_COUNTER_COUNT; i++)
+        totals->io[i] += larger(process->io[i], 0);
+}
+
+static double thread_cpu_ms(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6;
+}
+
+/* Between vfork and exec a child runs in its parent's own memory, so no page looks shared. A real
+ * fork differs from its parent at once, since it does not inherit the mapped pages of files. */
+static bool borrows_memory(const struct process *child, const struct process *parent)
+{
+    return child->stat.virtual_bytes == parent->stat.virtual_bytes &&
+           child->resident.file == parent->resident.file;
+}
+
+/* Returns the CPU time that it took. */
+static double find_inherited(const struct census *census, struct process *process, bool again,
+                             struct buffer *scratch)
+{
+    const struct process *parent = tree_find(&census->tree, process->stat.parent);
+    if (!process->stat.only_forked || !parent || borrows_memory(process, parent)) {
+        process->inherited =
+            process->stat.only_forked && parent ? process->resident : (struct resident){0};
+        process->inherited_is_measured = false;
+        return 0;
+    }
+    if (process->inherited_is_measured && !again)
+        return 0;
+    double start_ms = thread_cpu_ms();
+    process_measure_inherited(process, scratch);
+    return thread_cpu_ms() - start_ms;
+}
+
+static void add_levels(struct process_totals *totals, const struct process *process)
+{
+    const struct resident *all = &process->resident, *inherited = &process->inherited;
+    totals->processes++;
+    totals->threads += process->stat.threads;
+    totals->descriptors += process->descriptors;
+    totals->swap_bytes += process->swap_bytes;
+    totals->rss_bytes += all->anon + all->file + all->shared_memory;
+    totals->resident.anon += larger(all->anon - inherited->anon, 0);
+    totals->resident.file += larger(all->file - inherited->file, 0);
+    totals->resident.shared_memory += larger(all->shared_memory - inherited->shared_memory, 0);
+}
+
+/* Parents are read before their children, so a child that is reaped meanwhile is missed for one
+ * sample, and never counted twice. The totals keep their old values through such a dip. */
+static void keep_rising(struct process_totals *now, const struct process_totals *before)
+{
+    now->cpu_s = larger(now->cpu_s, before->cpu_s);
+    now->user_s = larger(now->user_s, before->user_s);
+    now->system_s = larger(now->system_s, before->system_s);
+    now->minor_faults = larger(now->minor_faults, before->minor_faults);
+    now->major_faults = larger(now->major_faults, before->major_faults);
+    for (size_t i = 0; i < IO_COUNTER_COUNT; i++)
+        now->io[i] = larger(now->io[i], before->io[i]);
+}
+
+void census_update(struct census *census, struct per_core *core_seconds, struct buffer *scratch)
+{
+    tree_update(&census->tree, scratch);
+    struct process_totals totals = reaped_totals(census, scratch);
+    bool sharing_is_due = ms_until(census->next_sharing_ms) == 0;
+    double sharing_cost_ms = 0;
+    for (size_t i = 0; i < census->tree.member_count; i++) {
+        struct process *process = census->tree.members[i];
+        if (!process_update(process, core_seconds, scratch))
+            continue;
+        add_counters(&totals, process);
+        if (!process_is_alive(process))
+            continue;
+        if (census->measures_sharing)
+            sharing_cost_ms += find_inherited(census, process, sharing_is_due, scratch);
+        add_levels(&totals, process);
+    }
+    if (sharing_is_due)
+        census->next_sharing_ms = monotonic_ms() + (int64_t)(sharing_cost_ms * SHARING_COST_RATIO);
+    keep_rising(&totals, &census->totals);
+    census->totals = totals;
+}
+
+void census_free(struct census *census)
+{
+    tree_free(&census->tree);
+}

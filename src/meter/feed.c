@@ -1,0 +1,150 @@
+#include "meter/feed.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "apmon/sender.h"
+#include "base/file.h"
+#include "meter/child.h"
+#include "meter/kernel.h"
+#include "meter/warn.h"
+
+#define CLUSTER "Jobs"
+#define PASSWORD_LIMIT 4096
+#define END_PATIENCE_MS 1000
+
+struct parameters {
+    struct apmon_parameter *of;
+    size_t count;
+    struct arena names;
+};
+
+static void add_number(struct parameters *list, const char *name, double number)
+{
+    if (is_known(number))
+        *APPEND(list->of, list->count) =
+            (struct apmon_parameter){name, APMON_REAL64, .number = number};
+}
+
+static void add_text(struct parameters *list, const char *name, const char *text)
+{
+    if (text)
+        *APPEND(list->of, list->count) = (struct apmon_parameter){name, APMON_STRING, .text = text};
+}
+
+static void add_sample(struct parameters *list, const struct sample *sample)
+{
+    add_number(list, "elapsed_seconds", sample->elapsed_s);
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        add_number(list, metrics[i].name, sample->value[i]);
+    for (size_t i = 0; i < SOURCE_COUNT; i++)
+        add_text(list, source_names[i], sample->source[i]);
+    add_number(list, "net_is_node_scoped", true);
+    add_number(list, "gpu_is_node_scoped", sample->gpu_is_node_scoped);
+
+    for (const struct gpu *gpu = sample->gpus.of; gpu < sample->gpus.of + sample->gpus.count; gpu++)
+        for (size_t i = 0; i < GPU_FIGURE_COUNT; i++) {
+            char name[64];
+            snprintf(name, sizeof name, "gpu%d_%s", gpu->index, gpu_figure_names[i]);
+            add_number(list, arena_strdup(&list->names, name), gpu->figures[i]);
+        }
+}
+
+static int send_sample(struct apmon_sender *sender, const char *node, const struct booking *booking,
+                       const struct sample *sample, struct error *err)
+{
+    struct parameters list = {0};
+    add_text(&list, "host", booking->host);
+    add_text(&list, "queue", booking->queue);
+    add_number(&list, "booked_cores", booking->cores);
+    add_number(&list, "booked_memory_bytes", booking->memory_bytes);
+    add_number(&list, "booked_walltime_seconds", booking->walltime_s);
+    add_sample(&list, sample);
+
+    struct apmon_message message = {CLUSTER, node, list.of, list.count, (int64_t)sample->time};
+    int status = apmon_send(sender, &message, err);
+    free(list.of);
+    arena_free(&list.names);
+    return status;
+}
+
+static int open_sender(struct apmon_sender *sender, const struct meter_options *options,
+                       struct buffer *password, struct error *err)
+{
+    if (options->apmon_password_file &&
+        file_read(AT_FDCWD, options->apmon_password_file, PASSWORD_LIMIT, password, err) < 0)
+        return -1;
+    buffer_truncate(password, strcspn(buffer_text(password), "\r\n"));
+    return apmon_open(sender, &options->apmon, password->bytes, err);
+}
+
+static _Noreturn void relay(int fd, const struct meter_options *options,
+                            const struct booking *booking)
+{
+    struct apmon_sender sender;
+    struct buffer password = {0};
+    struct error err;
+    if (open_sender(&sender, options, &password, &err) < 0) {
+        say_warning("nothing goes to MonALISA: %s", err.message);
+        _exit(1);
+    }
+
+    /* Each node of a parallel job has figures of its own. */
+    const char *node = !booking->job_id     ? xasprintf("%d@%s", getppid(), booking->host)
+                       : booking->nodes > 1 ? xasprintf("%s@%s", booking->job_id, booking->host)
+                                            : booking->job_id;
+    struct sample sample;
+    bool warned = false;
+    while (recv(fd, &sample, sizeof sample, 0) == sizeof sample)
+        if (send_sample(&sender, node, booking, &sample, &err) < 0)
+            warn_once(&warned, &err);
+    _exit(0);
+}
+
+void feed_open(struct feed *feed, const struct meter_options *options,
+               const struct booking *booking)
+{
+    *feed = (struct feed){0};
+    if (!*options->apmon.host)
+        return;
+    int ends[2] = {-1, -1};
+    bool paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
+    pid_t pid = paired ? fork_dependent() : -1;
+    if (pid == 0) {
+        close(ends[0]);
+        relay(ends[1], options, booking);
+    }
+    if (pid > 0) {
+        *feed = (struct feed){pid, ends[0]};
+    } else {
+        say_warning("nothing goes to MonALISA: %s", strerror(errno));
+        close(ends[0]);
+    }
+    close(ends[1]);
+}
+
+void feed_send(const struct feed *feed, const struct sample *sample)
+{
+    if (feed->pid > 0)
+        send(feed->fd, sample, sizeof *sample, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void feed_close(struct feed *feed)
+{
+    if (feed->pid == 0)
+        return;
+    shutdown(feed->fd, SHUT_WR);
+    if (poll(&(struct pollfd){feed->fd, POLLIN, 0}, 1, END_PATIENCE_MS) > 0) {
+        waitpid(feed->pid, NULL, 0);
+    } else {
+        say_warning("not all samples went to MonALISA: sending is stuck");
+        kill(feed->pid, SIGKILL);
+    }
+    close(feed->fd);
+}

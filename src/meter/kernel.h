@@ -1,0 +1,53 @@
+/* Reads and parses the small text files of /proc and /sys. */
+#ifndef GLUEQ_METER_KERNEL_H
+#define GLUEQ_METER_KERNEL_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Figures are doubles. An unknown one is NaN, and so is all that is computed from it. */
+#define ABSENT ((double)NAN)
+
+static inline bool is_known(double figure)
+{
+    return isfinite(figure);
+}
+
+/* The larger of those that are known. */
+static inline double larger(double a, double b)
+{
+    return a > b || !is_known(b) ? a : b;
+}
+
+static inline double smaller(double a, double b)
+{
+    return a < b || !is_known(b) ? a : b;
+}
+
+/* The file's text, which lasts until `scratch` is used again. Empty if it cannot be read. */
+char *kernel_read(struct buffer *scratch, const char *path_format, ...) PRINTF_LIKE(2) NEVER_NULL;
+
+/* The count after any blanks at the start of the text, or ABSENT. */
+double leading_count(const char *text);
+/* The count on the first line that starts with `key` and a blank, or ABSENT. */
+double keyed_count(const char *text, const char *key);
+
+/* From /proc/PID/stat. Times are in seconds. */
+struct process_stat {
+    char state;
+    pid_t parent;
+    bool only_forked; /* it has not called exec */
+    double user, system, reaped_user, reaped_system;
+    double minor_faults, major_faults; /* with those of its reaped children */
+    double threads, virtual_bytes;
+    int core;
+};
+
+bool parse_process_stat(const char *text, struct process_stat *stat);
+double seconds_from_ticks(double ticks);
+
+#endif

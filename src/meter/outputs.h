@@ -1,0 +1,29 @@
+/* Where samples and summaries go. A fault in one costs a warning and leaves the others alone. */
+#ifndef GLUEQ_METER_OUTPUTS_H
+#define GLUEQ_METER_OUTPUTS_H
+
+#include "meter/feed.h"
+#include "meter/sink.h"
+#include "meter/summary.h"
+
+struct outputs {
+    struct buffer line;
+    struct sink log;
+    struct feed feed;
+
+    char *summary_path;         /* of a file that can be replaced by rename, or NULL... */
+    struct sink summary_stream; /* ...and else this takes the last summary */
+    mode_t summary_mode;
+    double summary_due_s;
+    bool summary_warned;
+};
+
+/* Writes a first summary, so that none of an earlier run is left. */
+void outputs_open(struct outputs *outputs, const struct summary *summary);
+/* The summary's last sample, and now and then the summary. `soon`: the job may be killed. */
+void outputs_write(struct outputs *outputs, const struct summary *summary,
+                   const struct per_core *core_load, bool soon);
+/* Writes the last summary everywhere. */
+void outputs_close(struct outputs *outputs, const struct summary *summary);
+
+#endif

@@ -1,0 +1,170 @@
+#include "meter/record.h"
+
+#include <stdio.h>
+
+#include "meter/jsonline.h"
+#include "meter/kernel.h"
+
+#define FORMAT_VERSION 1
+#define HOUR_S 3600
+#define LEAST_CORE_LOAD 0.0005 /* less would be written as 0 */
+
+static void add_booking(struct buffer *out, const struct booking *booking)
+{
+    jsonline_text(out, "host", booking->host);
+    jsonline_text(out, "scheduler", booking->scheduler);
+    jsonline_text(out, "job_id", booking->job_id);
+    jsonline_text(out, "queue", booking->queue);
+    jsonline_number(out, "nodes", booking->nodes, 0);
+    jsonline_text(out, "node_list", booking->node_list);
+    jsonline_number(out, "booked_cores", booking->cores, 3);
+    jsonline_number(out, "booked_memory_bytes", booking->memory_bytes, 0);
+    jsonline_number(out, "booked_gpus", booking->gpus, 3);
+    jsonline_number(out, "booked_walltime_seconds", booking->walltime_s, 0);
+}
+
+static void add_scope(struct buffer *out, const struct sample *sample)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++)
+        jsonline_text(out, source_names[i], sample->source[i]);
+    jsonline_flag(out, "net_is_node_scoped", true);
+    jsonline_flag(out, "gpu_is_node_scoped", sample->gpu_is_node_scoped);
+    if (!sample->gpus_are_listed)
+        return;
+    jsonline_open(out, "gpu_indices", '[');
+    for (size_t i = 0; i < sample->gpus.count; i++)
+        jsonline_number(out, NULL, sample->gpus.of[i].index, 0);
+    buffer_add_char(out, ']');
+    jsonline_open(out, "gpu_uuids", '[');
+    for (size_t i = 0; i < sample->gpus.count; i++)
+        jsonline_text(out, NULL, sample->gpus.of[i].uuid);
+    buffer_add_char(out, ']');
+}
+
+static void open_line(struct buffer *out, const char *type, const struct booking *booking,
+                      const struct sample *sample)
+{
+    buffer_truncate(out, 0);
+    jsonline_open(out, NULL, '{');
+    jsonline_number(out, "version", FORMAT_VERSION, 0);
+    jsonline_text(out, "type", type);
+    jsonline_number(out, "time", sample->time, 3);
+    jsonline_number(out, "elapsed_seconds", sample->elapsed_s, 3);
+    add_booking(out, booking);
+    add_scope(out, sample);
+}
+
+static void add_prefixed(struct buffer *out, const char *prefix, const char *name, double number,
+                         int decimals)
+{
+    char key[64];
+    snprintf(key, sizeof key, "%s%s", prefix, name);
+    jsonline_number(out, key, number, decimals);
+}
+
+static void add_cores(struct buffer *out, const char *key, const struct per_core *load)
+{
+    jsonline_open(out, key, '{');
+    for (size_t core = 0; core < load->count; core++) {
+        char number[24];
+        if (load->of[core] < LEAST_CORE_LOAD)
+            continue;
+        snprintf(number, sizeof number, "%zu", core);
+        jsonline_number(out, number, load->of[core], 3);
+    }
+    buffer_add_char(out, '}');
+}
+
+/* With `summaries`, their peaks in place of the latest figures. */
+static void add_gpus(struct buffer *out, const struct gpus *gpus,
+                     const struct gpu_summary *summaries)
+{
+    if (gpus->count == 0)
+        return;
+    jsonline_open(out, "gpus", '[');
+    for (size_t i = 0; i < gpus->count; i++) {
+        const struct gpu *gpu = &gpus->of[i];
+        jsonline_open(out, NULL, '{');
+        jsonline_number(out, "index", gpu->index, 0);
+        jsonline_text(out, "uuid", gpu->uuid);
+        jsonline_text(out, "name", gpu->name);
+        jsonline_flag(out, "mig", gpu->mig);
+        const double *figures = summaries ? summaries[i].peak : gpu->figures;
+        for (size_t figure = 0; figure < GPU_FIGURE_COUNT; figure++)
+            add_prefixed(out, summaries ? "peak_" : "", gpu_figure_names[figure], figures[figure],
+                         3);
+        if (summaries)
+            jsonline_number(out, "mean_utilization",
+                            summaries[i].utilization_sum / summaries[i].utilization_count, 3);
+        buffer_add_char(out, '}');
+    }
+    buffer_add_char(out, ']');
+}
+
+void record_sample(struct buffer *out, const struct booking *booking, const struct sample *sample,
+                   const struct per_core *core_load)
+{
+    open_line(out, "sample", booking, sample);
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        jsonline_number(out, metrics[i].name, sample->value[i], metrics[i].decimals);
+    if (is_known(sample->value[CPU_CORES]))
+        add_cores(out, "cpu_per_core", core_load);
+    add_gpus(out, &sample->gpus, NULL);
+    buffer_add_text(out, "}\n");
+}
+
+static void add_run(struct buffer *out, const struct summary *summary)
+{
+    static const char *const reasons[] = {
+        [BY_EXIT] = "exit",
+        [BY_SIGNAL] = "signal",
+        [BY_OUT_OF_MEMORY] = "out_of_memory",
+        [BY_WALLTIME] = "walltime",
+    };
+    jsonline_open(out, "command", '[');
+    for (char **word = summary->options->command; *word; word++)
+        jsonline_text(out, NULL, *word);
+    buffer_add_char(out, ']');
+    jsonline_number(out, "start_time", summary->last.time - summary->last.elapsed_s, 3);
+    jsonline_number(out, "interval_seconds", (double)summary->options->interval_ms / 1e3, 3);
+    jsonline_number(out, "samples", (double)summary->samples, 0);
+    jsonline_flag(out, "partial", summary->reason == STILL_RUNNING);
+    if (summary->reason == STILL_RUNNING)
+        return;
+    jsonline_number(out, "exit_status", summary->exit_status, 0);
+    jsonline_text(out, "exit_reason", reasons[summary->reason]);
+    if (summary->signal)
+        jsonline_number(out, "signal", summary->signal, 0);
+    jsonline_number(out, "processes_left", summary->last.value[PROCESSES], 0);
+}
+
+static void add_account(struct buffer *out, const struct summary *summary)
+{
+    double used_s = summary->last.value[CPU_SECONDS];
+    double booked_s = summary->booking->cores * summary->last.elapsed_s;
+    jsonline_number(out, "core_seconds", used_s, 3);
+    jsonline_number(out, "core_hours", used_s / HOUR_S, 7);
+    jsonline_number(out, "booked_core_seconds", booked_s, 3);
+    jsonline_number(out, "booked_core_hours", booked_s / HOUR_S, 7);
+
+    struct efficiencies efficiency = summary_efficiencies(summary);
+    jsonline_number(out, "cpu_efficiency", efficiency.cpu, 4);
+    jsonline_number(out, "memory_efficiency", efficiency.memory, 4);
+    jsonline_number(out, "walltime_efficiency", efficiency.walltime, 4);
+}
+
+void record_summary(struct buffer *out, const struct summary *summary)
+{
+    open_line(out, "summary", summary->booking, &summary->last);
+    add_run(out, summary);
+    add_account(out, summary);
+    for (size_t i = 0; i < METRIC_COUNT; i++) {
+        if (metrics[i].summarised == AS_LAST)
+            jsonline_number(out, metrics[i].name, summary->last.value[i], metrics[i].decimals);
+        else if (metrics[i].summarised == AS_PEAK)
+            add_prefixed(out, "peak_", metrics[i].name, summary->peak[i], metrics[i].decimals);
+    }
+    add_cores(out, "peak_cpu_per_core", &summary->peak_core_load);
+    add_gpus(out, &summary->last.gpus, summary->gpus);
+    buffer_add_text(out, "}\n");
+}

@@ -1,0 +1,102 @@
+"""Jobs of known size: workloads.py NAME ARGUMENT..."""
+
+import mmap
+import os
+import sys
+import threading
+import time
+
+MIB = 1 << 20
+
+
+def start(function, *args):
+    pid = os.fork()
+    if pid == 0:
+        function(*args)
+        os._exit(0)
+    return pid
+
+
+def in_batch(calls, as_orphans):
+    """Runs the calls side by side. The pipe tells when orphans have ended, as wait() cannot."""
+    done, running = os.pipe()
+    for pid in [start(start, *call) if as_orphans else start(*call) for call in calls]:
+        os.waitpid(pid, 0)
+    os.close(running)
+    os.read(done, 1)
+    os.close(done)
+
+
+def burn(seconds):
+    while time.thread_time() < float(seconds):
+        sum(range(2000))
+
+
+def burners(count, seconds, kind):
+    for _ in range(int(count) // 2):
+        in_batch([(burn, seconds)] * 2, kind == "orphans")
+
+
+def pinned_threads(seconds):
+    """Uses the first core that it may, from a second thread, while the first sleeps on the last."""
+    cores = sorted(os.sched_getaffinity(0))
+    thread = threading.Thread(target=lambda: (os.sched_setaffinity(0, cores[:1]), burn(seconds)))
+    os.sched_setaffinity(0, cores[-1:])
+    thread.start()
+    thread.join()
+
+
+def allocate(mebibytes):
+    block = mmap.mmap(-1, int(mebibytes) * MIB, mmap.MAP_PRIVATE)
+    for _ in range(int(mebibytes)):
+        block.write(b"x" * MIB)
+    return block
+
+
+def hold(mebibytes, seconds):
+    with allocate(mebibytes):
+        time.sleep(float(seconds))
+
+
+def workers(shared, count, each):
+    """Forks workers that only read the parent's memory, and all hold some of their own at once."""
+    waiting, filling = os.pipe()
+
+    def work():
+        with allocate(each):
+            os.close(filling)
+            os.read(waiting, 1)
+            time.sleep(0.6)
+
+    with allocate(shared):
+        pids = [start(work) for _ in range(int(count))]
+        os.close(filling)
+        for pid in pids:
+            os.waitpid(pid, 0)
+
+
+def write(path, mebibytes):
+    with open(path, "wb") as file:
+        file.write(bytes(int(mebibytes) * MIB))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def writers(directory, kind):
+    """200 children write 4 MiB each, in batches of 20."""
+    for batch in range(10):
+        in_batch([(write, f"{directory}/{batch}.{i}", 4) for i in range(20)], kind == "orphans")
+
+
+def crowd():
+    """3 processes with 5 threads in all. Each has 10 descriptors beyond its streams."""
+    for _ in range(10):
+        os.open(os.devnull, os.O_RDONLY)
+    pids = [start(time.sleep, 0.5) for _ in range(2)]
+    for _ in range(2):
+        threading.Thread(target=time.sleep, args=(0.5,)).start()
+    for pid in pids:
+        os.waitpid(pid, 0)
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,108 @@
+"""Runs glueq-meter, and checks all that it writes against the schemas."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import jsonschema
+
+from support.program import BUILD, DATA, TOP
+
+METER = BUILD / "glueq-meter"
+MIB = 1 << 20
+VALIDATORS = {
+    kind: jsonschema.Draft7Validator(json.loads((TOP / f"schema/meter-{kind}.json").read_text()))
+    for kind in ("sample", "summary")
+}
+
+
+def environment(**variables):
+    """Free of any scheduler that runs these tests, and with no GPU unless the test gives one."""
+    kept = {name: value for name, value in os.environ.items() if name == "PATH" or "SAN_OPTIONS" in name}
+    wanted = {**kept, "CUDA_VISIBLE_DEVICES": "", **variables}
+    return {name: str(value) for name, value in wanted.items() if value is not None}
+
+
+def workload(*words):
+    return [sys.executable, "-IS", DATA / "meter/workloads.py", *words]
+
+
+def checked(line):
+    record = json.loads(line)
+    VALIDATORS[record["type"]].validate(record)
+    return record
+
+
+def read_log(path):
+    return [checked(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def start(*words, env=None, before=(), **options):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    command = [str(word) for word in (*before, METER, *words)]
+    return subprocess.Popen(command, env=environment(**env or {}), **{**streams, **options})
+
+
+def finish(process, stdin=None):
+    try:
+        stdout, stderr = process.communicate(stdin, timeout=120)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def meter(*words, **options):
+    return finish(start(*words, **options))
+
+
+def warnings(stderr):
+    """All but the one about cgroups, which every run outside a job has."""
+    return [line for line in stderr.splitlines() if "warning:" in line and "stand in" not in line]
+
+
+@dataclass
+class Run:
+    done: subprocess.CompletedProcess
+    samples: list
+    summary: dict
+
+
+def metered(directory, command, *flags, interval=0.05, **options):
+    log, summary = directory / "log.ndjson", directory / "summary.json"
+    flags = ("--interval", interval, "--log", log, "--summary", summary, *flags)
+    done = meter(*flags, "--", *command, **options)
+    *samples, last = read_log(log)
+    assert last == json.loads(summary.read_text(encoding="utf-8")), done.stderr
+    assert (last["partial"], last["samples"]) == (False, len(samples))
+    assert "sampling" not in done.stderr
+    return Run(done, samples, last)
+
+
+def until_logged(directory, text):
+    """Shell code for a job that lasts until a sample holds this text."""
+    return f"until grep -qsF '{text}' {directory}/log.ndjson; do sleep 0.02; done"
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
+
+
+def children(pid):
+    """{name: id} of a process's children."""
+    found = {}
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{entry}/stat", errors="replace") as file:
+                head, _, tail = file.read().rpartition(")")
+        except OSError:
+            continue
+        if tail and int(tail.split()[1]) == pid:
+            found[head.partition("(")[2]] = int(entry)
+    return found
