@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 /* Measuring again what forked processes share gets one part in this many of a core. */
-#define SHARING_COST_RATIO 250
+#define SHARING_COST_RATIO 500
 
 /* The supervisor's counters include its reaped children; those of its thread do not. */
 static void read_reaped_io(pid_t supervisor, double io[IO_COUNTER_COUNT], struct buffer *scratch)

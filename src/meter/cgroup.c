@@ -1,5 +1,7 @@
 #include "meter/cgroup.h"
 
+#include <fts.h>
+
 #include "base/number.h"
 #include "base/text.h"
 #include "meter/kernel.h"
@@ -45,12 +47,29 @@ static void split_memory(const char *stat, const char *anon, const char *cache, 
         out->cache_bytes = 0;
 }
 
+/* v1 counts a kill only in the victim's own cgroup, which may be that of a step or a task. */
+static double count_oom_kills_v1(const struct controller *memory, struct buffer *scratch)
+{
+    double kills = keyed_count(read_file(memory, "memory.oom_control", scratch), "oom_kill");
+    FTS *walk = fts_open((char *[]){memory->directory, NULL},
+                         FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    if (!walk)
+        return kills;
+    for (const FTSENT *entry; (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_D && entry->fts_level > FTS_ROOTLEVEL) {
+            const char *text = kernel_read(scratch, "%s/memory.oom_control", entry->fts_path);
+            kills += larger(keyed_count(text, "oom_kill"), 0);
+        }
+    fts_close(walk);
+    return kills;
+}
+
 static void read_memory_v1(const struct controller *memory, struct buffer *scratch,
                            struct cgroup_usage *out)
 {
     out->memory_bytes = read_count(memory, "memory.usage_in_bytes", scratch);
     out->peak_bytes = read_count(memory, "memory.max_usage_in_bytes", scratch);
-    out->oom_kills = keyed_count(read_file(memory, "memory.oom_control", scratch), "oom_kill");
+    out->oom_kills = count_oom_kills_v1(memory, scratch);
 
     /* Only the total_ keys include the cgroups of steps and tasks. */
     const char *stat = read_file(memory, "memory.stat", scratch);

@@ -170,7 +170,9 @@ void instruments_measure(struct instruments *self, double elapsed_s)
     measure_memory(sample, &now, processes);
     find_memory_peak(self, &now);
     sample->value[CGROUP_MEMORY_LIMIT_BYTES] = self->memory_limit_bytes;
-    sample->value[CGROUP_OOM_KILLS] = growth(now.oom_kills, start->oom_kills);
+    /* In v1 a step's count goes with its cgroup. */
+    sample->value[CGROUP_OOM_KILLS] =
+        larger(before.value[CGROUP_OOM_KILLS], growth(now.oom_kills, start->oom_kills));
     measure_io(sample, &now.io, &start->io, processes->io);
     measure_counts(sample->value, processes);
     measure_network(self);

@@ -86,11 +86,11 @@ def until_logged(directory, text):
     return f"until grep -qsF '{text}' {directory}/log.ndjson; do sleep 0.02; done"
 
 
-def wait_for(condition, seconds=60):
+def wait_for(condition, seconds=60, pause=0.01):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 

@@ -1,0 +1,119 @@
+"""glueq-meter's figures on jobs of known size, without cgroups."""
+
+import os
+import re
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.meter import MIB, meter, metered, read_log, workload
+from support.program import BUILD, DATA, TOP
+
+
+@pytest.fixture
+def disk():
+    """A directory that is not in memory, as /tmp may be."""
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        yield Path(directory)
+
+
+@pytest.mark.parametrize("kind", ["children", "orphans"])
+def test_cpu_time_of_short_lived_processes(tmp_path, kind):
+    """Each burns 0.05 s by the kernel's clock. The rest is what the workload needs to start."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run = metered(tmp_path, workload("burners", 10, 0.05, kind), "--cores", 2, interval=0.5)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with_meter = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    summary = run.summary
+    assert 0.5 <= summary["cpu_seconds"] <= with_meter
+    assert summary["cpu_seconds"] == summary["core_seconds"]
+    assert summary["cpu_efficiency"] == pytest.approx(
+        summary["cpu_seconds"] / 2 / summary["elapsed_seconds"], rel=0.01)
+
+
+def test_cpu_time_is_the_kernels(tmp_path):
+    run = metered(tmp_path, ["bash", "-c", '"$@"; times', "-", *workload("burners", 10, 0.05, "children")])
+    kernel = sum(float(word.removeprefix("0m").removesuffix("s")) for word in run.done.stdout.split())
+    assert run.summary["cpu_seconds"] == pytest.approx(kernel, rel=0.03)
+
+
+def test_time_goes_to_the_core_of_its_thread(tmp_path):
+    run = metered(tmp_path, workload("pinned_threads", 0.4))
+    loads = [sample.get("cpu_per_core", {}) for sample in run.samples]
+    total = {core: sum(load.get(core, 0) for load in loads) for core in run.summary["peak_cpu_per_core"]}
+    assert max(total, key=total.get) == str(min(os.sched_getaffinity(0)))
+
+
+@pytest.mark.parametrize("interval, seconds", [(0.05, 0.3), (100, 0)], ids=["sampled", "between samples"])
+def test_peak_memory(tmp_path, interval, seconds):
+    job = workload("hold", 250, seconds)
+    summary = metered(tmp_path, job, "--memory", "1000M", interval=interval).summary
+    assert summary["peak_memory_bytes"] == pytest.approx(250 * MIB, rel=0.1)
+    assert summary["memory_efficiency"] == pytest.approx(0.25, rel=0.1)
+    assert summary["minor_faults"] > 0
+
+
+def test_forked_workers_share_their_parents_memory(tmp_path):
+    summary = metered(tmp_path, workload("workers", 150, 4, 25)).summary
+    assert summary["peak_memory_bytes"] == pytest.approx(250 * MIB, rel=0.1)
+    assert summary["peak_memory_anon_bytes"] == pytest.approx(250 * MIB, rel=0.1)
+    assert summary["peak_rss_bytes"] > 850 * MIB
+
+
+def test_starting_programs_does_not_double_memory(tmp_path):
+    script = ("import os, subprocess; held = b'x' * (250 << 20)\n"
+              "for _ in range(30): subprocess.run('true'); os.spawnlp(os.P_WAIT, 'true', 'true')")
+    summary = metered(tmp_path, [sys.executable, "-ISc", script], interval=0.01).summary
+    assert summary["peak_memory_bytes"] == pytest.approx(250 * MIB, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["children", "orphans"])
+def test_writes_of_200_children_count_once(tmp_path, disk, kind):
+    run = metered(tmp_path, workload("writers", disk, kind), interval=0.02)
+    assert run.summary["io_write_bytes"] == pytest.approx(800 * MIB, rel=0.01)
+    assert run.summary["io_write_chars"] == 800 * MIB
+    assert max(sample["io_write_bytes"] for sample in run.samples) <= 808 * MIB
+
+
+def test_counts_processes_threads_and_descriptors(tmp_path):
+    summary = metered(tmp_path, workload("crowd"), stdin=subprocess.DEVNULL).summary
+    assert [summary[f"peak_{name}"] for name in ("processes", "threads", "descriptors")] == [3, 5, 39]
+
+
+def test_process_with_an_awkward_name(tmp_path):
+    program = tmp_path / "a) Z 1 (\n) b"
+    program.symlink_to(shutil.which("sh"))
+    summary = metered(tmp_path, [program, "-c", "sleep 0.3; :"]).summary
+    assert summary["peak_processes"] == 2
+
+
+def test_own_work_and_earlier_children_are_not_the_jobs(tmp_path):
+    before = ["sh", "-c", 'head -c 9000000 /dev/zero | cksum; exec "$@"', "-"]
+    summary = metered(tmp_path, ["sleep", 0.3], before=before, interval=0.01).summary
+    assert (summary["io_write_chars"], summary["io_write_bytes"]) == (0, 0)
+
+
+def test_daemon_is_counted_but_not_waited_for(tmp_path):
+    run = metered(tmp_path, ["sh", "-c", "sleep 300 >&- 2>&- & echo $!"])
+    os.kill(int(run.done.stdout), 9)
+    assert run.summary["processes_left"] == 1
+
+
+def test_log_of_version_1_still_fits_the_schemas():
+    *samples, summary = read_log(DATA / "meter/job.ndjson")
+    assert (len(samples), summary["job_id"]) == (summary["samples"], "48213")
+
+
+def test_manual_has_every_option_and_key():
+    options = set(re.findall(r"--[a-z-]+", meter("--help").stdout))
+    manual = (TOP / "docs/glueq-meter.1").read_text().replace("\\-", "-")
+    assert len(options) > 10 and not [option for option in options if option not in manual]
+    page = (TOP / "docs/meter-log.md").read_text()
+    keys = {key for record in read_log(DATA / "meter/job.ndjson") for key in record}
+    described = set(re.findall(r"`(\w+)`", page))
+    assert not keys - described - {f"peak_{key}" for key in described}

@@ -1,0 +1,195 @@
+"""glueq-meter in a real Slurm, in real cgroups, and against its real deadlines."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.labs import lab
+from support.meter import (MIB, checked, children, finish, metered, read_log, start, wait_for, warnings,
+                           workload)
+from support.program import BUILD, write
+
+JOB_ID = 4242
+SCENARIO = 'node wn001 8; queue short 3600 "wn001" Default=YES; boot\n'
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with lab("slurm") as made:
+        made.control("load", write(made.directory / "scenario", SCENARIO))
+        (made.directory / "out").mkdir()
+        (made.directory / "out").chmod(0o777)
+        yield made
+
+
+def submit(slurm, name, booking, words):
+    """An unprivileged job. Returns its id and the stem of its files."""
+    stem = slurm.directory / "out" / name
+    script = f"exec {slurm.directory}/glueq-meter --log {stem}.log --summary {stem}.json {words}"
+    done = slurm.run("sbatch", "--parsable", "-o", f"{stem}.out", *booking.split(), "--wrap", script,
+                     user="atlas001")
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip(), stem
+
+
+def outcome(slurm, job):
+    """Slurm's state and exit code for a job, once it has ended."""
+    def ended():
+        state = slurm.run("squeue", "-h", "-t", "all", "-j", job, "-o", "%T").stdout.strip()
+        return state not in ("PENDING", "RUNNING", "COMPLETING") and state
+    state = wait_for(ended, seconds=150, pause=0.5)
+    return state, slurm.run("scontrol", "show", "job", job).stdout.split("ExitCode=")[1].split()[0]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def overrunning(slurm):
+    """Slurm's shortest limit is a minute, so this job runs during the other tests."""
+    return submit(slurm, "overrun", "-t 1", "--walltime 1m -- sleep 600")
+
+
+@pytest.mark.parametrize("memory, mebibytes", [("--mem=700", 700), ("--mem-per-cpu=200", 600)])
+def test_slurm_job_reads_its_booking(slurm, memory, mebibytes):
+    command = "sh -c 'timeout 1 yes >/dev/null; exit 3'"
+    job, stem = submit(slurm, f"booked{mebibytes}", f"-c 3 -t 5 {memory}", f"-- {command}")
+    assert outcome(slurm, job) == ("FAILED", "3:0")
+    *samples, summary = read_log(stem.with_suffix(".log"))
+    for record in *samples, summary:
+        assert [record[key] for key in ("scheduler", "job_id", "queue", "nodes", "node_list")] == [
+            "slurm", job, "short", 1, "wn001"]
+        assert (record["booked_cores"], record["booked_memory_bytes"]) == (3, mebibytes * MIB)
+    assert summary["peak_processes"] == 3 and 0 < summary["cpu_efficiency"] < 0.4
+    assert summary["io_write_chars"] > MIB
+    assert f"job {job}: exit status 3" in stem.with_suffix(".out").read_text()
+
+
+def test_cancelled_slurm_job_gets_one_sigterm(slurm):
+    counter = write(slurm.directory / "counter", "trap 'echo TERM' TERM\necho ready\n"
+                    "for step in 1 2 3 4 5 6; do sleep 0.5 & wait; done\n")
+    job, stem = submit(slurm, "cancelled", "-t 5", f"-- sh {counter}")
+    out = stem.with_suffix(".out")
+    wait_for(lambda: out.exists() and "ready" in out.read_text())
+    slurm.run("scancel", job)
+    assert outcome(slurm, job)[0] == "CANCELLED"
+    assert out.read_text().splitlines().count("TERM") == 1
+    assert not checked(stem.with_suffix(".json").read_text())["partial"]
+
+
+def own_cgroup(controller):
+    """The directory of this process's cgroup for a v1 controller, or with "" for v2."""
+    path = next(path for _, names, path in
+                (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+                if controller in names.split(","))
+    for line in Path("/proc/self/mountinfo").read_text().splitlines():
+        fields = line.split()
+        if controller in fields[-1].split(",") if controller else fields[-3] == "cgroup2":
+            return Path(fields[4]) / Path(path).relative_to(fields[3])
+    raise LookupError(f"no cgroup hierarchy for '{controller}' is mounted")
+
+
+class Groups:
+    """Cgroups as Slurm names them, beneath this process's own. No other cgroup is written to."""
+
+    def __init__(self):
+        self.made, self.leaves = [], []
+
+    def add(self, controller, job=f"job_{JOB_ID}"):
+        """Returns the job's directory."""
+        directory = own_cgroup(controller)
+        for name in f"glueq-test-{os.getpid()}", job, "step_batch":
+            directory /= name
+            directory.mkdir()
+            self.made.append(directory)
+        self.leaves.append(directory)
+        return directory.parent
+
+    def metered(self, directory, command):
+        def enter():
+            for leaf in self.leaves:
+                write(leaf / "cgroup.procs", "0")
+        return metered(directory, command, interval=0.5, env={"SLURM_JOB_ID": JOB_ID}, preexec_fn=enter)
+
+
+@pytest.fixture
+def groups():
+    made = Groups()
+    yield made
+    for directory in reversed(made.made):
+        wait_for(lambda: not (directory / "cgroup.procs").read_text())
+        directory.rmdir()
+
+
+@pytest.mark.parametrize("controller", ["cpuacct", ""], ids=["v1", "v2"])
+def test_real_cgroup_cpu_time(tmp_path, groups, controller):
+    groups.add(controller)
+    run = groups.metered(tmp_path, ["bash", "-c", '"$@"; times', "-", *workload("burners", 10, 0.2, "plain")])
+    kernel = sum(float(word.removeprefix("0m").removesuffix("s")) for word in run.done.stdout.split())
+    assert run.summary["cpu_source"] == "cgroup"
+    assert run.summary["cpu_seconds"] == pytest.approx(kernel, rel=0.03)
+
+
+def test_real_cgroup_peak_memory_beside_a_foreign_controller(tmp_path, groups):
+    write(groups.add("memory") / "memory.limit_in_bytes", "1000M")
+    groups.add("blkio", job=f"job_{JOB_ID}0")
+    run = groups.metered(tmp_path, workload("hold", 250, 0))
+    assert run.summary["peak_memory_source"] == "cgroup"
+    assert run.summary["peak_memory_bytes"] == pytest.approx(250 * MIB, rel=0.1)
+    assert run.summary["booked_memory_bytes"] == 1000 * MIB
+    assert "cgroup_io_write_bytes" not in run.summary and "blkio (not this job's)" in run.done.stderr
+
+
+def test_real_cgroup_writes_and_page_cache(tmp_path, groups):
+    groups.add("memory")
+    groups.add("blkio")
+    with tempfile.TemporaryDirectory(dir=BUILD) as disk:
+        summary = groups.metered(tmp_path, workload("writers", disk, "orphans")).summary
+    assert "cgroup_io_write_bytes" in summary
+    assert summary["io_write_bytes"] == pytest.approx(800 * MIB, rel=0.01)
+    assert summary["peak_memory_anon_bytes"] < 250 * MIB < summary["peak_memory_cache_bytes"]
+
+
+def test_real_out_of_memory(tmp_path, groups):
+    job = groups.add("memory")
+    for limit in "memory.limit_in_bytes", "memory.memsw.limit_in_bytes":
+        if (job / limit).exists():
+            write(job / limit, "100M")
+    run = groups.metered(tmp_path, workload("hold", 300, 0))
+    assert run.done.returncode == -signal.SIGKILL
+    assert (run.summary["exit_reason"], run.summary["cgroup_oom_kills"]) == ("out_of_memory", 1)
+    assert "out of memory" in run.done.stderr
+
+
+def test_full_disk(tmp_path):
+    setup = f'mount -t tmpfs -o size=8k tmpfs {tmp_path} && exec "$@"'
+    done = finish(start("--interval", 0.01, "--log", tmp_path / "log", "--summary", tmp_path / "summary",
+                        "--", "sh", "-c", "sleep 1; exit 7",
+                        before=["unshare", "-m", "sh", "-c", setup, "-"]))
+    assert done.returncode == 7
+    assert ["No space left" in line for line in warnings(done.stderr)] == [True, True]
+
+
+def test_stuck_sampler_is_given_up():
+    process = start("sh", "-c", "echo ready; read line; exit 7", stdin=subprocess.PIPE)
+    process.stdout.readline()
+    os.kill(children(process.pid)["glueq-sampler"], signal.SIGSTOP)
+    done = finish(process, "\n")
+    assert done.returncode == 7 and "sampling is stuck" in done.stderr
+
+
+def test_hung_nvidia_smi_is_killed_and_tried_again(tmp_path):
+    write(tmp_path / "nvidia-smi", f"#!/bin/sh\necho $$ >>{tmp_path}/runs\nexec sleep 600\n").chmod(0o755)
+    runs = write(tmp_path / "runs", "")
+    job = f"until [ $(wc -l <{runs}) = 2 ]; do sleep 0.5; done; ! test -e /proc/$(head -1 {runs})"
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": 0}
+    done = metered(tmp_path, ["sh", "-c", job], env=env, interval=0.5).done
+    assert done.returncode == 0 and "nvidia-smi does not answer" in done.stderr
+
+
+def test_slurm_job_that_overruns_ends_by_walltime(slurm, overrunning):
+    job, stem = overrunning
+    assert outcome(slurm, job)[0] == "TIMEOUT"
+    summary = checked(stem.with_suffix(".json").read_text())
+    assert (summary["exit_reason"], summary["signal"]) == ("walltime", signal.SIGTERM)
