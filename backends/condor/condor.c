@@ -1,0 +1,183 @@
+#include <inttypes.h>
+
+#include "backends/condor/census.h"
+#include "backends/condor/settings.h"
+#include "backends/condor/slots.h"
+#include "base/text.h"
+
+#define VERSION_LENGTH_LIMIT 40
+
+struct pool {
+    const struct query *query;
+    struct cluster *cluster;
+    struct condor_groups groups;
+    struct condor_slots slots;
+    struct condor_schedds schedds;
+    struct condor_jobs plain, guarded;
+    const struct condor_jobs *jobs; /* the reading that counts */
+};
+
+/* "$CondorVersion: 25.7.2 2026-03-16 $" */
+static int read_version(void *context, char *line, struct error *err)
+{
+    (void)err;
+    struct cluster *cluster = context;
+    const char *label = text_next_word(&line, " "), *version = text_next_word(&line, " ");
+    if (label && version && text_equal(label, "$CondorVersion:"))
+        cluster->version =
+            arena_strndup(&cluster->arena, version, strnlen(version, VERSION_LENGTH_LIMIT));
+    return 0;
+}
+
+static int check_fetched(const struct command *commands, struct error *err)
+{
+    for (size_t i = 0; i < CONDOR_JOB_COMMANDS; i++)
+        if (condor_check_fetched(&commands[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static int ask(struct pool *pool, struct error *err)
+{
+    const struct condor_settings *settings = pool->query->settings;
+    struct command commands[] = {
+        [CONDOR_JOB_COMMANDS] = condor_max_submitted_command(&pool->schedds),
+        condor_slots_command(&pool->slots),
+        condor_schedds_command(&pool->schedds),
+        {.argv = WORDS("condor_version"),
+         .need = COMMAND_OPTIONAL,
+         .on_line = read_version,
+         .context = pool->cluster},
+    };
+    condor_jobs_begin(&pool->plain, pool->query, pool->cluster, &pool->groups, false, commands);
+    pool->jobs = &pool->plain;
+    if (runner_run(pool->query->runner, commands, COUNT_OF(commands), err) < 0 ||
+        check_fetched(commands, err) < 0)
+        return -1;
+    /* A host that watches all schedds need not have one. */
+    const struct command *max_submitted = &commands[CONDOR_JOB_COMMANDS];
+    if (!max_submitted->answered && !settings->all_schedds)
+        return command_failure(max_submitted, err);
+    return 0;
+}
+
+/* An owner can put tabs and newlines into QDate, to break the list or to forge rows. This reads
+ * the jobs again in a form that has no such hole. If that fails, the first reading stands. */
+static int read_guarded(struct pool *pool, struct error *err)
+{
+    struct cluster *cluster = pool->cluster;
+    struct command commands[CONDOR_JOB_COMMANDS];
+    condor_jobs_begin(&pool->guarded, pool->query, cluster, &pool->groups, true, commands);
+    if (!pool->guarded.recorded)
+        return 0;
+    size_t first_reading = cluster->job_count;
+    commands[0].need = commands[1].need = COMMAND_OPTIONAL;
+    if (runner_run(pool->query->runner, commands, COUNT_OF(commands), err) < 0 ||
+        check_fetched(commands, err) < 0)
+        return -1;
+    if (!commands[0].answered || !commands[1].answered) {
+        cluster->job_count = first_reading;
+        return 0;
+    }
+    cluster->job_count -= first_reading;
+    if (cluster->job_count > 0)
+        memmove(cluster->jobs, cluster->jobs + first_reading,
+                cluster->job_count * sizeof *cluster->jobs);
+    pool->jobs = &pool->guarded;
+    return 0;
+}
+
+/* The ad of the schedds that were asked. All together stop starting jobs if the local one does,
+ * as that is where new jobs arrive. */
+static int find_ad(const struct pool *pool, struct condor_schedd *ad, bool *starts,
+                   struct error *err)
+{
+    const struct condor_settings *settings = pool->query->settings;
+    const struct condor_schedd *local =
+        condor_local_schedd(&pool->schedds, pool->query, pool->jobs->live_rows);
+    if (!local && settings->schedd)
+        return fail(err, "the collector lists no schedd '%.200s', which [condor] names",
+                    settings->schedd);
+    if (!local && !settings->all_schedds)
+        return fail(err,
+                    "cannot tell which of the pool's %zu schedds is the local one: name it "
+                    "with schedd in [condor]",
+                    pool->schedds.count);
+    *ad = settings->all_schedds ? condor_sum_schedds(&pool->schedds) : *local;
+    *starts = (local ? local : ad)->max_running != 0;
+    return 0;
+}
+
+static void describe_queues(const struct pool *pool, const struct condor_schedd *ad, bool starts)
+{
+    const struct condor_settings *settings = pool->query->settings;
+    int64_t max_submitted = pool->schedds.max_submitted;
+    for (size_t i = 0; i < pool->cluster->queue_count; i++) {
+        struct queue *queue = &pool->cluster->queues[i];
+        queue->listed = true;
+        queue->status = queue_status_of(max_submitted != 0, starts);
+        queue->max_running_jobs = ad->max_running;
+        queue->max_total_jobs = settings->all_schedds ? UNKNOWN : max_submitted;
+    }
+}
+
+static int verify_jobs(struct pool *pool, struct error *err)
+{
+    const struct condor_jobs *plain = &pool->plain;
+    bool reread = plain->unreadable || plain->materialized.rows.extra_fields ||
+                  plain->factories.rows.extra_fields;
+    if (reread && read_guarded(pool, err) < 0)
+        return -1;
+    if (pool->jobs->unreadable)
+        return fail(err, "%s", pool->jobs->problem.message);
+
+    struct condor_schedd ad;
+    bool starts;
+    if (find_ad(pool, &ad, &starts, err) < 0)
+        return -1;
+    describe_queues(pool, &ad, starts);
+    int result = condor_census(pool->jobs, &ad, err);
+    if (result != CENSUS_SURPLUS)
+        return result;
+    if (!reread && read_guarded(pool, err) < 0)
+        return -1;
+    return pool->jobs->unreadable ? fail(err, "%s", pool->jobs->problem.message) : 0;
+}
+
+static int survey(struct pool *pool, struct error *err)
+{
+    if (condor_add_queues(&pool->groups, pool->query, pool->cluster, err) < 0 || ask(pool, err) < 0)
+        return -1;
+    int result = verify_jobs(pool, err);
+    if (result < 0)
+        return result;
+    if (pool->slots.rows.count == 0 && pool->jobs->on_slots > 0)
+        return fail(err, "condor_status lists no slot, although %" PRId64 " jobs hold one",
+                    pool->jobs->on_slots);
+    if (pool->slots.rows.count == 0)
+        warnings_add(pool->query->warnings, "condor_status lists no slot");
+    condor_rows_warn(&pool->schedds.rows, "condor_status", pool->query->warnings);
+    condor_jobs_finish(pool->jobs, condor_add_machines(&pool->slots, pool->cluster));
+    return 0;
+}
+
+static int collect(const struct query *query, struct cluster *cluster, struct error *err)
+{
+    struct pool pool = {.query = query, .cluster = cluster, .slots.warnings = query->warnings};
+    cluster->product = "htcondor";
+    int result = survey(&pool, err);
+    condor_jobs_free(&pool.plain);
+    condor_jobs_free(&pool.guarded);
+    condor_schedds_free(&pool.schedds);
+    condor_slots_free(&pool.slots);
+    condor_groups_free(&pool.groups);
+    return result;
+}
+
+const struct backend backend_condor = {
+    .name = "condor",
+    .programs = WORDS("condor_q", "condor_status"),
+    .scrubbed = WORDS("_[Cc][Oo][Nn][Dd][Oo][Rr]_*"),
+    .section = &condor_section,
+    .collect = collect,
+};

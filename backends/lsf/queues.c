@@ -1,0 +1,158 @@
+#include "backends/lsf/queues.h"
+
+#include <stdlib.h>
+
+#include "base/number.h"
+#include "base/text.h"
+
+enum column {
+    NAME,
+    STATUS,
+    MAX_SLOTS,
+    PENDING,
+    RUNNING,
+    SUSPENDED,
+    PRIORITY, /* from here on they may be absent */
+    USER_SLOTS,
+    PENDING_JOBS,
+    COLUMN_COUNT,
+};
+
+static const char *const headings[] = {"QUEUE_NAME", "STATUS", "MAX",  "PEND",  "RUN",
+                                       "SUSP",       "PRIO",   "JL/U", "PJOBS", NULL};
+
+static uint32_t number_of(struct lsf_queues *queues, const char *name)
+{
+    size_t known = queues->names.count;
+    uint32_t number = names_add(&queues->names, name);
+    if (number == known)
+        APPEND(queues->items, known)->index = cluster_queue(queues->cluster, name);
+    return number;
+}
+
+static enum queue_status status_of(const struct lsf_queues *queues, const char *text)
+{
+    if (!text_matches(text,
+                      WORDS("Open:Active*", "Open:Inact*", "Closed:Active*", "Closed:Inact*"))) {
+        warnings_add(queues->warnings, "bqueues: the unknown status '%.40s' counts as Closed",
+                     text);
+        return STATUS_CLOSED;
+    }
+    return queue_status_of(text_starts_with(text, "Open:"), strstr(text, ":Active") != NULL);
+}
+
+static int read_row(void *context, char *line, struct error *err)
+{
+    struct lsf_queues *queues = context;
+    const char *cell[COLUMN_COUNT];
+    int result = lsf_table_read(&queues->table, line, cell, err);
+    if (result <= 0)
+        return result;
+    uint32_t number = number_of(queues, cell[NAME]);
+    struct lsf_queue *item = &queues->items[number];
+    struct queue *queue = &queues->cluster->queues[item->index];
+
+    int64_t user_slots, slots;
+    if (lsf_cell_limit(cell[MAX_SLOTS], "MAX", &queue->max_running_cores, err) < 0 ||
+        lsf_cell_limit(cell[USER_SLOTS], "JL/U", &user_slots, err) < 0 ||
+        lsf_cell_count(cell[PENDING_JOBS], "PJOBS", &item->pending_jobs, err) < 0)
+        return -1;
+    for (size_t column = PENDING; column <= SUSPENDED; column++) {
+        if (lsf_cell_count(cell[column], headings[column], &slots, err) < 0)
+            return -1;
+        item->slots += slots;
+    }
+    item->in_table = true;
+    queue->listed = !text_equal(queue->name, LSF_LOST_AND_FOUND);
+    queue->status = status_of(queues, cell[STATUS]);
+    if (!parse_count(cell[PRIORITY], INT32_MAX, &queue->priority))
+        queue->priority = UNKNOWN;
+    /* LSF limits slots, and a job takes at least one. */
+    queue->max_running_jobs = queue->max_running_cores;
+    if (user_slots != UNLIMITED)
+        *APPEND(queue->run_limits, queue->run_limit_count) =
+            (struct run_limit){.kind = LIMIT_USER, .max_running_jobs = user_slots};
+    return 0;
+}
+
+static int end_table(void *context, struct error *err)
+{
+    return lsf_table_end(&((struct lsf_queues *)context)->table, err);
+}
+
+struct command lsf_queue_table_command(struct lsf_queues *queues)
+{
+    static const char *const argv[] = {"bqueues", "-w", NULL};
+    queues->table = (struct lsf_table){.headings = headings, .required = PRIORITY};
+    return (struct command){
+        .argv = argv, .on_line = read_row, .on_end = end_table, .context = queues};
+}
+
+static void begin_record(struct lsf_queues *queues, const char *name)
+{
+    queues->current = number_of(queues, name);
+    queues->in_record = true;
+    queues->in_defaults = false;
+    for (size_t i = 0; i < LSF_LIMIT_COUNT; i++)
+        queues->defaults[i] = queues->maxima[i] = UNLIMITED;
+}
+
+/* HOSTS follows all limits. A job that asks for no limit gets the maximum, if no default is set. */
+static void end_record(struct lsf_queues *queues, const char *hosts)
+{
+    struct lsf_queue *item = &queues->items[queues->current];
+    struct queue *queue = &queues->cluster->queues[item->index];
+    const int64_t *maxima = queues->maxima, *defaults = queues->defaults;
+    item->hosts = arena_strdup(&queues->cluster->arena, hosts);
+    queue->max_walltime_s = maxima[LSF_RUN_SECONDS];
+    queue->default_walltime_s = min64(defaults[LSF_RUN_SECONDS], maxima[LSF_RUN_SECONDS]);
+    queue->max_cputime_s = maxima[LSF_CPU_SECONDS];
+    queue->default_cputime_s = min64(defaults[LSF_CPU_SECONDS], maxima[LSF_CPU_SECONDS]);
+    queue->max_job_cores = maxima[LSF_JOB_SLOTS];
+    queue->max_job_memory_mb = maxima[LSF_MEMORY_MB];
+    queues->in_record = false;
+}
+
+/* A description is free text, but indented: keywords count only at the start of a line. */
+static int read_detail(void *context, char *line, struct error *err)
+{
+    struct lsf_queues *queues = context;
+    if (text_starts_with(line, "QUEUE: "))
+        begin_record(queues, text_trim(line + strlen("QUEUE: ")));
+    else if (!queues->in_record)
+        return 0;
+    else if (text_starts_with(line, "HOSTS:"))
+        end_record(queues, line + strlen("HOSTS:"));
+    else if (text_starts_with(line, "DEFAULT LIMITS:") || text_starts_with(line, "MAXIMUM LIMITS:"))
+        queues->in_defaults = *line == 'D';
+    else if (lsf_read_limits(&queues->headings, line,
+                             queues->in_defaults ? queues->defaults : queues->maxima, err) < 0)
+        return -1;
+    return 0;
+}
+
+struct command lsf_queue_details_command(struct lsf_queues *queues)
+{
+    static const char *const argv[] = {"bqueues", "-l", NULL};
+    return (struct command){.argv = argv, .on_line = read_detail, .context = queues};
+}
+
+int lsf_queues_check(const struct lsf_queues *queues, struct error *err)
+{
+    for (size_t i = 0; i < queues->names.count; i++) {
+        const char *name = queues->names.items[i].text;
+        if (text_equal(name, LSF_LOST_AND_FOUND))
+            continue;
+        if (!queues->items[i].in_table)
+            return fail(err, "bqueues -w lacks the queue '%.200s', which bqueues -l has", name);
+        if (!queues->items[i].hosts)
+            return fail(err, "bqueues -l lacks the queue '%.200s', or its HOSTS line", name);
+    }
+    return 0;
+}
+
+void lsf_queues_free(struct lsf_queues *queues)
+{
+    names_free(&queues->names);
+    free(queues->items);
+}
