@@ -43,6 +43,7 @@ include src/format/ldif/Makemodule.am
 include src/history/Makemodule.am
 include src/report/Makemodule.am
 include src/deliver/Makemodule.am
+include src/check/Makemodule.am
 include src/cli/Makemodule.am
 include src/meter/Makemodule.am
 include contrib/Makemodule.am

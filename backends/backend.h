@@ -13,8 +13,9 @@ enum want {
     WANT_GROUPS = 1, /* owners' groups by name: the survey looks them up after the backend */
     WANT_USERS = 2,  /* owners' user names */
     WANT_VO_LABELS = 4,
-    WANT_FINISHED = 8, /* finished_jobs, and JOB_FINISHED records */
-    WANT_DETAILS = 16, /* for people: reasons, priorities, the scheduler's own estimates */
+    WANT_FINISHED = 8,   /* finished_jobs, and JOB_FINISHED records */
+    WANT_DETAILS = 16,   /* for people: reasons, priorities, the scheduler's own estimates */
+    WANT_DIAGNOSIS = 32, /* for `check`: warn of settings that could hide jobs */
 };
 
 struct query {

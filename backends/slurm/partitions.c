@@ -68,6 +68,7 @@ static const struct {
     {"not_responding", NODES_DOWN},
     {"unknown", NODES_UNKNOWN},
     {"future", NODES_UNKNOWN},
+    {"error", NODES_UNKNOWN},
 };
 
 int64_t slurm_total_cpus(enum availability availability, int64_t cpus, int64_t allocated)
@@ -162,15 +163,10 @@ static int read_row(void *context, char *line, struct error *err)
     struct cluster *cluster = partitions->cluster;
     if (!*line)
         return 0;
-    /* A field that sinfo does not know takes its '|' with it. */
-    size_t separators = 0;
-    for (const char *next = line; (next = strchr(next, '|')); next++)
-        separators++;
     char *field[FIELD_COUNT];
-    bool one_short = separators == FIELD_COUNT - 2 && !partitions->long_state;
-    if (!one_short && slurm_split(line, field, FIELD_COUNT, err) < 0)
+    if (slurm_split(line, field, FIELD_COUNT, err) < 0)
         return -1;
-    if (one_short || !*field[STATE]) {
+    if (!*field[STATE]) {
         partitions->lacks_state = true;
         return partitions->long_state ? fail(err, "a row has no node state") : 0;
     }

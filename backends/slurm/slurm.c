@@ -18,22 +18,24 @@ static int read_private_data(void *context, char *line, struct error *err)
 }
 
 /* With PrivateData=jobs, squeue lists only the caller's own jobs, and exits 0. */
-static int check_visible(struct runner *runner, int64_t listed, int64_t allocated,
+static int check_visible(const struct query *query, int64_t listed, int64_t allocated,
                          struct error *err)
 {
+    double share = allocated ? (double)listed / (double)allocated : 1;
     bool is_private = false;
-    if ((double)listed >= SUSPECT_SHARE_IF_PRIVATE * (double)allocated)
+    struct command config = {.argv = WORDS("scontrol", "show", "config"),
+                             .need = COMMAND_OPTIONAL,
+                             .on_line = read_private_data,
+                             .context = &is_private};
+    bool in_doubt = share >= SUSPECT_SHARE && share < SUSPECT_SHARE_IF_PRIVATE;
+    if ((in_doubt || query->wants & WANT_DIAGNOSIS) &&
+        runner_run(query->runner, &config, 1, err) < 0)
+        return -1;
+    if (is_private && query->wants & WANT_DIAGNOSIS)
+        warnings_add(query->warnings, "slurm.conf has PrivateData=jobs: an account that is no "
+                                      "Slurm operator sees only its own jobs");
+    if (share >= (is_private ? SUSPECT_SHARE_IF_PRIVATE : SUSPECT_SHARE))
         return 0;
-    if ((double)listed >= SUSPECT_SHARE * (double)allocated) {
-        struct command config = {.argv = WORDS("scontrol", "show", "config"),
-                                 .need = COMMAND_OPTIONAL,
-                                 .on_line = read_private_data,
-                                 .context = &is_private};
-        if (runner_run(runner, &config, 1, err) < 0)
-            return -1;
-        if (!is_private)
-            return 0;
-    }
     error_set(err,
               "jobs are hidden: sinfo shows %" PRId64
               " CPUs in use, but squeue's jobs hold %" PRId64
@@ -76,7 +78,7 @@ static int ask(const struct query *query, struct slurm_jobs *jobs,
     int64_t allocated_cpus;
     if (slurm_add_nodes(partitions, query->runner, &allocated_cpus, err) < 0)
         return -1;
-    return check_visible(query->runner, jobs->occupying_cores, allocated_cpus, err);
+    return check_visible(query, jobs->occupying_cores, allocated_cpus, err);
 }
 
 static int collect(const struct query *query, struct cluster *cluster, struct error *err)

@@ -154,6 +154,7 @@ int arguments_configure(const struct arguments *arguments, struct invocation *ca
     const char *path = values[OPTION_CONFIG];
     if (!path && (access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT))
         path = DEFAULT_CONFIG;
+    call->config_path = path;
     if (path && config_read(config, path, err) < 0)
         return -1;
 

@@ -24,6 +24,7 @@ struct invocation {
     const char **operands;
     size_t operand_count;
     const char *option_values[CLI_OPTIONS_MAX]; /* see cli_value() */
+    const char *config_path;                    /* NULL if there is no file */
     struct config *config;                      /* the file's, with the common options applied */
 
     /* main prints these once the command returns. A command that streams writes stdout itself. */

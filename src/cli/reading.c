@@ -88,8 +88,7 @@ enum exit_status reading_take(struct invocation *call, struct reading_request re
 {
     *reading = (struct reading){.now = time(NULL), .last_answer_time = UNKNOWN};
     open_state(call, request, reading);
-    struct runner *runner =
-        survey_runner(call->config, request.bare_environment, &reading->failure);
+    struct runner *runner = survey_runner(call->config, false, &reading->failure);
     if (runner)
         reading->now = runner_now(runner);
 

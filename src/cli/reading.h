@@ -9,10 +9,9 @@
 #include "state/directory.h"
 
 struct reading_request {
-    unsigned wants;        /* enum want, beyond what the configuration needs */
-    bool needs_cluster;    /* ask the scheduler even if the stored snapshot is within max_age */
-    bool bare_environment; /* as under cron */
-    bool read_only;        /* use the state, but leave it as it is */
+    unsigned wants;     /* enum want, beyond what the configuration needs */
+    bool needs_cluster; /* ask the scheduler even if the stored snapshot is within max_age */
+    bool read_only;     /* use the state, but leave it as it is */
 };
 
 struct reading {

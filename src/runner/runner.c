@@ -113,11 +113,16 @@ int runner_run(struct runner *runner, struct command *commands, size_t count, st
     return result;
 }
 
+char *runner_locate(const struct runner *runner, const char *program)
+{
+    return environment_find(&runner->environment, program);
+}
+
 bool runner_has_program(const struct runner *runner, const char *program)
 {
     if (runner->recording)
         return recording_has_program(runner->recording, program);
-    char *file = environment_find(&runner->environment, program);
+    char *file = runner_locate(runner, program);
     bool found = file != NULL;
     free(file);
     return found;

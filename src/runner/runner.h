@@ -29,6 +29,8 @@ void runner_restart(struct runner *runner);
 int runner_run(struct runner *runner, struct command *commands, size_t count, struct error *err);
 
 bool runner_has_program(const struct runner *runner, const char *program);
+/* The path of a live program, for the caller to free; or NULL. */
+char *runner_locate(const struct runner *runner, const char *program);
 /* False only for a command that a recording lacks. */
 bool runner_can_answer(const struct runner *runner, const char *const *argv);
 /* Where programs are looked for, in words, for the caller to free. */

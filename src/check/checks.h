@@ -1,0 +1,21 @@
+/* What `glueq check` looks at. No check changes the state or feeds a destination. */
+#ifndef GLUEQ_CHECK_CHECKS_H
+#define GLUEQ_CHECK_CHECKS_H
+
+#include "check/findings.h"
+#include "config/config.h"
+#include "model/cluster.h"
+
+/* Asks the scheduler, and again from an empty environment. Gives its answer, or NULL. */
+struct cluster *check_scheduler(struct findings *findings, const struct config *config);
+
+/* The configuration against a cluster whose owners have their VOs. */
+void check_queues(struct findings *findings, const struct config *config,
+                  const struct cluster *cluster);
+void check_vos(struct findings *findings, const struct cluster *cluster);
+
+void check_state(struct findings *findings, const struct config *config);
+void check_destinations(struct findings *findings, const struct config *config);
+void check_bdii(struct findings *findings);
+
+#endif
