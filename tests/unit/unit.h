@@ -3,9 +3,13 @@
 #ifndef GLUEQ_TESTS_UNIT_H
 #define GLUEQ_TESTS_UNIT_H
 
-#include <check.h>
-
 #include "base/memory.h"
+
+/* Check has a deprecated macro of the same name as ours. */
+#pragma push_macro("fail")
+#undef fail
+#include <check.h>
+#pragma pop_macro("fail")
 
 /* Adds a suite and returns its only case. */
 TCase *unit_add_suite(const char *name);

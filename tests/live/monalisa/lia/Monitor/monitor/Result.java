@@ -1,0 +1,22 @@
+package lia.Monitor.monitor;
+
+/** A stand-in with the signatures of MonALISA's class. */
+public class Result {
+    public long time;
+    public String FarmName, ClusterName, NodeName;
+    public String[] param_name = {};
+    public double[] param = {};
+
+    public Result(String farm, String cluster, String node, String module) {
+        FarmName = farm;
+        ClusterName = cluster;
+        NodeName = node;
+    }
+
+    public void addSet(String name, double value) {
+        param_name = java.util.Arrays.copyOf(param_name, param.length + 1);
+        param = java.util.Arrays.copyOf(param, param.length + 1);
+        param_name[param.length - 1] = name;
+        param[param.length - 1] = value;
+    }
+}
