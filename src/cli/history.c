@@ -184,7 +184,7 @@ const struct cli_command command_history = {
         "    glueq history plot 3600 SUM.AVG@RunningJobs SUM.AVG@WaitingJobs\n",
     .options =
         (const struct cli_option[]){
-            {"dynamic", NULL, "filter: drop a series that meets a condition at any moment"},
+            {"dynamic", NULL, "filter: drop each series that ever meets a condition"},
             {"csv", NULL, "plot: print comma-separated values"},
             {"svg", NULL, "plot: draw a chart"},
             {0},

@@ -117,13 +117,14 @@ static int open_spool(struct filter *filter, struct error *err)
         directory = "/tmp";
     char *path = xasprintf("%s/glueq-XXXXXX", directory);
     filter->spool_name = xasprintf("a temporary file in %s", directory);
-    filter->spool = log_writer_to(mkostemp(path, O_CLOEXEC), filter->spool_name);
-    if (filter->spool.fd < 0)
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
         error_set(err, "cannot make %s: %s", filter->spool_name, strerror(errno));
     else
         unlink(path);
     free(path);
-    return filter->spool.fd;
+    filter->spool = log_writer_to(fd, filter->spool_name);
+    return fd;
 }
 
 struct sink *filter_new(enum filter_kind kind, const struct condition *conditions, size_t count,

@@ -28,6 +28,7 @@ void log_close(struct log_reader *log)
     if (log->file)
         gzclose(log->file);
     free(log->window);
+    free(log->lines);
     *log = (struct log_reader){0};
 }
 
@@ -65,23 +66,34 @@ struct extent {
     bool closed; /* by a commit mark or by the next time record */
 };
 
-static struct extent measure(const struct log_reader *log, struct sample *sample)
+static void add_line(struct log_reader *log, struct sample *sample, struct slice line)
+{
+    if (sample->line_count == log->line_capacity) {
+        log->line_capacity = 2 * log->line_capacity + 64;
+        log->lines = xreallocarray(log->lines, log->line_capacity, sizeof *log->lines);
+    }
+    log->lines[sample->line_count++] = line;
+    sample->lines = log->lines;
+}
+
+static struct extent cut_sample(struct log_reader *log, struct sample *sample)
 {
     const char *start = log->unread.bytes, *end = start + log->unread.length, *at = start, *stop;
     struct extent extent = {0};
-    *sample = (struct sample){UNKNOWN, false, {start, 0}, log->line_count + 1};
+    *sample = (struct sample){.time = UNKNOWN, .first_line = log->line_count + 1};
     for (; !extent.closed && (stop = memchr(at, '\n', (size_t)(end - at))); at = stop + 1) {
         int64_t time, previous = sample->time == UNKNOWN ? log->time : sample->time;
         struct slice line = {at, (size_t)(stop - at) - (stop > at && stop[-1] == '\r')};
         if (!may_be_time(at) || !record_parse_time(line, previous, &time)) {
-            sample->lines.length = (size_t)(stop + 1 - sample->lines.bytes);
+            add_line(log, sample, line);
         } else if (slice_equal(line, slice_of(COMMIT_MARK))) {
             extent.closed = sample->committed = true;
         } else if (at > start) {
             extent.closed = true;
             break;
         } else {
-            *sample = (struct sample){time, false, {stop + 1, 0}, sample->first_line + 1};
+            sample->time = time;
+            sample->first_line++;
         }
         extent.length = (size_t)(stop + 1 - start);
         extent.line_count++;
@@ -89,13 +101,14 @@ static struct extent measure(const struct log_reader *log, struct sample *sample
     return extent;
 }
 
-static bool is_well_formed(struct slice lines)
+static bool is_well_formed(const struct sample *sample)
 {
     struct members members = {0};
     struct record record;
     bool valid = true;
-    for (struct slice line; valid && slice_next_line(&lines, &line);)
-        valid = record_parse(line, &record) && record_members(&record, &members);
+    for (size_t i = 0; valid && i < sample->line_count; i++)
+        valid = sample->lines[i].length == 0 ||
+                (record_parse(sample->lines[i], &record) && record_members(&record, &members));
     members_free(&members);
     return valid;
 }
@@ -103,7 +116,7 @@ static bool is_well_formed(struct slice lines)
 int log_next(struct log_reader *log, struct sample *sample, struct error *err)
 {
     struct extent extent;
-    while (!(extent = measure(log, sample)).closed && !log->at_end)
+    while (!(extent = cut_sample(log, sample)).closed && !log->at_end)
         read_more(log);
 
     if (!extent.closed) {
@@ -111,11 +124,12 @@ int log_next(struct log_reader *log, struct sample *sample, struct error *err)
         if (log->fault)
             return fail(err, "after line %zu: %s", log->line_count, log->fault);
         /* Whole lines that make no sense are damage, which a cut-off write cannot explain. */
-        if (rest.length == 0 || (log->has_marks && is_well_formed(sample->lines)))
+        if (rest.length == 0 || (log->has_marks && is_well_formed(sample)))
             return 0;
         /* Only a closing brace shows that a line without its end is whole. */
         if (!log->has_marks && rest.bytes[rest.length - 1] == '}') {
-            sample->lines.length += rest.length - extent.length;
+            add_line(log, sample,
+                     (struct slice){rest.bytes + extent.length, rest.length - extent.length});
             extent.length = rest.length;
         }
         /* A cut time record belongs to the next sample, and spares this one. */
@@ -133,15 +147,12 @@ int log_next(struct log_reader *log, struct sample *sample, struct error *err)
     return 1;
 }
 
-void sample_blame(const struct sample *sample, struct slice line, const char *problem,
-                  struct error *err)
+void sample_blame(const struct sample *sample, size_t index, const char *problem, struct error *err)
 {
-    size_t number = sample->first_line;
-    for (const char *at = sample->lines.bytes; at < line.bytes; at++)
-        number += *at == '\n';
+    struct slice line = sample->lines[index];
     char *start = xstrndup(line.bytes, line.length < QUOTED_LENGTH ? line.length : QUOTED_LENGTH);
     char *quoted = utf8_printable(start);
-    error_set(err, "line %zu: %s: '%s'", number, problem, quoted);
+    error_set(err, "line %zu: %s: '%s'", sample->first_line + index, problem, quoted);
     free(quoted);
     free(start);
 }

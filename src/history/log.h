@@ -6,10 +6,11 @@
 #include "history/record.h"
 
 struct sample {
-    int64_t time;       /* UNKNOWN if no time record opens it */
-    bool committed;     /* it ends in our commit mark */
-    struct slice lines; /* valid until the next sample is read */
-    size_t first_line;  /* the number of the first of them */
+    int64_t time;              /* UNKNOWN if no time record opens it */
+    bool committed;            /* it ends in our commit mark */
+    const struct slice *lines; /* without their ends, perhaps empty; valid until the next read */
+    size_t line_count;
+    size_t first_line; /* the number of the first of them */
 };
 
 struct log_reader {
@@ -17,6 +18,8 @@ struct log_reader {
     char *window;
     size_t capacity;
     struct slice unread;
+    struct slice *lines; /* of the last sample */
+    size_t line_capacity;
     bool at_end;
     const char *fault; /* what is wrong after the unread bytes, if anything */
     int64_t time;
@@ -36,7 +39,7 @@ void log_close(struct log_reader *log);
 int log_next(struct log_reader *log, struct sample *sample, struct error *err);
 
 /* Words an error about one of the sample's lines. */
-void sample_blame(const struct sample *sample, struct slice line, const char *problem,
+void sample_blame(const struct sample *sample, size_t index, const char *problem,
                   struct error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "history/record.h"
 
+#include <endian.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -9,19 +10,46 @@
 #define NUMBER_LENGTH_MAX 63
 #define EXACT_DIGITS 15
 
-bool slice_next_line(struct slice *text, struct slice *line)
+/* A query spends most of its time looking for the ends of keys, names and numbers, so that is done
+ * on eight bytes at once. A test sets the top bit of the first byte that passes it; the bits of
+ * later bytes mean nothing. */
+
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+static inline uint64_t test_below(uint64_t bytes, unsigned limit)
 {
-    while (text->length > 0) {
-        const char *end = memchr(text->bytes, '\n', text->length);
-        *line = (struct slice){text->bytes, end ? (size_t)(end - text->bytes) : text->length};
-        size_t taken = line->length + (end != NULL);
-        *text = (struct slice){text->bytes + taken, text->length - taken};
-        if (line->length > 0 && line->bytes[line->length - 1] == '\r')
-            line->length--;
-        if (line->length > 0)
-            return true;
+    return (bytes - EACH_BYTE(limit)) & ~bytes & EACH_BYTE(0x80);
+}
+
+static inline uint64_t ends_word(uint64_t bytes)
+{
+    return test_below(bytes, ' ' + 1);
+}
+
+static inline uint64_t ends_plain_text(uint64_t bytes)
+{
+    return test_below(bytes ^ EACH_BYTE('"'), 1) | test_below(bytes ^ EACH_BYTE('\\'), 1) |
+           test_below(bytes, ' ');
+}
+
+static inline uint64_t ends_digits(uint64_t bytes)
+{
+    uint64_t values = bytes ^ EACH_BYTE('0');
+    return (values | (values + EACH_BYTE(0x80 - 10))) & EACH_BYTE(0x80);
+}
+
+/* The first byte that passes the test, or `end`. */
+static inline const char *find_byte(const char *at, const char *end, uint64_t (*test)(uint64_t))
+{
+    for (uint64_t bytes; end - at >= (ptrdiff_t)sizeof bytes; at += sizeof bytes) {
+        memcpy(&bytes, at, sizeof bytes);
+        uint64_t passed = test(le64toh(bytes));
+        if (passed)
+            return at + (unsigned)__builtin_ctzll(passed) / 8;
     }
-    return false;
+    while (at < end && !(test((unsigned char)*at) & 0x80))
+        at++;
+    return at;
 }
 
 /* Takes a blank and the word after it off the text. */
@@ -29,9 +57,8 @@ static bool take_word(struct slice *text, struct slice *word)
 {
     if (text->length < 2 || text->bytes[0] != ' ')
         return false;
-    size_t end = 1;
-    while (end < text->length && (unsigned char)text->bytes[end] > ' ')
-        end++;
+    size_t end =
+        (size_t)(find_byte(text->bytes + 1, text->bytes + text->length, ends_word) - text->bytes);
     *word = (struct slice){text->bytes + 1, end - 1};
     *text = (struct slice){text->bytes + end, text->length - end};
     return word->length > 0;
@@ -96,10 +123,10 @@ static inline const char *skip_blanks(const char *at, const char *end)
 
 static inline const char *skip_string(const char *at, const char *end)
 {
-    for (at++; at < end; at++) {
+    while ((at = find_byte(at + 1, end, ends_plain_text)) < end) {
         if (*at == '"')
             return at + 1;
-        if ((*at == '\\' && ++at == end) || (unsigned char)*at < ' ')
+        if (*at != '\\' || ++at == end || (unsigned char)*at < ' ')
             break;
     }
     return NULL;
@@ -107,13 +134,11 @@ static inline const char *skip_string(const char *at, const char *end)
 
 static inline const char *skip_digits(const char *at, const char *end)
 {
-    const char *start = at;
-    while (at < end && *at >= '0' && *at <= '9')
-        at++;
-    return at > start ? at : NULL;
+    const char *after = find_byte(at, end, ends_digits);
+    return after > at ? after : NULL;
 }
 
-static inline const char *skip_number(const char *at, const char *end)
+static const char *skip_number(const char *at, const char *end)
 {
     at = skip_digits(at + (*at == '-'), end);
     if (at && at < end && *at == '.')
@@ -148,7 +173,7 @@ static const char *skip_word(const char *at, const char *end)
     return NULL;
 }
 
-static inline const char *scan_value(const char *at, const char *end, struct slice *value)
+static const char *scan_value(const char *at, const char *end, struct slice *value)
 {
     at = skip_blanks(at, end);
     if (at == end)
@@ -172,7 +197,13 @@ static inline const char *scan_member(const char *at, const char *end, struct me
         return NULL;
     member->name = (struct slice){at + 1, (size_t)(after - at) - 2};
     at = skip_blanks(after, end);
-    return at < end && *at == ':' ? scan_value(at + 1, end, &member->value) : NULL;
+    if (at == end || *at++ != ':')
+        return NULL;
+    after = skip_digits(at, end);
+    if (!after || after == end || (*after != ',' && *after != '}'))
+        return scan_value(at, end, &member->value);
+    member->value = (struct slice){at, (size_t)(after - at)}; /* nearly all are plain counts */
+    return after;
 }
 
 static inline struct member *add_member(struct members *members)

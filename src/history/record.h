@@ -30,13 +30,20 @@ static inline struct slice slice_of_buffer(const struct buffer *buffer)
     return (struct slice){buffer->bytes ? buffer->bytes : "", buffer->length};
 }
 
+/* Keys and names are short, and a compare of a fixed size needs no call. */
 static inline bool slice_equal(struct slice a, struct slice b)
 {
-    return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+    enum {
+        STEP = sizeof(uint64_t)
+    };
+    if (a.length != b.length || a.length < STEP)
+        return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+    size_t last = a.length - STEP;
+    for (size_t at = 0; at < last; at += STEP)
+        if (memcmp(a.bytes + at, b.bytes + at, STEP) != 0)
+            return false;
+    return memcmp(a.bytes + last, b.bytes + last, STEP) == 0;
 }
-
-/* Takes the first line off the text and gives it without its LF or CRLF. Skips empty lines. */
-bool slice_next_line(struct slice *text, struct slice *line);
 
 enum record_kind {
     RECORD_CREATE = 'C', /* C KEY {all fields}; replaces a series that exists */

@@ -4,6 +4,7 @@
 
 #include "base/lines.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "history/series.h"
 
 static const struct table no_series;
@@ -43,9 +44,10 @@ static void restate(struct replay *replay, const struct table *from, const struc
 {
     buffer_truncate(&replay->lines, 0);
     table_add_restatement(&replay->lines, from, to);
-    struct slice lines = slice_of_buffer(&replay->lines), line;
+    char *cursor = buffer_text(&replay->lines), *line;
     struct record record;
-    while (!replay->failed && slice_next_line(&lines, &line) && record_parse(line, &record))
+    while (!replay->failed && (line = text_next_word(&cursor, "\n")) &&
+           record_parse(slice_of(line), &record))
         check_sink(replay, replay->sink->record(replay->sink, &record, replay->err));
 }
 
@@ -123,10 +125,9 @@ static void suffer(struct replay *replay, int64_t time, const struct error *caus
 /* The writer creates the cluster only when it creates every series. */
 static bool is_complete(const struct sample *sample)
 {
-    struct slice lines = sample->lines, line;
     struct record record;
-    while (sample->committed && slice_next_line(&lines, &line) && record_parse(line, &record))
-        if (record.kind != RECORD_DELETE)
+    for (size_t i = 0; sample->committed && i < sample->line_count; i++)
+        if (record_parse(sample->lines[i], &record) && record.kind != RECORD_DELETE)
             return record.kind == RECORD_CREATE &&
                    slice_equal(record.key, slice_of(HISTORY_CLUSTER_KEY));
     return false;
@@ -183,12 +184,13 @@ static void play_sample(struct replay *replay, const struct sample *sample, cons
         table_free(&replay->table);
         set_unknown(replay, replay->silent, false);
     }
-    struct slice lines = sample->lines, line;
-    while (!replay->ended && slice_next_line(&lines, &line)) {
-        const char *problem =
-            dated ? play_line(replay, line, sample->committed) : "no time record comes before this";
+    for (size_t i = 0; !replay->ended && i < sample->line_count; i++) {
+        if (sample->lines[i].length == 0)
+            continue;
+        const char *problem = dated ? play_line(replay, sample->lines[i], sample->committed)
+                                    : "no time record comes before this";
         if (problem && !replay->damaged) {
-            sample_blame(sample, line, problem, &cause);
+            sample_blame(sample, i, problem, &cause);
             error_add_context(&cause, "%s", name);
             suffer(replay, dated ? replay->time : after_last_sample(replay), &cause);
         }

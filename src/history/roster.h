@@ -11,6 +11,7 @@ struct roster {
     struct names keys;
     void **items;
     size_t present;
+    uint32_t *hints; /* likely indexes, by a quick hash of the key */
 };
 
 /* NULL if there is none. */

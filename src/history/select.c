@@ -47,18 +47,19 @@ static int pass_on(const struct sample *sample, int64_t *time, const char *name,
         if (sink->time(sink, *time, err) < 0)
             return -1;
     }
-    struct slice lines = sample->lines, line;
-    while (slice_next_line(&lines, &line)) {
+    for (size_t i = 0; i < sample->line_count; i++) {
+        if (sample->lines[i].length == 0)
+            continue;
         struct record record;
-        bool valid = record_parse(line, &record);
+        bool valid = record_parse(sample->lines[i], &record);
         if (!valid || *time == UNKNOWN) {
-            sample_blame(sample, line,
-                         valid ? "no time record comes before this" : "malformed record", err);
+            sample_blame(sample, i, valid ? "no time record comes before this" : "malformed record",
+                         err);
             return fail_within(err, "%s", name);
         }
         int result = sink->record(sink, &record, err);
         if (result == SINK_MALFORMED) {
-            sample_blame(sample, line, "malformed record", err);
+            sample_blame(sample, i, "malformed record", err);
             return fail_within(err, "%s", name);
         }
         if (result < 0)

@@ -25,7 +25,7 @@ static void series_free(struct series *series)
 }
 
 /* The field's index, or the count. */
-static size_t find_field(const struct series *series, struct slice name, size_t from)
+static inline size_t find_field(const struct series *series, struct slice name, size_t from)
 {
     for (size_t tried = 0, at = from; tried < series->count; tried++, at++) {
         if (at >= series->count)
@@ -42,6 +42,18 @@ static struct slice series_value(const struct series *series, struct slice name,
     return series && at < series->count ? slice_of_buffer(&series->fields[at].value) : slice_of("");
 }
 
+static inline void overwrite(struct buffer *buffer, struct slice value)
+{
+    if (value.length >= buffer->capacity) {
+        buffer_truncate(buffer, 0);
+        buffer_add(buffer, value.bytes, value.length);
+        return;
+    }
+    memcpy(buffer->bytes, value.bytes, value.length);
+    buffer->bytes[value.length] = '\0';
+    buffer->length = value.length;
+}
+
 bool series_set(struct series *series, struct slice name, struct slice value)
 {
     size_t at = find_field(series, name, series->next);
@@ -50,8 +62,7 @@ bool series_set(struct series *series, struct slice name, struct slice value)
             return false;
         buffer_add(&APPEND(series->fields, series->count)->name, name.bytes, name.length);
     }
-    series->fields[at].value.length = 0;
-    buffer_add(&series->fields[at].value, value.bytes, value.length);
+    overwrite(&series->fields[at].value, value);
     series->next = at + 1;
     return true;
 }

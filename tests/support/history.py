@@ -2,10 +2,12 @@
 
 import csv
 import sys
+import tempfile
 import time
 from pathlib import Path
 
-from support.program import output, run
+from support import recordings
+from support.program import DATA, glueq, output, run
 
 NEW_YEAR = 1735689600  # 2025
 DAY = 86400
@@ -32,6 +34,14 @@ def write_day(directory, day, log, checkpoint="{}"):
     for suffix, text in (".log", log), (".ckpt", checkpoint):
         if text is not None:
             stem.with_suffix(suffix).write_text(text)
+
+
+def snapshot(state, scenario, now, config=DATA / "demo.conf"):
+    """Runs `snapshot` on a Slurm recording as of `now`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        recording = recordings.copy(DATA / "slurm" / scenario, Path(scratch) / scenario)
+        recordings.set_time(recording, now)
+        return glueq("--config", config, "--state-dir", state, "--replay", recording, "snapshot")
 
 
 def select(directory, *span):
