@@ -1,4 +1,4 @@
-/* [priority]: the model of priority, for schedulers that show none. */
+/* [priority]: the model of priority, for schedulers that show none, and the plan. */
 #ifndef GLUEQ_CONFIG_PRIORITY_H
 #define GLUEQ_CONFIG_PRIORITY_H
 
@@ -6,6 +6,9 @@
 
 struct priority_config {
     double weight_age, weight_fairshare;
+    int64_t max_age_s;          /* the wait at which the age factor reaches 1 */
+    int64_t half_life_s;        /* of past use */
+    int64_t assumed_walltime_s; /* of jobs that have no limit; may be UNLIMITED */
 };
 
 extern const struct section priority_section;

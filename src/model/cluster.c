@@ -34,6 +34,8 @@ void cluster_free(struct cluster *cluster)
     free(cluster->jobs);
     free(cluster->owners);
     free(cluster->vos);
+    free(cluster->details);
+    free(cluster->fair_shares);
     names_free(&cluster->reasons);
     names_free(&cluster->queue_names);
     names_free(&cluster->queue_set_keys);
@@ -109,6 +111,19 @@ bool queue_set_holds(const struct queue_set *set, uint32_t queue)
     return bsearch(&queue, set->members, set->count, sizeof queue, compare_indices) != NULL;
 }
 
+int64_t queue_run_limit(const struct queue *queue, int kind, const char *name)
+{
+    int64_t for_each = UNLIMITED;
+    for (size_t i = 0; i < queue->run_limit_count; i++) {
+        const struct run_limit *rule = &queue->run_limits[i];
+        if ((int)rule->kind == kind && !rule->name)
+            for_each = rule->max_running_jobs;
+        else if ((int)rule->kind == kind && strcmp(rule->name, name) == 0)
+            return rule->max_running_jobs;
+    }
+    return for_each;
+}
+
 uint32_t cluster_owner(struct cluster *cluster, const char *user, const char *group,
                        const char *vo_label)
 {
@@ -178,6 +193,23 @@ int cluster_add_job(struct cluster *cluster, const struct job *job, struct error
     if (job->walltime_s > TIME_LIMIT)
         kept->walltime_s = UNLIMITED;
     return 0;
+}
+
+static const struct job_detail no_detail = {.age_points = NAN, .fairshare_points = NAN};
+
+struct job_detail *cluster_edit_detail(struct cluster *cluster, size_t job)
+{
+    while (cluster->detail_count <= job)
+        *APPEND(cluster->details, cluster->detail_count) = no_detail;
+    return &cluster->details[job];
+}
+
+struct job_detail cluster_job_detail(const struct cluster *cluster, size_t job)
+{
+    struct job_detail detail = job < cluster->detail_count ? cluster->details[job] : no_detail;
+    if (!detail.name)
+        detail.name = cluster->jobs[job].id;
+    return detail;
 }
 
 void cluster_add_nodes(struct cluster *cluster, const struct node_group *group)

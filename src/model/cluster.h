@@ -56,6 +56,20 @@ struct job {
     uint8_t obstacle;      /* enum job_obstacle */
 };
 
+/* What only people ask about a job. It is kept apart, so that other runs do not pay for it. */
+struct job_detail {
+    const char *name; /* where `id` is not what its owner types: 12_[4-10%3]. Or NULL */
+    double age_points, fairshare_points; /* parts of its priority, or NAN */
+};
+
+/* A group's or user's standing in fair share. Numbers are 0 to 1, or NAN. */
+struct fair_share {
+    const char *group; /* a VO, a Unix group or the scheduler's account */
+    const char *user;  /* "" for the whole group */
+    double share, use; /* what is due to it, and its part of the recent use */
+    double factor;
+};
+
 /* Whose job it is. A string is "" where the scheduler does not tell. */
 struct owner {
     const char *user;
@@ -141,6 +155,10 @@ struct cluster {
     struct names reasons; /* the first is "" */
     const char **vos;     /* the configured VOs' names, in the configuration's order */
     size_t vo_count;
+    struct job_detail *details; /* of the first jobs: see cluster_job_detail() */
+    size_t detail_count;
+    struct fair_share *fair_shares; /* the scheduler's own; grown by APPEND */
+    size_t fair_share_count;
 
     int64_t finished_jobs; /* UNKNOWN unless the scheduler listed them */
     int64_t array_parents; /* arrays that have live tasks */
@@ -166,11 +184,18 @@ uint32_t cluster_reason(struct cluster *cluster, const char *text);
 /* The queue's index, or NOT_FOUND. */
 uint32_t cluster_find_queue(const struct cluster *cluster, const char *name);
 bool queue_set_holds(const struct queue_set *set, uint32_t queue);
+/* The queue's cap on the running jobs of a group or user (LIMIT_GROUP, LIMIT_USER), or UNLIMITED.
+ */
+int64_t queue_run_limit(const struct queue *queue, int kind, const char *name);
 
 /* One queued task of one core, with nothing else known. */
 struct job job_blank(void);
 /* Copies the job and its id. Fails past the limits at the top of this file. */
 int cluster_add_job(struct cluster *cluster, const struct job *job, struct error *err);
+/* For a backend to fill in. The address holds until the next call. */
+struct job_detail *cluster_edit_detail(struct cluster *cluster, size_t job) NEVER_NULL;
+/* Of any job. Its name is never NULL. */
+struct job_detail cluster_job_detail(const struct cluster *cluster, size_t job);
 void cluster_add_nodes(struct cluster *cluster, const struct node_group *group);
 /* Sets each queue's total_cpus and free_cpus to the sums over its node groups. */
 void cluster_sum_queue_cpus(struct cluster *cluster);

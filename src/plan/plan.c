@@ -1,0 +1,369 @@
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+#include "base/number.h"
+#include "plan/berth.h"
+
+#define DEFAULT_EFFORT 900000000
+#define PROBE_EFFORT 5000000
+#define BOOKING_COST 1000 /* which bounds their memory too */
+/* A job past its limit, or on its way out, is given this long. */
+#define GRACE_S 60
+/* An array's first bookings are of one round each, which fills small holes best. */
+#define SINGLE_ROUNDS 100
+#define MINUTE_S 60
+
+struct planner {
+    const struct cluster *cluster;
+    const struct config *config;
+    struct supply supply;
+    struct caps caps;
+    int64_t effort;
+    bool cut_short;
+    struct berth *berths; /* of the job in hand; room for one in each queue */
+    size_t berth_count;
+    uint64_t *visits; /* for each queue, the last turn that looked at it */
+    uint64_t turn;
+};
+
+/* What a job asks for. */
+struct request {
+    const struct owner *owner;
+    const char *name;
+    int64_t cores, walltime_s;
+};
+
+static int64_t duration_in(const struct planner *planner, uint32_t index, int64_t walltime_s)
+{
+    const struct queue *queue = index == NOT_FOUND ? NULL : &planner->cluster->queues[index];
+    if (queue && walltime_s == UNKNOWN)
+        walltime_s = queue->default_walltime_s;
+    if (queue && !is_finite(walltime_s))
+        walltime_s = queue->max_walltime_s;
+    if (!is_finite(walltime_s))
+        walltime_s = planner->config->priority.assumed_walltime_s;
+    return walltime_s > TIME_LIMIT ? UNLIMITED : max64(walltime_s, 1);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    const struct booking *a = left, *b = right;
+    if (a->end != b->end)
+        return a->end < b->end ? -1 : 1;
+    return (a->job > b->job) - (a->job < b->job);
+}
+
+static void book_running(struct plan *plan)
+{
+    const struct cluster *cluster = plan->cluster;
+    for (uint32_t i = 0; i < cluster->job_count; i++) {
+        const struct job *job = &cluster->jobs[i];
+        if (!job_holds_cpus(job))
+            continue;
+        const struct queue_set *set = &cluster->queue_sets[job->queues];
+        uint32_t queue = set->count ? set->members[0] : NOT_FOUND;
+        int64_t end = end_after(job->start_time == UNKNOWN ? cluster->now : job->start_time,
+                                duration_in(plan->planner, queue, job->walltime_s));
+        *APPEND(plan->running, plan->running_count) = (struct booking){
+            .job = i,
+            .queue = queue,
+            .tasks = job->tasks,
+            .rounds = 1,
+            .start = cluster->now,
+            .end = job->state == JOB_EXITING || end <= cluster->now ? cluster->now + GRACE_S : end,
+            .cores = (int64_t)job->cores * job->tasks,
+        };
+    }
+    if (plan->running_count > 1)
+        qsort(plan->running, plan->running_count, sizeof *plan->running, compare_ends);
+}
+
+static bool exceeds(int64_t wanted, int64_t limit)
+{
+    return is_finite(wanted) && is_finite(limit) && wanted > limit;
+}
+
+static enum plan_outcome judge_queue(const struct queue *queue, const struct reach *reach,
+                                     const struct request *request)
+{
+    if (exceeds(request->walltime_s, queue->max_walltime_s))
+        return PLAN_TOO_LONG;
+    if (exceeds(request->cores, queue->max_job_cores) ||
+        exceeds(request->cores, queue->max_running_cores) ||
+        (!reach->unknown && request->cores > reach->capacity_cpus))
+        return PLAN_TOO_WIDE;
+    if (queue->listed && (queue->status == STATUS_QUEUEING || queue->status == STATUS_CLOSED))
+        return PLAN_QUEUE_STOPPED;
+    if (reach->unknown)
+        return PLAN_CPUS_UNKNOWN;
+    if (request->cores > reach->cpus || exceeds(request->cores, queue->total_cpus))
+        return PLAN_NODES_DOWN;
+    return PLAN_STARTS;
+}
+
+/* Adds a berth for each queue that could run the job, through routing queues too. */
+/* NOLINTNEXTLINE(misc-no-recursion): each queue is visited once */
+static enum plan_outcome add_berths(struct planner *planner, const struct queue_set *set,
+                                    const struct request *request)
+{
+    enum plan_outcome best = PLAN_NO_QUEUE;
+    for (size_t i = 0; i < set->count; i++) {
+        uint32_t index = set->members[i];
+        const struct queue *queue = &planner->cluster->queues[index];
+        struct reach *reach = &planner->supply.reaches[index];
+        if (planner->visits[index] == planner->turn)
+            continue;
+        planner->visits[index] = planner->turn;
+
+        enum plan_outcome outcome = PLAN_QUEUE_STOPPED;
+        if (!queue->routes)
+            outcome = judge_queue(queue, reach, request);
+        else if (queue->status == STATUS_PRODUCTION || queue->status == STATUS_DRAINING)
+            outcome =
+                add_berths(planner, &planner->cluster->queue_sets[queue->destinations], request);
+        best = outcome < best ? outcome : best;
+        if (outcome == PLAN_STARTS && !queue->routes)
+            planner->berths[planner->berth_count++] = (struct berth){
+                .queue = index,
+                .supply = &planner->supply,
+                .reach = reach,
+                .caps = caps_of_job(&planner->caps, index, request->owner, request->name,
+                                    request->cores),
+                .need = {request->cores, duration_in(planner, index, request->walltime_s)},
+            };
+    }
+    return best;
+}
+
+static enum plan_outcome find_berths(struct planner *planner, const struct queue_set *set,
+                                     struct request request)
+{
+    planner->turn++;
+    planner->berth_count = 0;
+    request.cores = max64(request.cores, 1);
+    return add_berths(planner, set, &request);
+}
+
+/* The berth where a task starts first, or NULL. */
+static struct berth *first_berth(struct planner *planner, int64_t not_before, int64_t *start)
+{
+    struct berth *first = NULL;
+    *start = UNLIMITED;
+    for (size_t i = 0; i < planner->berth_count && not_before < *start; i++) {
+        int64_t here = berth_earliest(&planner->berths[i], not_before);
+        if (here < *start) {
+            *start = here;
+            first = &planner->berths[i];
+        }
+    }
+    return planner->effort > 0 ? first : NULL;
+}
+
+static enum plan_outcome why_no_start(const struct planner *planner)
+{
+    if (planner->effort <= 0)
+        return PLAN_CUT_SHORT;
+    for (size_t i = 0; i < planner->berth_count; i++)
+        if (berth_width(&planner->berths[i]) > 0)
+            return PLAN_BEYOND_HORIZON;
+    return PLAN_AT_LIMIT;
+}
+
+static int64_t hole_now(const struct planner *planner)
+{
+    int64_t minutes = 0, now = planner->cluster->now;
+    for (size_t i = 0; i < planner->berth_count; i++) {
+        const struct berth *berth = &planner->berths[i];
+        int64_t most = min64(berth->need.duration_s, PLAN_HORIZON_S) / MINUTE_S;
+        if (!exceeds(berth->need.units, planner->cluster->queues[berth->queue].free_cpus))
+            minutes = max64(minutes, berth_longest(berth, now, 1, MINUTE_S, most));
+    }
+    return minutes * MINUTE_S;
+}
+
+/* An array cannot be done before this, even with all its queues to itself. Until then each task
+ * hands its cores to the next, so that many rounds can be booked at once. */
+static int64_t busy_until(const struct planner *planner, int64_t start, int64_t tasks)
+{
+    int64_t width = 0, shortest_s = PLAN_HORIZON_S;
+    for (size_t i = 0; i < planner->berth_count; i++) {
+        width += berth_width(&planner->berths[i]);
+        shortest_s = min64(shortest_s, planner->berths[i].need.duration_s);
+    }
+    return min64(start + tasks / max64(width, 1) * shortest_s,
+                 planner->cluster->now + PLAN_HORIZON_S);
+}
+
+static struct booking book(struct berth *berth, int64_t start, int64_t tasks_left, int64_t until)
+{
+    int64_t duration_s = berth->need.duration_s;
+    int64_t tasks = tasks_left == 1 ? 1 : min64(tasks_left, berth_room(berth, start, duration_s));
+    int64_t rounds = min64((until - start) / duration_s, tasks_left / tasks);
+    rounds = rounds > 1 ? berth_longest(berth, start, tasks, duration_s, rounds) : 1;
+    *berth->supply->effort -= BOOKING_COST;
+    return (struct booking){
+        .queue = berth->queue,
+        .tasks = (uint32_t)tasks,
+        .rounds = (uint32_t)rounds,
+        .start = start,
+        .end = end_after(start, rounds * duration_s),
+        .cores = tasks * berth->need.units,
+        .backfills = berth_take(berth, start, rounds * duration_s, tasks),
+    };
+}
+
+static void book_tasks(struct plan *plan, struct planned_job *planned, int64_t not_before)
+{
+    struct planner *planner = plan->planner;
+    const struct job *job = &plan->cluster->jobs[planned->rank.job];
+    int64_t start = not_before, until = 0, awaited_until = 0;
+    planned->first_booking = plan->booking_count;
+    while (planned->planned_tasks < job->tasks) {
+        int64_t tasks_left = job->tasks - planned->planned_tasks;
+        struct berth *berth = first_berth(planner, start, &start);
+        if (!berth) {
+            planned->outcome = why_no_start(planner);
+            awaited_until = planned->outcome == PLAN_BEYOND_HORIZON ? UNLIMITED : awaited_until;
+            break;
+        }
+        /* A job that waits for a time or a limit is not overtaken by those that use its CPUs. */
+        bool waits_for_cpus = job->state == JOB_QUEUED && berth->caps.count == 0;
+        int64_t cpus_at = waits_for_cpus ? start : berth_first_cpus(berth);
+        if (start >= until && plan->booking_count - planned->first_booking >= SINGLE_ROUNDS)
+            until = busy_until(planner, start, tasks_left);
+        struct booking booking = book(berth, start, tasks_left, until);
+        booking.job = planned->rank.job;
+        *APPEND(plan->bookings, plan->booking_count) = booking;
+        planned->planned_tasks += booking.tasks * booking.rounds;
+        if (waits_for_cpus && booking.rounds > 1)
+            cpus_at = booking.end - berth->need.duration_s;
+        awaited_until = max64(awaited_until, cpus_at);
+    }
+    for (size_t i = 0; job->state == JOB_QUEUED && i < planner->berth_count; i++)
+        berth_await(&planner->berths[i], awaited_until);
+    planned->booking_count = plan->booking_count - planned->first_booking;
+    if (planned->booking_count > 0) {
+        planned->start = plan->bookings[planned->first_booking].start;
+        planned->backfills = plan->bookings[planned->first_booking].backfills;
+    }
+}
+
+/* A limit that stops the job now can be planned for only if it is one that we see used up. */
+static bool limit_is_known(const struct planner *planner)
+{
+    for (size_t i = 0; i < planner->berth_count; i++)
+        if (!berth_is_capped(&planner->berths[i]))
+            return false;
+    return true;
+}
+
+static enum plan_outcome judge_job(struct planner *planner, uint32_t index)
+{
+    const struct cluster *cluster = planner->cluster;
+    const struct job *job = &cluster->jobs[index];
+    enum plan_outcome outcome = find_berths(
+        planner, &cluster->queue_sets[job->queues],
+        (struct request){&cluster->owners[job->owner], cluster_job_detail(cluster, index).name,
+                         job->cores, job->walltime_s});
+    if (outcome == PLAN_TOO_WIDE || outcome == PLAN_TOO_LONG)
+        return outcome;
+    if (job->state != JOB_QUEUED && (job->state != JOB_DEFERRED || job->eligible_time == UNKNOWN))
+        return PLAN_NOT_ELIGIBLE;
+    if (outcome != PLAN_STARTS && outcome != PLAN_CPUS_UNKNOWN)
+        return outcome;
+    if (job->obstacle == OBSTACLE_REQUEST)
+        return PLAN_UNMET;
+    return job->obstacle == OBSTACLE_LIMIT && !limit_is_known(planner) ? PLAN_AT_LIMIT : outcome;
+}
+
+static void plan_job(struct plan *plan, struct planned_job *planned, const struct job *focus)
+{
+    const struct job *job = &plan->cluster->jobs[planned->rank.job];
+    int64_t now = plan->cluster->now;
+    planned->outcome = judge_job(plan->planner, planned->rank.job);
+    if (planned->outcome != PLAN_STARTS)
+        return;
+    if (job == focus && job->state == JOB_QUEUED && plan->planner->effort > 0)
+        plan->focus_hole_s = hole_now(plan->planner);
+    if (plan->planner->effort > 0)
+        book_tasks(plan, planned, job->state == JOB_QUEUED ? now : max64(now, job->eligible_time));
+    else
+        planned->outcome = PLAN_CUT_SHORT;
+    plan->planner->cut_short |= planned->outcome == PLAN_CUT_SHORT;
+}
+
+static void open_planner(struct plan *plan, const struct config *config, int64_t effort)
+{
+    const struct cluster *cluster = plan->cluster;
+    struct planner *planner = plan->planner = xcalloc(1, sizeof *planner);
+    planner->cluster = cluster;
+    planner->config = config;
+    planner->effort = effort;
+    planner->berths = xcalloc(cluster->queue_count, sizeof *planner->berths);
+    planner->visits = xcalloc(cluster->queue_count, sizeof *planner->visits);
+    book_running(plan);
+    supply_open(&planner->supply, cluster, plan->running, plan->running_count, &planner->effort);
+    caps_open(&planner->caps, cluster, config, &planner->supply, plan->running,
+              plan->running_count);
+}
+
+struct plan *plan_make(const struct cluster *cluster, const struct config *config,
+                       struct plan_options options)
+{
+    struct plan *plan = xcalloc(1, sizeof *plan);
+    plan->cluster = cluster;
+    struct ranked_job *ranks =
+        ranking_make(&plan->ranking, cluster, config, options.past_use, &plan->job_count);
+    plan->jobs = xcalloc(plan->job_count, sizeof *plan->jobs);
+    for (size_t i = 0; i < plan->job_count; i++)
+        plan->jobs[i] = (struct planned_job){.rank = ranks[i], .start = UNKNOWN};
+    free(ranks);
+
+    open_planner(plan, config, options.effort ? options.effort : DEFAULT_EFFORT);
+    /* Schedulers keep no room for a deferred job, so those come after all that are queued. */
+    for (int queued = 1; queued >= 0; queued--)
+        for (size_t i = 0; i < plan->job_count; i++)
+            if ((cluster->jobs[plan->jobs[i].rank.job].state == JOB_QUEUED) == queued)
+                plan_job(plan, &plan->jobs[i], options.focus);
+    return plan;
+}
+
+struct plan_probe plan_probe(const struct plan *plan, uint32_t queue, uint32_t vo, int64_t cores,
+                             int64_t walltime_s)
+{
+    struct planner *planner = plan->planner;
+    const struct owner owner = {.user = "", .group = "", .vo_label = "", .vo = vo};
+    struct plan_probe probe = {.start = UNKNOWN};
+    probe.outcome = find_berths(planner, &(struct queue_set){&queue, 1},
+                                (struct request){&owner, "", cores, walltime_s});
+    if (probe.outcome == PLAN_STARTS && planner->cut_short)
+        probe.outcome = PLAN_CUT_SHORT;
+    if (probe.outcome != PLAN_STARTS)
+        return probe;
+
+    int64_t start;
+    planner->effort = max64(planner->effort, PROBE_EFFORT);
+    if (first_berth(planner, plan->cluster->now, &start))
+        probe.start = start;
+    else
+        probe.outcome = why_no_start(planner);
+    probe.hole_s = hole_now(planner);
+    return probe;
+}
+
+void plan_free(struct plan *plan)
+{
+    if (!plan)
+        return;
+    caps_close(&plan->planner->caps);
+    supply_close(&plan->planner->supply);
+    free(plan->planner->berths);
+    free(plan->planner->visits);
+    free(plan->planner);
+    ranking_free(&plan->ranking);
+    free(plan->jobs);
+    free(plan->running);
+    free(plan->bookings);
+    free(plan);
+}
