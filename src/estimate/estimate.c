@@ -1,97 +1,103 @@
+/* Keeps the estimator's memory in the state directory. */
 #include "estimate/estimate.h"
 
-#include <stdlib.h>
+#include "base/text.h"
+#include "estimate/estimator.h"
+#include "estimate/stored.h"
 
-#include "base/number.h"
+/* 0 if the file was read or is missing. */
+static int load(struct estimator *estimator, const struct state_dir *state, const char *name,
+                struct error *err)
+{
+    struct buffer file = {0};
+    int result = state_read(state, name, STORED_SIZE_LIMIT, &file, err);
+    if (result > 0) {
+        result = text_equal(name, WATCH_FILE)
+                     ? watch_decode(&estimator->watch, file.bytes, file.length, err)
+                     : knowledge_decode(&estimator->knowledge, file.bytes, file.length, err);
+        if (result < 0)
+            error_add_context(err, "%s/%s is damaged", state->path, name);
+    }
+    buffer_free(&file);
+    return result;
+}
 
-#define ASSUMED_WALLTIME_S 3600
+static void load_as_reader(struct estimator *estimator, const struct state_dir *state,
+                           struct warnings *warnings)
+{
+    struct error err;
+    if (load(estimator, state, KNOWLEDGE_FILE, &err) < 0)
+        warnings_add(warnings, "%s; estimating waits without it", err.message);
+}
 
-struct estimator {
-    const struct cluster *cluster;
-    double *work; /* for each queue: core-seconds that running and queued jobs ask for */
-    int64_t *queued_cores;
-};
+/* False if the file is bad and still in the way. */
+static bool load_as_owner(struct estimator *estimator, const struct state_dir *state,
+                          const char *name, struct warnings *warnings)
+{
+    struct error err, aside_err;
+    if (load(estimator, state, name, &err) == 0)
+        return true;
+    if (state_set_aside(state, name, &aside_err) < 0) {
+        warnings_add(warnings, "%s; %s", err.message, aside_err.message);
+        return false;
+    }
+    warnings_add(warnings, "%s; set aside as %s.damaged", err.message, name);
+    return true;
+}
+
+/* The watch goes first: if the run dies in between, a few lessons are lost and none is repeated. */
+static void save(struct estimator *estimator, const struct state_dir *state,
+                 struct warnings *warnings)
+{
+    struct buffer watch = {0}, knowledge = {0};
+    struct error err;
+    watch_encode(&estimator->watch, &watch);
+    knowledge_encode(&estimator->knowledge, &knowledge);
+    if (state_replace(state, WATCH_FILE, &watch, STATE_PRIVATE, &err) < 0 ||
+        state_replace(state, KNOWLEDGE_FILE, &knowledge, STATE_PUBLIC, &err) < 0)
+        warnings_add(warnings, "%s; this run's waits are not learned", err.message);
+    buffer_free(&watch);
+    buffer_free(&knowledge);
+}
+
+/* NULL if the lock cannot be had. */
+static struct estimator *open_as_owner(const struct cluster *cluster, struct state_dir *state,
+                                       const struct snapshot *snapshot, struct warnings *warnings)
+{
+    struct error err;
+    if (state_lock(state, &err) < 0) {
+        warnings_add(warnings, "%s; this run's waits are not learned", err.message);
+        return NULL;
+    }
+    struct estimator *estimator = xcalloc(1, sizeof *estimator);
+    bool learn = load_as_owner(estimator, state, KNOWLEDGE_FILE, warnings) &&
+                 load_as_owner(estimator, state, WATCH_FILE, warnings) &&
+                 estimator_can_learn(estimator, cluster);
+    estimator_look(estimator, cluster, snapshot, learn);
+    if (learn)
+        save(estimator, state, warnings);
+    state_unlock(state);
+    return estimator;
+}
 
 struct estimator *estimator_open(const struct cluster *cluster, const struct state_dir *state,
                                  const struct snapshot *snapshot, struct warnings *warnings)
 {
-    (void)state, (void)snapshot, (void)warnings;
-    struct estimator *estimator = xcalloc(1, sizeof(*estimator));
-    estimator->cluster = cluster;
-    estimator->work = xcalloc(cluster->queue_count + 1, sizeof(double));
-    estimator->queued_cores = xcalloc(cluster->queue_count + 1, sizeof(int64_t));
-    for (const struct job *job = cluster->jobs; job < cluster->jobs + cluster->job_count; job++) {
-        if (job->state != JOB_QUEUED && !job_holds_cpus(job))
-            continue;
-        const struct queue_set *set = &cluster->queue_sets[job->queues];
-        int64_t cores = (int64_t)job->cores * job->tasks;
-        int64_t walltime_s = is_finite(job->walltime_s) ? job->walltime_s : ASSUMED_WALLTIME_S;
-        for (size_t i = 0; i < set->count; i++) {
-            estimator->work[set->members[i]] += (double)cores * (double)walltime_s / 2;
-            estimator->queued_cores[set->members[i]] += job->state == JOB_QUEUED ? cores : 0;
-        }
-    }
+    struct estimator *estimator = xcalloc(1, sizeof *estimator);
+    if (state)
+        load_as_reader(estimator, state, warnings);
+    estimator_look(estimator, cluster, snapshot, false);
     return estimator;
-}
-
-static struct wait_estimate wait_in(const struct estimator *estimator, uint32_t index,
-                                    int64_t cores, bool *seen)
-{
-    const struct cluster *cluster = estimator->cluster;
-    const struct queue *queue = &cluster->queues[index];
-    struct wait_estimate best = {UNKNOWN, UNKNOWN};
-    if (seen[index] || queue->status != STATUS_PRODUCTION)
-        return best;
-    seen[index] = true;
-    if (queue->routes) {
-        const struct queue_set *set = &cluster->queue_sets[queue->destinations];
-        for (size_t i = 0; i < set->count; i++) {
-            struct wait_estimate wait = wait_in(estimator, set->members[i], cores, seen);
-            if (wait.typical_s != UNKNOWN &&
-                (best.typical_s == UNKNOWN || wait.typical_s < best.typical_s))
-                best = wait;
-        }
-    } else if (queue->total_cpus >= cores) {
-        bool fits = queue->free_cpus >= estimator->queued_cores[index] + cores;
-        double drain_s = estimator->work[index] / (double)queue->total_cpus;
-        best.typical_s = fits ? 0 : (int64_t)(drain_s < 1e9 ? drain_s : 1e9);
-        best.worst_s = 3 * best.typical_s + 120;
-    }
-    return best;
-}
-
-struct wait_estimate estimator_job_wait(struct estimator *estimator, const struct job_shape *shape)
-{
-    bool *seen = xcalloc(estimator->cluster->queue_count, sizeof(*seen));
-    struct wait_estimate wait = wait_in(estimator, shape->queue, max64(1, shape->cores), seen);
-    free(seen);
-    return wait;
-}
-
-void estimator_close(struct estimator *estimator)
-{
-    free(estimator->work);
-    free(estimator->queued_cores);
-    free(estimator);
-}
-
-static void publish(struct figures *figures, struct wait_estimate wait)
-{
-    figures->of[FIGURE_ESTIMATED_RESPONSE_TIME] = wait.typical_s;
-    figures->of[FIGURE_WORST_RESPONSE_TIME] = wait.worst_s;
 }
 
 void estimate_response_times(const struct cluster *cluster, struct state_dir *state,
                              struct snapshot *snapshot, struct warnings *warnings)
 {
-    struct estimator *estimator = estimator_open(cluster, state, snapshot, warnings);
-    for (size_t i = 0; i < snapshot->queue_count; i++) {
-        struct queue_view *view = &snapshot->queues[i];
-        struct job_shape shape = {view->queue, NOT_FOUND, 1, UNKNOWN};
-        struct wait_estimate wait = estimator_job_wait(estimator, &shape);
-        publish(&view->figures, wait);
-        for (size_t v = 0; v < view->vo_count; v++)
-            publish(&view->vos[v].figures, wait);
-    }
+    struct estimator *estimator = NULL;
+    if (state && state->owned)
+        estimator = open_as_owner(cluster, state, snapshot, warnings);
+    if (!estimator)
+        estimator = estimator_open(cluster, state, snapshot, warnings);
+    estimator_publish(estimator, snapshot);
     estimator_close(estimator);
 }

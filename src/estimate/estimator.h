@@ -1,0 +1,28 @@
+/* The estimator apart from where its memory is kept: in a state directory, or in a backtest. */
+#ifndef GLUEQ_ESTIMATE_ESTIMATOR_H
+#define GLUEQ_ESTIMATE_ESTIMATOR_H
+
+#include "estimate/estimate.h"
+#include "estimate/watch.h"
+
+/* Starts zeroed. */
+struct estimator {
+    struct knowledge knowledge;
+    struct watch watch; /* after a look, its survey is of the cluster */
+
+    /* Of the last look: */
+    const struct cluster *cluster;
+    const struct snapshot *snapshot;
+    struct census census;
+    double *runtimes_s; /* for each queue */
+};
+
+/* False for a cluster that is no news: the same one again, or that of an overlapping run. */
+bool estimator_can_learn(const struct estimator *estimator, const struct cluster *cluster);
+/* Takes in a cluster and its aggregated snapshot, which must last until the next look. */
+void estimator_look(struct estimator *estimator, const struct cluster *cluster,
+                    const struct snapshot *snapshot, bool learn);
+/* Fills in the response times of the snapshot that it looked at. */
+void estimator_publish(const struct estimator *estimator, struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,24 @@
+/* The jobs that bear on waits, newest first: running, finished, and queued with a chance to run. */
+#ifndef GLUEQ_ESTIMATE_LINEUP_H
+#define GLUEQ_ESTIMATE_LINEUP_H
+
+#include "model/cluster.h"
+
+struct lineup_entry {
+    uint32_t job;   /* index in the cluster's jobs */
+    uint32_t age_s; /* since it was submitted or released; 0 if there is no telling */
+};
+
+struct lineup {
+    struct lineup_entry *entries; /* the caller frees them */
+    size_t count;
+};
+
+struct lineup lineup_of(const struct cluster *cluster);
+
+/* What a queued job has waited so far, or what another waited until its start. */
+int64_t lineup_wait(const struct cluster *cluster, struct lineup_entry entry);
+/* How long a job is taken to run: what it asks for, or else its queue's default or limit. */
+int64_t assumed_walltime(const struct queue *queue, int64_t requested_s);
+
+#endif

@@ -1,0 +1,35 @@
+/* Waits span seconds to weeks, so they are averaged and compared on a logarithmic scale:
+ * ln(1 + wait / 1 minute). Differences of a few seconds count for little on it. */
+#ifndef GLUEQ_ESTIMATE_SCALE_H
+#define GLUEQ_ESTIMATE_SCALE_H
+
+#include <math.h>
+
+#define MINUTE_S 60
+#define HOUR_S 3600
+#define DAY_S 86400
+/* No age, walltime or wait counts as longer: 97 days. */
+#define HORIZON_S (1 << 23)
+
+static inline float level_of(double seconds)
+{
+    return logf(1 + (float)(seconds < HORIZON_S ? seconds : HORIZON_S) / MINUTE_S);
+}
+
+static inline double seconds_of(float level)
+{
+    return MINUTE_S * (double)expm1f(level);
+}
+
+/* NAN gives `low`. */
+static inline float clamp(float value, float low, float high)
+{
+    return value > high ? high : value >= low ? value : low;
+}
+
+/* A typical and a worst wait on that scale. */
+struct levels {
+    float typical, worst;
+};
+
+#endif

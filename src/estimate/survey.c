@@ -1,0 +1,84 @@
+#include "estimate/survey.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "estimate/scale.h"
+
+uint64_t key_of_name(const char *name)
+{
+    return hash_bytes(name, strlen(name));
+}
+
+/* Jobs of equal length run twice their mean age, and jobs of random length once. But a cluster
+ * that has just filled looks like one of very short jobs, so what they ask for counts too. */
+double runtime_at_a_glance(const struct tally *tally)
+{
+    if (tally->running_cores == 0)
+        return tally->queued_cores > 0 ? tally->queued_work / tally->queued_cores / 2 : HOUR_S;
+    double requested_s = (tally->elapsed_work + tally->remaining_work) / tally->running_cores;
+    double seen_s = M_SQRT2 * tally->elapsed_work / tally->running_cores;
+    return fmin(requested_s, fmax(seen_s, requested_s / 10));
+}
+
+static double wait_at_limit(double wanted, int64_t limit, double runtime_s)
+{
+    if (!is_finite(limit) || wanted < (double)limit)
+        return 0;
+    if (limit == 0)
+        return HORIZON_S;
+    return fmax(MINUTE_S, runtime_s * (wanted + 1 - (double)limit) / (double)limit);
+}
+
+double wait_at_job_limit(const struct tally *tally, int64_t max_running_jobs, double runtime_s)
+{
+    return wait_at_limit(tally->running_jobs + tally->queued_jobs, max_running_jobs, runtime_s);
+}
+
+static void describe_queue(struct situation *situation, const struct queue *queue,
+                           const struct queue_census *census, double runtime_s)
+{
+    const struct tally *all = &census->all;
+    situation->running_jobs = (float)all->running_jobs;
+    situation->queued_jobs = (float)all->queued_jobs;
+    situation->unpassed_jobs = (float)all->unpassed_jobs;
+    situation->unpassed_s = (float)all->unpassed_s;
+    situation->newest_wait_s = (float)census->newest_wait_s;
+    situation->least_wait_s = (float)census->least_wait_s;
+    situation->wait_level = (float)(all->wait_levels / fmax(1, all->running_jobs));
+    situation->since_start_s = (float)census->since_start_s;
+    situation->limit_s = (float)fmax(
+        wait_at_job_limit(all, queue->max_running_jobs, runtime_s),
+        wait_at_limit(all->running_cores + all->queued_cores, queue->max_running_cores, runtime_s));
+    situation->recent_count = census->recent_count;
+    memcpy(situation->recent, census->recent, census->recent_count * sizeof *census->recent);
+}
+
+void survey_take(struct survey *survey, const struct cluster *cluster, const struct lineup *lineup,
+                 const struct census *census, const double *runtimes_s)
+{
+    struct pools pools;
+    pools_find(&pools, cluster);
+    *survey = (struct survey){
+        .time = cluster->now,
+        .situations = xcalloc(cluster->queue_count, sizeof *survey->situations),
+        .situation_count = cluster->queue_count,
+        .outlooks = outlooks_new(cluster, lineup, census, &pools, runtimes_s),
+        .outlook_count = pools.count,
+    };
+    for (size_t i = 0; i < cluster->queue_count; i++) {
+        const struct queue *queue = &cluster->queues[i];
+        struct situation *situation = &survey->situations[i];
+        situation->key = key_of_name(queue->name);
+        situation->pool = queue->status == STATUS_PRODUCTION ? pools.of_queue[i] : NOT_FOUND;
+        describe_queue(situation, queue, &census->queues[i], runtimes_s[i]);
+    }
+    pools_free(&pools);
+}
+
+void survey_free(struct survey *survey)
+{
+    free(survey->situations);
+    outlooks_free(survey->outlooks, survey->outlook_count);
+    *survey = (struct survey){0};
+}
