@@ -30,11 +30,11 @@ struct queue_census {
     struct tally *vos; /* one for each of the cluster's VOs; NULL if none has a job here */
     struct recent_job recent[RECENT_JOBS]; /* newest first */
     size_t recent_count;
-    double lasting_cores; /* of running jobs that started before the given time */
-    uint32_t since_start_s;    /* since its latest start; HORIZON_S if none is seen */
-    uint32_t least_wait_s;     /* of its running jobs */
-    uint32_t newest_wait_s;    /* of the newest of them */
-    struct ending {            /* running jobs by the time that they have left, shortest first */
+    double lasting_cores;   /* of running jobs that started before the given time */
+    uint32_t since_start_s; /* since its latest start; HORIZON_S if none is seen */
+    uint32_t least_wait_s;  /* of its running jobs */
+    uint32_t newest_wait_s; /* of the newest of them */
+    struct ending {         /* running jobs by the time that they have left, shortest first */
         float cores, work;
     } endings[ENDING_BINS];
 };

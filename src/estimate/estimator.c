@@ -24,7 +24,8 @@ static float unseen_share(const struct cluster *cluster, const struct lineup *li
     for (size_t i = 0; cluster->finished_jobs > 0 && i < lineup->count; i++)
         if (cluster->jobs[lineup->entries[i].job].state == JOB_FINISHED)
             return 0;
-    return fminf(UNSEEN_AT_FIVE_MINUTES * cbrtf((float)interval_s / (5 * MINUTE_S)), UNSEEN_AT_MOST);
+    return fminf(UNSEEN_AT_FIVE_MINUTES * cbrtf((float)interval_s / (5 * MINUTE_S)),
+                 UNSEEN_AT_MOST);
 }
 
 static void learn_from(struct estimator *estimator, const struct lineup *lineup)

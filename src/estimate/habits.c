@@ -85,7 +85,7 @@ void habits_note_turnover(struct habits *habits, const struct queue_census *cens
 double habits_runtime(const struct habits *habits, const struct tally *tally)
 {
     double cores = GLANCE_JOBS * fmax(1, tally->running_cores / fmax(1, tally->running_jobs));
-    double runtime_s = (habits->used_core_s + cores * runtime_at_a_glance(tally)) /
-                       (habits->ended_cores + cores);
+    double runtime_s =
+        (habits->used_core_s + cores * runtime_at_a_glance(tally)) / (habits->ended_cores + cores);
     return fmin(runtime_s, HORIZON_S);
 }

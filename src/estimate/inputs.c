@@ -50,7 +50,8 @@ void inputs_of_queue(float *inputs, const struct situation *situation,
 {
     struct levels rule = rule_for_queue(situation, outlook, usual);
     const struct recent_job *newest = situation->recent_count ? &situation->recent[0] : NULL;
-    struct starts again = newest ? starts_of_job(outlook, newest->cores, newest->walltime_s) : usual;
+    struct starts again =
+        newest ? starts_of_job(outlook, newest->cores, newest->walltime_s) : usual;
     const float all[QUEUE_INPUTS] = {
         1,
         level_input(rule.typical),
@@ -112,10 +113,11 @@ static float likeness(struct shape_class a, struct shape_class b, size_t places_
 /* What the queue's newest jobs say about one of a given shape. */
 struct kin {
     struct evidence queued, running;
-    float twins;           /* queued, and of the same shape */
-    uint32_t twin_s;       /* the age of the oldest of them */
-    uint32_t lesser_s;     /* the age of the oldest queued job that is no wider and no longer */
-    uint32_t greater_wait_s; /* the least wait of a running job that is no narrower and no shorter */
+    float twins;       /* queued, and of the same shape */
+    uint32_t twin_s;   /* the age of the oldest of them */
+    uint32_t lesser_s; /* the age of the oldest queued job that is no wider and no longer */
+    uint32_t
+        greater_wait_s; /* the least wait of a running job that is no narrower and no shorter */
 };
 
 static struct kin find_kin(const struct situation *situation, int64_t cores, int64_t walltime_s)

@@ -57,7 +57,7 @@ struct knowledge {
     struct vo_knowledge *vos;
     size_t vo_count;
     struct average surprise; /* by how much, in levels, jobs of all VOs outwait the estimate */
-    struct average unseen; /* how far below a half of the jobs seen the median of all lies */
+    struct average unseen;   /* how far below a half of the jobs seen the median of all lies */
 };
 
 /* NULL if nothing is known. */

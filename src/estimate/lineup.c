@@ -14,7 +14,7 @@
 struct landmarks {
     struct landmark {
         int64_t number, submit_time;
-    } *items; /* by number; NULL until needed */
+    } * items; /* by number; NULL until needed */
     size_t count;
 };
 

@@ -22,9 +22,9 @@ int64_t threshold_s(size_t threshold);
 
 /* `biases` are the queue's own, one for each threshold. The typical wait is the one that
  * `typical_share` of the jobs meet. */
-struct levels model_predict(const struct model *model, const float *biases,
-                            struct example example, float typical_share);
-void model_teach(struct model *model, float *biases, struct example example,
-                 size_t threshold, bool waited_longer, float weight);
+struct levels model_predict(const struct model *model, const float *biases, struct example example,
+                            float typical_share);
+void model_teach(struct model *model, float *biases, struct example example, size_t threshold,
+                 bool waited_longer, float weight);
 
 #endif

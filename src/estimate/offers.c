@@ -13,7 +13,23 @@ struct offer {
     uint32_t queue;
     const struct queue_view *view; /* NULL if the queue is hidden */
     struct levels levels;
+    bool only_limited_wait; /* jobs are queued, but only those of VOs at their limits */
 };
+
+static bool is_at_limit(const struct queue_view *queue, const struct vo_view *vo)
+{
+    return vo->figures.of[FIGURE_FREE_JOB_SLOTS] == 0 &&
+           queue->figures.of[FIGURE_FREE_JOB_SLOTS] > 0;
+}
+
+static bool only_limited_wait(const struct queue_view *queue)
+{
+    int64_t limited = 0;
+    for (size_t i = 0; i < queue->vo_count; i++)
+        if (is_at_limit(queue, &queue->vos[i]))
+            limited += queue->vos[i].figures.of[FIGURE_QUEUED_JOBS];
+    return limited > 0 && limited == queue->figures.of[FIGURE_QUEUED_JOBS];
+}
 
 static bool make_offer(const struct estimator *estimator, uint32_t queue,
                        const struct job_shape *shape, struct offer *offer)
@@ -31,6 +47,7 @@ static bool make_offer(const struct estimator *estimator, uint32_t queue,
     for (size_t i = 0; estimator->snapshot && i < estimator->snapshot->queue_count; i++)
         if (estimator->snapshot->queues[i].queue == queue)
             offer->view = &estimator->snapshot->queues[i];
+    offer->only_limited_wait = offer->view && only_limited_wait(offer->view);
     return true;
 }
 
@@ -81,12 +98,15 @@ static bool offer_to_vo(const struct estimator *estimator, const struct offer *o
     const struct situation *situation = &survey->situations[offer->queue];
     const struct queue_census *census = &estimator->census.queues[offer->queue];
     int64_t limit = view ? view->figures.of[FIGURE_MAX_RUNNING_JOBS] : UNKNOWN;
-    bool limit_is_own = limit != estimator->cluster->queues[offer->queue].max_running_jobs;
+    bool at_limit = view && is_at_limit(offer->view, view);
+    bool limit_is_own = at_limit || limit != estimator->cluster->queues[offer->queue].max_running_jobs;
     const struct vo_case facts = {
         .own = census->vos ? &census->vos[vo] : NULL,
         .all = &census->all,
         .known = knowledge_of_vo(&estimator->knowledge, key_of_name(estimator->cluster->vos[vo])),
         .max_running_jobs = limit_is_own ? limit : UNKNOWN,
+        .at_limit = at_limit,
+        .clear_road = offer->only_limited_wait && !at_limit,
         .runtime_s = estimator->runtimes_s[offer->queue],
         .least = least_level(situation, &survey->outlooks[situation->pool]),
     };

@@ -13,9 +13,9 @@ struct outlook {
     struct profile booked;  /* less the queued jobs, oldest first, each in its earliest hole */
     float overflow_s;       /* what queued work that was too much to lay out adds to that */
     float queued_jobs;
-    float remaining_s;   /* the running jobs' remaining work for each CPU */
-    float since_start_s; /* since the latest start */
-    float drain_s;       /* until all queued jobs have started, at the pace at which jobs end */
+    float remaining_s;      /* the running jobs' remaining work for each CPU */
+    float since_start_s;    /* since the latest start */
+    float drain_s;          /* until all queued jobs have started, at the pace at which jobs end */
     float unpassed_drain_s; /* the same for the unpassed ones alone */
 };
 

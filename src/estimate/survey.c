@@ -21,18 +21,13 @@ double runtime_at_a_glance(const struct tally *tally)
     return fmin(requested_s, fmax(seen_s, requested_s / 10));
 }
 
-static double wait_at_limit(double wanted, int64_t limit, double runtime_s)
+double wait_at_limit(double wanted, int64_t limit, double runtime_s)
 {
     if (!is_finite(limit) || wanted < (double)limit)
         return 0;
     if (limit == 0)
         return HORIZON_S;
     return fmax(MINUTE_S, runtime_s * (wanted + 1 - (double)limit) / (double)limit);
-}
-
-double wait_at_job_limit(const struct tally *tally, int64_t max_running_jobs, double runtime_s)
-{
-    return wait_at_limit(tally->running_jobs + tally->queued_jobs, max_running_jobs, runtime_s);
 }
 
 static void describe_queue(struct situation *situation, const struct queue *queue,
@@ -48,7 +43,7 @@ static void describe_queue(struct situation *situation, const struct queue *queu
     situation->wait_level = (float)(all->wait_levels / fmax(1, all->running_jobs));
     situation->since_start_s = (float)census->since_start_s;
     situation->limit_s = (float)fmax(
-        wait_at_job_limit(all, queue->max_running_jobs, runtime_s),
+        wait_at_limit(all->running_jobs + all->queued_jobs, queue->max_running_jobs, runtime_s),
         wait_at_limit(all->running_cores + all->queued_cores, queue->max_running_cores, runtime_s));
     situation->recent_count = census->recent_count;
     memcpy(situation->recent, census->recent, census->recent_count * sizeof *census->recent);

@@ -32,8 +32,8 @@ void survey_free(struct survey *survey);
 
 /* How long jobs run, to judge by those that run now. */
 double runtime_at_a_glance(const struct tally *tally);
-/* Until a limit on running jobs admits one that comes after the tally's. */
-double wait_at_job_limit(const struct tally *tally, int64_t max_running_jobs, double runtime_s);
+/* Until a limit admits one more, when so many jobs or cores already run or wait under it. */
+double wait_at_limit(double wanted, int64_t limit, double runtime_s);
 
 uint64_t key_of_name(const char *name);
 

@@ -29,6 +29,9 @@ struct levels vo_adjust(struct levels queue, const struct vo_case *vo)
 {
     static const struct tally no_jobs;
     const struct tally *own = vo->own ? vo->own : &no_jobs;
+    if (vo->clear_road)
+        return (struct levels){vo->least, queue.worst};
+
     /* Shares and priorities matter only while jobs compete. */
     bool contended = own->queued_jobs > 0 || queue.typical >= level_of(MINUTE_S);
     float shift = contended ? usual_shift(vo, own) : 0;
@@ -39,7 +42,10 @@ struct levels vo_adjust(struct levels queue, const struct vo_case *vo)
     if (beyond > 0)
         shift = fmaxf(shift, trust(own->unpassed_jobs, HALF_TRUST_JOBS) * beyond / 2);
 
-    double limit_s = wait_at_job_limit(own, vo->max_running_jobs, vo->runtime_s);
+    double running = own->running_jobs;
+    if (vo->at_limit && is_finite(vo->max_running_jobs))
+        running = fmax(running, (double)vo->max_running_jobs);
+    double limit_s = wait_at_limit(running + own->queued_jobs, vo->max_running_jobs, vo->runtime_s);
     float typical = level_of(seconds_of(fmaxf(vo->least, queue.typical + shift)) + limit_s);
     float worst = level_of(seconds_of(queue.worst + fmaxf(0, shift)) + 2 * limit_s);
     return (struct levels){typical, fmaxf(worst, stuck)};

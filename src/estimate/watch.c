@@ -9,7 +9,7 @@
 /* Jobs that start at once and end before the next run are never seen, which makes waits look
  * long. The later a job came, the less that is so: of a long interval, only the end is used. */
 #define ARRIVAL_WINDOW_S 600
-#define SLOT_COUNT (4 * LESSON_LIMIT)
+#define SLOT_COUNT ((size_t)4 * LESSON_LIMIT)
 
 /* Finds lessons by their jobs' keys. */
 struct lesson_index {
@@ -150,7 +150,12 @@ static void take_lessons(struct watch *watch, struct lesson_index *index,
 
 /* What has become of a lesson's job. Of an array's records, the highest counts. */
 struct fate {
-    enum { FATE_GONE, FATE_SIDELINED, FATE_WAITING, FATE_STARTED } kind;
+    enum {
+        FATE_GONE,
+        FATE_SIDELINED,
+        FATE_WAITING,
+        FATE_STARTED
+    } kind;
     int64_t start_time;
 };
 

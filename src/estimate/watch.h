@@ -14,7 +14,8 @@ struct watch {
     size_t lesson_count;
 };
 
-/* Learns from what has happened since the watch's survey, which must be earlier than the cluster. */
+/* Learns from what has happened since the watch's survey, which must be earlier than the cluster.
+ */
 void watch_learn(struct watch *watch, struct knowledge *knowledge, const struct cluster *cluster,
                  const struct lineup *lineup);
 void watch_free(struct watch *watch);

@@ -1,0 +1,179 @@
+#include <stdlib.h>
+
+#include "estimate_site.h"
+#include "unit.h"
+
+#define TRUE_WAIT_S 1800
+
+static struct estimator *estimator;
+
+static void open_estimator(void)
+{
+    estimator = xcalloc(1, sizeof *estimator);
+}
+
+static void close_estimator(void)
+{
+    estimator_close(estimator);
+}
+
+/* Runs on a steady site, and gives the last estimate. `change` may alter each cluster. */
+static struct wait_estimate run(int64_t start, int runs, int64_t interval_s, int64_t wait_s,
+                                void (*change)(struct cluster *))
+{
+    struct wait_estimate wait = {UNKNOWN, UNKNOWN};
+    for (int i = 0; i < runs; i++) {
+        struct cluster *site = steady_site(start + i * interval_s, wait_s, wait_s);
+        if (change)
+            change(site);
+        wait = site_teach(estimator, site, NULL);
+    }
+    return wait;
+}
+
+static void assert_near(struct wait_estimate wait, int64_t truth_s)
+{
+    ck_assert_int_gt(wait.typical_s, truth_s * 2 / 3);
+    ck_assert_int_lt(wait.typical_s, truth_s * 3 / 2);
+    ck_assert_int_ge(wait.worst_s, truth_s);
+}
+
+static const int64_t intervals[] = {60, 300, 1700, HOUR_S};
+
+START_TEST(learns_at_any_interval)
+{
+    struct cluster *site = steady_site(SITE_TIME + DAY_S, TRUE_WAIT_S, TRUE_WAIT_S);
+    ck_assert_int_lt(site_wait(site, "q", NULL).typical_s, 60);
+    cluster_free(site);
+    assert_near(run(SITE_TIME, 400, intervals[_i], TRUE_WAIT_S, NULL), TRUE_WAIT_S);
+}
+END_TEST
+
+START_TEST(publishes_the_rule_until_it_has_proof)
+{
+    ck_assert_int_eq(run(SITE_TIME, 15, 300, TRUE_WAIT_S, NULL).typical_s, 0);
+}
+END_TEST
+
+START_TEST(follows_a_change_of_the_site)
+{
+    run(SITE_TIME, 300, 300, TRUE_WAIT_S, NULL);
+    ck_assert_int_lt(run(SITE_TIME + INT64_C(300) * 300, 600, 300, 5, NULL).typical_s, 60);
+}
+END_TEST
+
+START_TEST(a_first_backlog_is_not_judged_by_quiet_times)
+{
+    ck_assert_int_lt(run(SITE_TIME, 200, 300, 5, NULL).typical_s, 60);
+    struct cluster *site = site_new(SITE_TIME + INT64_C(200) * 300);
+    site_nodes(site, "q", 100, 0);
+    site_running(site, "q", 100, 0, 100);
+    site_queued(site, "q", 10000, 90);
+    ck_assert_int_gt(site_teach(estimator, site, NULL).typical_s, HOUR_S);
+}
+END_TEST
+
+static void hide_submit_times(struct cluster *site)
+{
+    for (size_t i = 0; i < site->job_count; i++)
+        if (site->jobs[i].state == JOB_RUNNING)
+            site->jobs[i].submit_time = UNKNOWN;
+}
+
+/* Jobs end as soon as they start, and are still listed. */
+static void finish_jobs(struct cluster *site)
+{
+    site->finished_jobs = 0;
+    for (size_t i = 0; i < site->job_count; i++)
+        if (site->jobs[i].state == JOB_RUNNING) {
+            site->jobs[i].state = JOB_FINISHED;
+            site->finished_jobs++;
+        }
+}
+
+/* Each queued job is the rest of an array, whose id changes from run to run. */
+static void make_arrays(struct cluster *site)
+{
+    for (size_t i = 0; i < site->job_count; i++) {
+        struct job *job = &site->jobs[i];
+        char *id = job->state == JOB_QUEUED
+                       ? xasprintf("%s_[%d-999]", job->id, (int)(site->now / 300 % 900))
+                       : xasprintf("%s_0", job->id);
+        job->id = arena_strdup(&site->arena, id);
+        free(id);
+    }
+}
+
+static void (*const changes[])(struct cluster *) = {hide_submit_times, finish_jobs, make_arrays};
+
+START_TEST(learns_from_what_each_scheduler_shows)
+{
+    assert_near(run(SITE_TIME, 300, 300, TRUE_WAIT_S, changes[_i]), TRUE_WAIT_S);
+}
+END_TEST
+
+static void hold_until_start(struct cluster *site)
+{
+    for (size_t i = 0; i < site->job_count; i++) {
+        struct job *job = &site->jobs[i];
+        if (job->state == JOB_QUEUED)
+            job->state = JOB_HELD;
+        else
+            job->eligible_time = job->start_time;
+    }
+}
+
+START_TEST(holds_teach_no_wait)
+{
+    ck_assert_int_lt(run(SITE_TIME, 300, 300, TRUE_WAIT_S, hold_until_start).typical_s, 60);
+}
+END_TEST
+
+START_TEST(learns_which_vo_waits_longer)
+{
+    int64_t now = SITE_TIME;
+    for (; now < SITE_TIME + DAY_S; now += 300)
+        site_teach(estimator, steady_site(now, INT64_C(3) * HOUR_S, 600), NULL);
+    int64_t atlas_s =
+        site_teach(estimator, steady_site(now, INT64_C(3) * HOUR_S, 600), "atlas").typical_s;
+    int64_t cms_s = site_teach(estimator, steady_site(now, INT64_C(3) * HOUR_S, 600), "cms").typical_s;
+    ck_assert_int_gt(atlas_s, HOUR_S);
+    ck_assert_int_lt(cms_s, HOUR_S / 2);
+}
+END_TEST
+
+START_TEST(goes_on_after_the_clock_is_set_back)
+{
+    const int64_t later = SITE_TIME + INT64_C(30) * DAY_S;
+    run(later, 300, 300, TRUE_WAIT_S, NULL);
+    int64_t last_time = estimator->knowledge.time;
+    run(last_time - 5, 1, 300, TRUE_WAIT_S, NULL);
+    ck_assert_int_eq(estimator->knowledge.time, last_time);
+    assert_near(run(SITE_TIME + DAY_S, 1, 300, TRUE_WAIT_S, NULL), TRUE_WAIT_S);
+    ck_assert_int_eq(estimator->knowledge.time, SITE_TIME + DAY_S);
+    ck_assert_uint_eq(estimator->watch.lesson_count, 0);
+}
+END_TEST
+
+START_TEST(watches_a_bounded_number_of_jobs)
+{
+    run(SITE_TIME, 800, 300, INT64_C(10) * DAY_S, NULL);
+    ck_assert_uint_gt(estimator->watch.lesson_count, LESSON_LIMIT / 2);
+    ck_assert_uint_le(estimator->watch.lesson_count, LESSON_LIMIT);
+}
+END_TEST
+
+UNIT_SUITE(estimate_learning)
+{
+    tcase_set_timeout(tests, 60);
+    tcase_add_checked_fixture(tests, open_estimator, close_estimator);
+    ADD_TABLE_TEST(tests, learns_at_any_interval, intervals);
+    tcase_add_test(tests, publishes_the_rule_until_it_has_proof);
+    tcase_add_test(tests, follows_a_change_of_the_site);
+    tcase_add_test(tests, a_first_backlog_is_not_judged_by_quiet_times);
+    ADD_TABLE_TEST(tests, learns_from_what_each_scheduler_shows, changes);
+    tcase_add_test(tests, holds_teach_no_wait);
+    tcase_add_test(tests, learns_which_vo_waits_longer);
+    tcase_add_test(tests, goes_on_after_the_clock_is_set_back);
+    tcase_add_test(tests, watches_a_bounded_number_of_jobs);
+}
