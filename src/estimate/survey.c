@@ -18,7 +18,7 @@ double runtime_at_a_glance(const struct tally *tally)
         return tally->queued_cores > 0 ? tally->queued_work / tally->queued_cores / 2 : HOUR_S;
     double requested_s = (tally->elapsed_work + tally->remaining_work) / tally->running_cores;
     double seen_s = M_SQRT2 * tally->elapsed_work / tally->running_cores;
-    return fmin(requested_s, fmax(seen_s, requested_s / 10));
+    return fmin(requested_s, fmax(seen_s, fmin(requested_s / 10, HOUR_S)));
 }
 
 double wait_at_limit(double wanted, int64_t limit, double runtime_s)

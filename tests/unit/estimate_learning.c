@@ -1,7 +1,6 @@
 #include <stdlib.h>
 
 #include "estimate_site.h"
-#include "unit.h"
 
 #define TRUE_WAIT_S 1800
 

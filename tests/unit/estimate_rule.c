@@ -1,6 +1,5 @@
 /* What is published without state. */
 #include "estimate_site.h"
-#include "unit.h"
 
 static struct cluster *site;
 

@@ -1,6 +1,5 @@
 #include "estimate_site.h"
 
-#include <check.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -2,6 +2,8 @@
 #ifndef GLUEQ_TESTS_ESTIMATE_SITE_H
 #define GLUEQ_TESTS_ESTIMATE_SITE_H
 
+#include "unit.h"
+
 #include "estimate/estimator.h"
 
 #define SITE_TIME 1800000000

@@ -1,7 +1,6 @@
 #include "estimate/codec.h"
 #include "estimate/stored.h"
 #include "estimate_site.h"
-#include "unit.h"
 
 struct files {
     struct buffer knowledge, watch;
