@@ -45,7 +45,8 @@ struct queue_knowledge {
 
 struct vo_knowledge {
     uint64_t key;
-    struct average surprise; /* beyond that of all VOs */
+    float shift;   /* the level by which its jobs typically outwait their queues' estimates */
+    float lessons; /* that it rests on */
 };
 
 /* Starts zeroed. */
@@ -56,8 +57,7 @@ struct knowledge {
     size_t queue_count;
     struct vo_knowledge *vos;
     size_t vo_count;
-    struct average surprise; /* by how much, in levels, jobs of all VOs outwait the estimate */
-    struct average unseen;   /* how far below a half of the jobs seen the median of all lies */
+    struct average unseen; /* how far below a half of the jobs seen the median of all lies */
 };
 
 /* NULL if nothing is known. */

@@ -2,10 +2,11 @@
 
 /* In lessons. */
 #define STANDINGS_MEMORY 500
-#define SURPRISE_MEMORY 100
+#define VO_MEMORY 100
 /* In levels. */
 #define DRAIN_OFFSET_STEP 0.002F
 #define DRAIN_OFFSET_LIMIT 1
+#define VO_SHIFT_LIMIT 6
 
 static void teach_models(struct lesson *lesson, struct knowledge *knowledge,
                          struct queue_knowledge *known, int64_t wait_s, bool started)
@@ -52,14 +53,19 @@ static void judge_methods(const struct lesson *lesson, struct queue_knowledge *k
     }
 }
 
-static void note_surprise(const struct lesson *lesson, struct knowledge *knowledge, float level)
+/* Steps towards the median, boldly at first. */
+static void shift_vo(const struct lesson *lesson, struct knowledge *knowledge, float level)
 {
-    float surprise = level - lesson->forecasts[ASK_QUEUE].chosen.typical;
     struct vo_knowledge *vo = knowledge_of_vo(knowledge, lesson->vo_key);
-    average_add(&knowledge->surprise, surprise, lesson->weight, SURPRISE_MEMORY);
-    if (vo)
-        average_add(&vo->surprise, surprise - knowledge->surprise.mean, lesson->weight,
-                    SURPRISE_MEMORY);
+    float typical = lesson->forecasts[ASK_QUEUE].chosen.typical;
+    bool contended = lesson->forecasts[ASK_QUEUE].drain > 0 || typical >= level_of(MINUTE_S);
+    if (!vo || !contended)
+        return;
+    vo->lessons = fminf(vo->lessons + lesson->weight, VO_MEMORY);
+    float share_longer = 0.5F + knowledge->unseen.mean;
+    float error = (level > typical + vo->shift ? 1.0F : 0) - share_longer;
+    vo->shift = clamp(vo->shift + lesson->weight * error / sqrtf(1 + vo->lessons), -VO_SHIFT_LIMIT,
+                      VO_SHIFT_LIMIT);
 }
 
 void lesson_teach(struct lesson *lesson, struct knowledge *knowledge, int64_t wait_s, bool started)
@@ -75,6 +81,6 @@ void lesson_teach(struct lesson *lesson, struct knowledge *knowledge, int64_t wa
     }
     if (started) {
         habits_note_start(&known->habits, lesson->shape, level, lesson->weight);
-        note_surprise(lesson, knowledge, level);
+        shift_vo(lesson, knowledge, level);
     }
 }

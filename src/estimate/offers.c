@@ -99,7 +99,8 @@ static bool offer_to_vo(const struct estimator *estimator, const struct offer *o
     const struct queue_census *census = &estimator->census.queues[offer->queue];
     int64_t limit = view ? view->figures.of[FIGURE_MAX_RUNNING_JOBS] : UNKNOWN;
     bool at_limit = view && is_at_limit(offer->view, view);
-    bool limit_is_own = at_limit || limit != estimator->cluster->queues[offer->queue].max_running_jobs;
+    bool limit_is_own =
+        at_limit || limit != estimator->cluster->queues[offer->queue].max_running_jobs;
     const struct vo_case facts = {
         .own = census->vos ? &census->vos[vo] : NULL,
         .all = &census->all,

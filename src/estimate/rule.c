@@ -48,7 +48,7 @@ float start_of_small_job(const struct outlook *outlook)
 }
 
 /* The wait behind a backlog that leaves no hole before `last`. Priorities may let a queue pass
- * it, so it counts in full only as far as the queue's own jobs have really waited. */
+ * the jobs of others, so those count in full only as far as its own have really waited. */
 static float behind_backlog(const struct situation *situation, const struct outlook *outlook,
                             float first, float last)
 {
@@ -56,7 +56,8 @@ static float behind_backlog(const struct situation *situation, const struct outl
     if (outlook->free_cpus > 0)
         return fminf(fminf(last, level_of(outlook->unpassed_drain_s)), seen);
     float backlog = fminf(last, level_of(seconds_of(first) + outlook->unpassed_drain_s));
-    return midway(backlog, fminf(backlog, seen));
+    float own = fminf(backlog, level_of(situation->own_drain_s));
+    return fmaxf(own, midway(backlog, fminf(backlog, seen)));
 }
 
 float least_level(const struct situation *situation, const struct outlook *outlook)

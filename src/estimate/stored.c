@@ -64,7 +64,6 @@ static void code_queue(struct codec *codec, struct queue_knowledge *queue)
 static void code_knowledge(struct codec *codec, struct knowledge *knowledge)
 {
     codec_int64(codec, &knowledge->time, 0, TIME_LIMIT);
-    code_average(codec, &knowledge->surprise);
     codec_floats(codec, &knowledge->unseen.mean, 1, 0, 0.5F);
     code_amount(codec, &knowledge->unseen.weight);
     for (enum question question = 0; question < QUESTION_COUNT; question++)
@@ -79,7 +78,8 @@ static void code_knowledge(struct codec *codec, struct knowledge *knowledge)
     for (size_t i = 0; i < count; i++) {
         struct vo_knowledge *vo = ITEM(codec, knowledge->vos, knowledge->vo_count, i);
         codec_key(codec, &vo->key);
-        code_average(codec, &vo->surprise);
+        code_level(codec, &vo->shift);
+        code_amount(codec, &vo->lessons);
     }
 }
 
@@ -126,6 +126,7 @@ static void code_situation(struct codec *codec, struct situation *situation, siz
     code_amount(codec, &situation->least_wait_s);
     codec_floats(codec, &situation->wait_level, 1, 0, LEVEL_LIMIT);
     code_amount(codec, &situation->since_start_s);
+    code_amount(codec, &situation->own_drain_s);
     code_amount(codec, &situation->limit_s);
     situation->recent_count = codec_count(codec, situation->recent_count, RECENT_JOBS);
     for (size_t i = 0; i < situation->recent_count; i++) {

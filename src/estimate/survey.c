@@ -42,6 +42,8 @@ static void describe_queue(struct situation *situation, const struct queue *queu
     situation->least_wait_s = (float)census->least_wait_s;
     situation->wait_level = (float)(all->wait_levels / fmax(1, all->running_jobs));
     situation->since_start_s = (float)census->since_start_s;
+    situation->own_drain_s =
+        (float)(all->unpassed_cores * runtime_s / fmax(1, (double)queue->total_cpus));
     situation->limit_s = (float)fmax(
         wait_at_limit(all->running_jobs + all->queued_jobs, queue->max_running_jobs, runtime_s),
         wait_at_limit(all->running_cores + all->queued_cores, queue->max_running_cores, runtime_s));

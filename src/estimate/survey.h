@@ -12,7 +12,8 @@ struct situation {
     float running_jobs, queued_jobs, unpassed_jobs, unpassed_s;
     float newest_wait_s, least_wait_s, wait_level; /* of the running jobs; the last is a mean */
     float since_start_s;
-    float limit_s; /* until the queue's run limits admit one more job */
+    float own_drain_s; /* for its own unpassed jobs, if they had all its CPUs */
+    float limit_s;     /* until the queue's run limits admit one more job */
     struct recent_job recent[RECENT_JOBS];
     size_t recent_count;
 };

@@ -17,8 +17,8 @@ static float mean_wait_level(const struct tally *tally)
 /* How much longer than all jobs the VO's have waited: those of the past, and those that run. */
 static float usual_shift(const struct vo_case *vo, const struct tally *own)
 {
-    float learned = vo->known ? trust(vo->known->surprise.weight, HALF_TRUST_LESSONS) : 0;
-    float shift = vo->known ? learned * vo->known->surprise.mean : 0;
+    float learned = vo->known ? trust(vo->known->lessons, HALF_TRUST_LESSONS) : 0;
+    float shift = vo->known ? vo->known->shift : 0;
     if (own->running_jobs > 0)
         shift += (1 - learned) * trust(own->running_jobs, HALF_TRUST_JOBS) *
                  (mean_wait_level(own) - mean_wait_level(vo->all)) / 2;

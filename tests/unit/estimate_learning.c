@@ -128,16 +128,18 @@ START_TEST(holds_teach_no_wait)
 }
 END_TEST
 
+static const int64_t favoured_waits[] = {5, 600};
+
 START_TEST(learns_which_vo_waits_longer)
 {
+    const int64_t starved_s = INT64_C(3) * HOUR_S, favoured_s = favoured_waits[_i];
     int64_t now = SITE_TIME;
     for (; now < SITE_TIME + DAY_S; now += 300)
-        site_teach(estimator, steady_site(now, INT64_C(3) * HOUR_S, 600), NULL);
-    int64_t atlas_s =
-        site_teach(estimator, steady_site(now, INT64_C(3) * HOUR_S, 600), "atlas").typical_s;
-    int64_t cms_s = site_teach(estimator, steady_site(now, INT64_C(3) * HOUR_S, 600), "cms").typical_s;
-    ck_assert_int_gt(atlas_s, HOUR_S);
-    ck_assert_int_lt(cms_s, HOUR_S / 2);
+        site_teach(estimator, steady_site(now, starved_s, favoured_s), NULL);
+    assert_near(site_teach(estimator, steady_site(now, starved_s, favoured_s), "atlas"), starved_s);
+    ck_assert_int_lt(
+        site_teach(estimator, steady_site(now, starved_s, favoured_s), "cms").typical_s,
+        2 * favoured_s + 60);
 }
 END_TEST
 
@@ -172,7 +174,7 @@ UNIT_SUITE(estimate_learning)
     tcase_add_test(tests, a_first_backlog_is_not_judged_by_quiet_times);
     ADD_TABLE_TEST(tests, learns_from_what_each_scheduler_shows, changes);
     tcase_add_test(tests, holds_teach_no_wait);
-    tcase_add_test(tests, learns_which_vo_waits_longer);
+    ADD_TABLE_TEST(tests, learns_which_vo_waits_longer, favoured_waits);
     tcase_add_test(tests, goes_on_after_the_clock_is_set_back);
     tcase_add_test(tests, watches_a_bounded_number_of_jobs);
 }

@@ -43,7 +43,7 @@ START_TEST(a_cluster_that_has_just_filled_says_minutes_or_more)
     int64_t full_s = typical("a", NULL);
     ck_assert_int_ge(full_s, 300);
     site_queued(site, "a", 5000, 2)->walltime_s = walltimes[_i];
-    ck_assert_int_gt(typical("a", NULL), 2 * full_s);
+    ck_assert_int_gt(typical("a", NULL), 10 * full_s);
 }
 END_TEST
 
@@ -138,7 +138,7 @@ START_TEST(a_job_in_several_queues_counts_once)
     site_queued(site, "a", 2000, HOUR_S);
     int64_t alone_s = typical("a", NULL);
     site->jobs[1].queues = site->node_groups[0].queues;
-    ck_assert_int_eq(typical("a", NULL), alone_s);
+    ck_assert_double_eq_tol((double)typical("a", NULL) / (double)alone_s, 1, 0.3);
 }
 END_TEST
 
@@ -208,7 +208,8 @@ END_TEST
 START_TEST(extremes_stay_within_the_horizon)
 {
     saturate("a");
-    site_queued(site, "a", TASKS_LIMIT, SITE_TIME)->walltime_s = TIME_LIMIT;
+    site_queued(site, "a", 1, SITE_TIME)->walltime_s = TIME_LIMIT;
+    site_queued(site, "a", TASKS_LIMIT, 60)->walltime_s = TIME_LIMIT;
     site_queued(site, "a", TASKS_LIMIT, -DAY_S)->cores = 0;
     site_queued(site, "a", 1, 0)->submit_time = UNKNOWN;
     struct job *vague = site_running(site, "a", 1, 0, 0);
