@@ -58,6 +58,9 @@ static int ask(struct pool *pool, struct error *err)
     const struct command *max_submitted = &commands[CONDOR_JOB_COMMANDS];
     if (!max_submitted->answered && !settings->all_schedds)
         return command_failure(max_submitted, err);
+    if (!max_submitted->answered)
+        warnings_add(pool->query->warnings, "taking it that jobs are accepted: %s",
+                     max_submitted->problem.message);
     return 0;
 }
 

@@ -179,7 +179,8 @@ static int survey(struct site *site, struct error *err)
     if (site->jobs.ambiguous)
         warnings_add(site->query->warnings,
                      "bjobs -UF: a job shows two states and queues; the first ones count");
-    lsf_place_hosts(&site->hosts, &site->queues);
+    if (lsf_place_hosts(&site->hosts, &site->queues, err) < 0)
+        return -1;
     lsf_jobs_finish(&site->jobs);
     /* IBM's bqueues counts the slots that a job blocks, such as all those of an exclusive host. */
     return lsf_census(&site->jobs, &site->queues, site->is_lava, err);

@@ -18,6 +18,7 @@ struct selector {
     const struct lsf_hosts *hosts;
     size_t size;              /* of a selection's bits */
     struct selection *groups; /* each is made on first use */
+    char *missing;            /* the first host that bhosts lacks, or NULL */
 };
 
 static void set_bit(unsigned char *bits, size_t index)
@@ -57,6 +58,17 @@ static bool add_named(struct selector *selector, const char *name, unsigned dept
     return true;
 }
 
+/* An unknown group may be a compute unit. An unknown host means that bhosts is not whole. */
+static void note_unknown(struct selector *selector, const char *name, bool is_group)
+{
+    if (is_group || names_find(&selector->hosts->group_names, name) != NOT_FOUND)
+        warnings_add(selector->hosts->warnings,
+                     "bmgroup does not show all of '%.80s': the CPUs of its queues are unknown",
+                     name);
+    else if (!selector->missing)
+        selector->missing = xstrdup(name);
+}
+
 /* Words are all, others, HOST or GROUP/, with ~ before them or a preference, +N, after them. */
 /* NOLINTNEXTLINE(misc-no-recursion): groups nest, to NESTING_LIMIT */
 static void select_hosts(struct selector *selector, const char *words, unsigned depth,
@@ -68,12 +80,10 @@ static void select_hosts(struct selector *selector, const char *words, unsigned 
     for (char *word; (word = text_next_word(&cursor, " \t"));) {
         bool excludes = *word == '~';
         word += excludes;
+        bool is_group = strchr(word, '/') != NULL;
         word[strcspn(word, "/+!")] = '\0';
         if (!add_named(selector, word, depth, excludes ? excluded : selection->bits)) {
-            warnings_add(selector->hosts->warnings,
-                         "neither bhosts nor bmgroup shows all of '%.80s': the CPUs of its queues "
-                         "are unknown",
-                         word);
+            note_unknown(selector, word, is_group);
             selection->incomplete = true;
         }
     }
@@ -107,7 +117,8 @@ static void add_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *qu
     free(members);
 }
 
-void lsf_place_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *queues)
+int lsf_place_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *queues,
+                    struct error *err)
 {
     struct selector selector = {
         .hosts = hosts,
@@ -134,4 +145,10 @@ void lsf_place_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *que
         free(selector.groups[i].bits);
     free(selector.groups);
     free(selections);
+    if (!selector.missing)
+        return 0;
+    error_set(err, "a queue runs on '%.200s', which neither bhosts nor bmgroup lists",
+              selector.missing);
+    free(selector.missing);
+    return -1;
 }

@@ -6,7 +6,8 @@
 #include "backends/lsf/queues.h"
 
 /* Adds each host to the cluster once, and gives the queues their CPUs. Those of a queue that names
- * an unknown host or group stay unknown. */
-void lsf_place_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *queues);
+ * an unknown group stay unknown; an unknown host is a failure. */
+int lsf_place_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *queues,
+                    struct error *err);
 
 #endif

@@ -1,0 +1,108 @@
+"""glueq against a real HTCondor pool. CONDOR_CLIENTS may name a conda prefix with newer clients."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from support import labs, truth
+from support.program import TOP, assert_fails, by_name, run, write
+
+PREFIX = Path("/var/cache/glueq/condor")
+SECOND_SCHEDD = """
+start_schedd ce2
+job queued atlas001 group_atlas 3 1 -
+SCHEDD=ce2
+job queued cms001 group_cms 20 2 - 'max_idle = 3'
+await "the factory" prints 6 condor_q -global -allusers -af ProcId
+"""
+FORGED_ROWS = r"""
+rest='1\t1\t1\t1\t64\t64\t1\t0\t-'
+job queued alice001 - 1 1 - "+QDate = eval(\"\\\"$rest\n98\t0\t2\t5\tx\t$rest\n99\t0\t2\t5\tx\t1\\\"\")"
+"""
+LABELLED = r"""
+job queued alice001 - 2 1 - '+Experiment = "/cms/Role=pilot"' '+MaxRuntime = 600'
+job queued alice001 - 1 1 - '+Experiment = eval("\"cms\n9\t0\t2\"")' '+x509UserProxyVOName = "cms"'
+job queued alice001 - 1 1 - '+QDate = eval("\"one\ntwo\"")'
+"""
+
+
+def installed():
+    """Debian 13's HTCondor, unpacked once for each machine."""
+    if not PREFIX.exists():
+        PREFIX.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=PREFIX.parent) as scratch:
+            done = run(TOP / "tests/live/labs/condor", "install", f"{scratch}/condor", timeout=900)
+            assert done.returncode == 0, done.stderr
+            Path(scratch, "condor").rename(PREFIX)
+    return str(PREFIX)
+
+
+@pytest.fixture(scope="module")
+def pool():
+    with labs.lab("condor") as lab:
+        lab.control("up", env={"CONDOR_PREFIX": installed()})
+        yield lab
+
+
+def load(pool, scenario):
+    """A scenario of the lab's, or the text of one."""
+    if "\n" in scenario:
+        scenario = write(pool.directory / "scenario", scenario)
+    write(pool.truth, pool.control("load", scenario))
+
+
+def glueq(pool, form, config=""):
+    path = write(pool.directory / "glueq.conf", config)
+    path.chmod(0o644)
+    account = ["setpriv", "--reuid", "ops001", "--regid", "ops", "--clear-groups"]
+    return pool.run(*account, pool.directory / "glueq", "--no-state", "--backend", "condor", "-c", path, form)
+
+
+def assert_true(pool, name="truth.tsv", config=""):
+    truth.assert_true(pool.directory / name, lambda form: glueq(pool, form, config), ("json", "xml", "ldif"))
+
+
+def vos(pool, config=""):
+    done = glueq(pool, "json", config + "[vo alice]\n[vo cms]\n")
+    assert done.returncode == 0, done.stderr
+    queue = by_name(json.loads(done.stdout)["queues"])["condor"]
+    return {vo["name"]: (vo["RunningJobs"], vo["WaitingJobs"]) for vo in queue["vos"]}
+
+
+@pytest.mark.parametrize("scenario", ["busy", "awkward", "closed"])
+def test_scenario(pool, scenario):
+    load(pool, scenario)
+    assert_true(pool)
+    assert_true(pool, "truth-by-group.tsv", "[condor]\nqueue_per_group = yes\n")
+    if scenario == "busy":
+        assert vos(pool) == {"alice": (2, 21), "cms": (2, 4)}
+
+
+def test_all_schedds_and_one_of_them_down(pool):
+    config = "[condor]\nall_schedds = yes\n"
+    load(pool, SECOND_SCHEDD)
+    assert_true(pool)
+    assert_true(pool, "truth-global.tsv", config)
+    schedd = (pool.directory / "schedd.pid").read_text().strip()
+    assert pool.run("sh", "-c", f"kill -KILL {schedd}").returncode == 0
+    time.sleep(0.5)
+    assert_fails(glueq(pool, "json", config), "condor_q", "ce.example.org")
+    assert_fails(glueq(pool, "json"), "condor_")
+
+
+def test_owner_cannot_forge_rows(pool):
+    load(pool, FORGED_ROWS)
+    raw = pool.run("condor_q", "-allusers", "-af:t", "QDate").stdout
+    assert "\n98\t0\t2" in raw
+    assert_true(pool)
+
+
+def test_vo_attribute(pool):
+    load(pool, LABELLED)
+    assert_true(pool)
+    assert vos(pool) == {"alice": (0, 4), "cms": (0, 0)}
+    config = "[condor]\nvo_attribute = Experiment\nwalltime_attribute = MaxRuntime\n"
+    assert vos(pool, config) == {"alice": (0, 2), "cms": (0, 2)}
