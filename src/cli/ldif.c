@@ -1,33 +1,123 @@
 #include "format/ldif/ldif.h"
+
+#include <unistd.h>
+
 #include "cli/outputs.h"
+#include "format/ldif/plugin.h"
+#include "format/ldif/scheduler_conf.h"
+
+#define USUAL_SCHEDULER_CONF "/etc/lrms/scheduler.conf"
+
+static const struct snapshot *published(const struct reading *reading)
+{
+    return reading->snapshot ? reading->snapshot : reading->fallback;
+}
 
 int render_ldif(struct invocation *call, const struct reading *reading, struct buffer *out,
                 struct error *err)
 {
     (void)err;
-    const struct snapshot *snapshot = reading->snapshot ? reading->snapshot : reading->fallback;
-    if (snapshot)
-        format_ldif(snapshot, call->config, out);
+    if (published(reading))
+        format_ldif(published(reading), call->config, out);
     return 0;
 }
 
-static enum exit_status run(struct invocation *call)
+static int choose_glue(struct invocation *call)
 {
     struct config *config = call->config;
     const char *glue = cli_value(call, "glue");
     if (glue && setting_glue_versions(NULL, arena_strdup(&config->arena, glue), &config->ce.glue,
-                                      &call->error) < 0) {
-        error_add_context(&call->error, "--glue");
+                                      &call->error) < 0)
+        return fail_within(&call->error, "--glue");
+    return 0;
+}
+
+static int read_scheduler_conf(struct invocation *call)
+{
+    const struct ce_config *ce = &call->config->ce;
+    const char *path = cli_value(call, "scheduler-conf");
+    if (!path)
+        path = ce->scheduler_conf;
+    if (!path && !ce->static_ldif && call->operand_count == 0 &&
+        access(USUAL_SCHEDULER_CONF, F_OK) == 0)
+        path = USUAL_SCHEDULER_CONF;
+    return path ? scheduler_conf_read(call->config, path, &call->error) : 0;
+}
+
+/* Files on the command line take the place of the configured ones. */
+static enum exit_status read_static_files(struct invocation *call, struct ldif_entries *entries)
+{
+    const char **paths = call->operand_count > 0 ? call->operands : call->config->ce.static_ldif;
+    size_t count = call->operand_count;
+    while (call->operand_count == 0 && paths && paths[count])
+        count++;
+    if (count == 0)
+        return usage_error(call, "--plugin needs static LDIF: name the files, or set static_ldif "
+                                 "or scheduler_conf in [ce]");
+    for (size_t i = 0; i < count; i++)
+        if (ldif_read(entries, paths[i], &call->error) < 0)
+            return EXIT_FAILED;
+    return EXIT_DONE;
+}
+
+static enum exit_status print_updates(struct invocation *call, const struct targets *targets)
+{
+    if (targets->count == 0)
+        return usage_error(call, "the static LDIF holds no GlueCE and no GLUE2ComputingShare for "
+                                 "the chosen versions of GLUE");
+    struct reading reading;
+    enum exit_status status = reading_take(call, (struct reading_request){0}, &reading);
+    call->print_on_failure = status != EXIT_USAGE;
+    if (published(&reading))
+        format_plugin(published(&reading), call->config, targets, &call->out, &call->warnings);
+    reading_free(&reading);
+    return status;
+}
+
+static enum exit_status run_plugin(struct invocation *call)
+{
+    if (read_scheduler_conf(call) < 0 || choose_glue(call) < 0)
         return EXIT_USAGE;
+    struct ldif_entries entries = {0};
+    struct targets targets = {0};
+    enum exit_status status = read_static_files(call, &entries);
+    if (status == EXIT_DONE) {
+        targets_find(&targets, &entries, call->config, &call->warnings);
+        status = print_updates(call, &targets);
     }
+    targets_free(&targets);
+    ldif_entries_free(&entries);
+    return status;
+}
+
+static enum exit_status run(struct invocation *call)
+{
+    if (cli_value(call, "plugin"))
+        return run_plugin(call);
+    if (call->operand_count > 0 || cli_value(call, "scheduler-conf"))
+        return usage_error(call, "static files and --scheduler-conf go with --plugin");
+    if (choose_glue(call) < 0)
+        return EXIT_USAGE;
     return reading_print(call, (struct reading_request){0}, render_ldif);
 }
+
+static const struct cli_option options[] = {
+    {"glue", "1|2|both", "the versions of GLUE; default both"},
+    {"plugin", NULL, "print only what changes, for the entries of static LDIF"},
+    {"scheduler-conf", "FILE", "static files and vomap of lcg-info-dynamic-scheduler"},
+    {0},
+};
 
 const struct cli_command command_ldif = {
     .name = "ldif",
     .summary = "GLUE 1.3 and GLUE 2 for BDII and MDS",
-    .usage = "[--glue 1|2|both]",
-    .description = "Prints whole entries, as a BDII provider.\n",
-    .options = (const struct cli_option[]){{"glue", "1|2|both", "the schemas; default both"}, {0}},
+    .usage = "[--glue 1|2|both]\n"
+             "--plugin [--glue 1|2|both] [--scheduler-conf FILE] [STATIC.ldif...]",
+    .description =
+        "Prints whole entries, as a BDII provider, or with --plugin the figures for the\n"
+        "entries of a site's static LDIF. If the scheduler fails and there is a state\n"
+        "directory, it prints the last good figures, and later the queues as closed.\n",
+    .options = options,
+    .max_operands = SIZE_MAX,
     .run = run,
 };

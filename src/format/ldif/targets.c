@@ -1,0 +1,156 @@
+#include "format/ldif/targets.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+struct finder {
+    struct targets *targets;
+    struct config *config;
+    struct warnings *warnings;
+    struct names rules, share_ids;
+    const char **vo_of_rule; /* by number in rules */
+    size_t rule_count;
+    size_t *target_of_share; /* by number in share_ids */
+    size_t share_count;
+};
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+/* Jobs of an FQAN without a VO of its own look like any other of its organisation's. */
+static const char *vo_of_fqan(struct config *config, const char *fqan)
+{
+    for (size_t i = 0; i < config->vo_count; i++)
+        if (text_listed(fqan, config->vos[i].fqans) || text_matches(fqan, config->vos[i].fqans))
+            return config->vos[i].name;
+    const char *start = after_prefix(fqan, "/VO=") ? fqan + strlen("/VO=") : fqan + 1;
+    char *name = xstrndup(start, strcspn(start, "/"));
+    const char *vo = *name ? config_vo(config, name)->name : NULL;
+    free(name);
+    return vo;
+}
+
+/* NULL for a rule that admits no VO, such as DENY:... or a person's DN. */
+static const char *read_rule(struct config *config, const char *rule)
+{
+    const char *name = after_prefix(rule, "VO:"), *fqan = after_prefix(rule, "VOMS:");
+    if (!fqan)
+        fqan = after_prefix(rule, "FQAN:");
+    if (fqan && *fqan == '/')
+        return vo_of_fqan(config, fqan);
+    if (!name && !strpbrk(rule, ":/"))
+        name = rule;
+    return name && *name ? config_vo(config, name)->name : NULL;
+}
+
+static const char *vo_of_rule(struct finder *finder, const char *rule)
+{
+    uint32_t number = names_add(&finder->rules, rule);
+    if (number == finder->rule_count)
+        *APPEND(finder->vo_of_rule, finder->rule_count) = read_rule(finder->config, rule);
+    return finder->vo_of_rule[number];
+}
+
+static void admit(struct finder *finder, struct target *target, const char *rule)
+{
+    if (strcasecmp(rule, "ALL") == 0) {
+        target->open_to_all = true;
+        return;
+    }
+    const char *vo = vo_of_rule(finder, rule);
+    for (size_t i = 0; i < target->vo_count; i++)
+        if (target->vos[i] == vo)
+            return;
+    if (vo)
+        *APPEND(target->vos, target->vo_count) = vo;
+}
+
+static void admit_all(struct finder *finder, struct target *target, const struct ldif_entry *entry,
+                      const char *attribute)
+{
+    size_t at = 0;
+    for (const char *rule; (rule = ldif_next(entry, attribute, &at));)
+        admit(finder, target, rule);
+}
+
+static struct target *add_target(struct finder *finder, enum target_kind kind,
+                                 const struct ldif_entry *entry, const char *queue)
+{
+    struct target *target = APPEND(finder->targets->items, finder->targets->count);
+    *target = (struct target){.kind = kind, .entry = entry, .queue = queue};
+    return target;
+}
+
+static void find_glue1(struct finder *finder, const struct ldif_entries *entries,
+                       const struct ldif_entry *entry)
+{
+    bool is_view = ldif_is_named_by(entry, "GlueVOViewLocalID");
+    if (!is_view && !ldif_is_named_by(entry, "GlueCEUniqueID"))
+        return;
+    const struct ldif_entry *ce = is_view ? ldif_parent(entries, entry) : entry;
+    const char *queue = ce ? ldif_first(ce, "GlueCEName") : NULL;
+    if (!queue) {
+        warnings_add(finder->warnings, "no GlueCEName tells the queue of %s", entry->dn);
+        return;
+    }
+    struct target *target = add_target(finder, is_view ? TARGET_VIEW : TARGET_CE, entry, queue);
+    if (is_view)
+        admit_all(finder, target, entry, "GlueCEAccessControlBaseRule");
+}
+
+static void find_glue2(struct finder *finder, const struct ldif_entry *entry)
+{
+    const char *queue = ldif_first(entry, "GLUE2ComputingShareMappingQueue");
+    const char *id = ldif_first(entry, "GLUE2ShareID");
+    size_t at = 0;
+    for (const char *class; (class = ldif_next(entry, "objectClass", &at));)
+        if (strcasecmp(class, "GLUE2ComputingService") == 0)
+            add_target(finder, TARGET_SERVICE, entry, NULL);
+        else if (strcasecmp(class, "GLUE2ComputingManager") == 0)
+            add_target(finder, TARGET_MANAGER, entry, NULL);
+        else if (strcasecmp(class, "GLUE2ComputingShare") == 0 && !queue)
+            warnings_add(finder->warnings, "no MappingQueue tells the queue of %s", entry->dn);
+    if (!queue)
+        return;
+    if (id && names_add(&finder->share_ids, id) == finder->share_count)
+        *APPEND(finder->target_of_share, finder->share_count) = finder->targets->count;
+    add_target(finder, TARGET_SHARE, entry, queue);
+}
+
+static void apply_policy(struct finder *finder, const struct ldif_entry *entry)
+{
+    const char *id = ldif_first(entry, "GLUE2MappingPolicyShareForeignKey");
+    uint32_t share = id ? names_find(&finder->share_ids, id) : NOT_FOUND;
+    if (share < finder->share_count)
+        admit_all(finder, &finder->targets->items[finder->target_of_share[share]], entry,
+                  "GLUE2PolicyRule");
+}
+
+void targets_find(struct targets *targets, const struct ldif_entries *entries,
+                  struct config *config, struct warnings *warnings)
+{
+    struct finder finder = {.targets = targets, .config = config, .warnings = warnings};
+    for (size_t i = 0; i < entries->count; i++) {
+        if (config->ce.glue & GLUE_1)
+            find_glue1(&finder, entries, &entries->items[i]);
+        if (config->ce.glue & GLUE_2)
+            find_glue2(&finder, &entries->items[i]);
+    }
+    for (size_t i = 0; i < entries->count; i++)
+        apply_policy(&finder, &entries->items[i]);
+    names_free(&finder.rules);
+    names_free(&finder.share_ids);
+    free(finder.vo_of_rule);
+    free(finder.target_of_share);
+}
+
+void targets_free(struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        free(targets->items[i].vos);
+    free(targets->items);
+}
