@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/names.h"
 
 /* Measuring again what forked processes share gets one part in this many of a core. */
 #define SHARING_COST_RATIO 500
@@ -77,22 +78,54 @@ static bool borrows_memory(const struct process *child, const struct process *pa
            child->resident.file == parent->resident.file;
 }
 
+/* A family is a process and those forked from it. False for one that is there already. */
+static bool founds_family(struct names *families, const struct process *process)
+{
+    size_t count = families->count;
+    const double *key = &process->stat.stack_address;
+    return names_add_bytes(families, key, sizeof *key) == count;
+}
+
 /* Returns the CPU time that it took. */
-static double find_inherited(const struct census *census, struct process *process, bool again,
+static double find_inherited(const struct tree *tree, struct process *process, bool again,
                              struct buffer *scratch)
 {
-    const struct process *parent = tree_find(&census->tree, process->stat.parent);
-    if (!process->stat.only_forked || !parent || borrows_memory(process, parent)) {
-        process->inherited =
-            process->stat.only_forked && parent ? process->resident : (struct resident){0};
+    const struct process *parent = tree_find(tree, process->stat.parent);
+    if (parent && borrows_memory(process, parent)) {
+        process->inherited = process->resident;
         process->inherited_is_measured = false;
-        return 0;
+    } else if (again || !process->inherited_is_measured) {
+        double start_ms = thread_cpu_ms();
+        process_measure_inherited(process, scratch);
+        return thread_cpu_ms() - start_ms;
     }
-    if (process->inherited_is_measured && !again)
-        return 0;
-    double start_ms = thread_cpu_ms();
-    process_measure_inherited(process, scratch);
-    return thread_cpu_ms() - start_ms;
+    return 0;
+}
+
+/* The memory that a family shares counts in its founder, or if that has gone, in one member. */
+static void find_sharing(struct census *census, struct buffer *scratch)
+{
+    const struct tree *tree = &census->tree;
+    struct names families = {0};
+    for (size_t i = 0; i < tree->member_count; i++)
+        if (process_is_alive(tree->members[i]) && !tree->members[i]->stat.only_forked)
+            founds_family(&families, tree->members[i]);
+
+    bool again = ms_until(census->next_sharing_ms) == 0;
+    double cost_ms = 0;
+    for (size_t i = 0; i < tree->member_count; i++) {
+        struct process *process = tree->members[i];
+        if (process_is_alive(process) && process->stat.only_forked &&
+            !founds_family(&families, process)) {
+            cost_ms += find_inherited(tree, process, again, scratch);
+        } else {
+            process->inherited = (struct resident){0};
+            process->inherited_is_measured = false;
+        }
+    }
+    if (again)
+        census->next_sharing_ms = monotonic_ms() + (int64_t)(cost_ms * SHARING_COST_RATIO);
+    names_free(&families);
 }
 
 static void add_levels(struct process_totals *totals, const struct process *process)
@@ -125,21 +158,15 @@ void census_update(struct census *census, struct per_core *core_seconds, struct 
 {
     tree_update(&census->tree, scratch);
     struct process_totals totals = reaped_totals(census, scratch);
-    bool sharing_is_due = ms_until(census->next_sharing_ms) == 0;
-    double sharing_cost_ms = 0;
-    for (size_t i = 0; i < census->tree.member_count; i++) {
-        struct process *process = census->tree.members[i];
-        if (!process_update(process, core_seconds, scratch))
-            continue;
-        add_counters(&totals, process);
-        if (!process_is_alive(process))
-            continue;
-        if (census->measures_sharing)
-            sharing_cost_ms += find_inherited(census, process, sharing_is_due, scratch);
-        add_levels(&totals, process);
-    }
-    if (sharing_is_due)
-        census->next_sharing_ms = monotonic_ms() + (int64_t)(sharing_cost_ms * SHARING_COST_RATIO);
+    const struct tree *tree = &census->tree;
+    for (size_t i = 0; i < tree->member_count; i++)
+        if (process_update(tree->members[i], core_seconds, scratch))
+            add_counters(&totals, tree->members[i]);
+    if (census->measures_sharing)
+        find_sharing(census, scratch);
+    for (size_t i = 0; i < tree->member_count; i++)
+        if (process_is_alive(tree->members[i]))
+            add_levels(&totals, tree->members[i]);
     keep_rising(&totals, &census->totals);
     census->totals = totals;
 }

@@ -26,7 +26,7 @@ static struct duration_text describe_seconds(double seconds)
     struct duration_text out;
     if (seconds >= 60 && seconds < 1e15)
         return format_duration((int64_t)seconds);
-    snprintf(out.text, sizeof out.text, "%.3gs", seconds);
+    snprintf(out.text, sizeof out.text, "%.*fs", seconds < 10 ? 2 : 0, seconds);
     return out;
 }
 

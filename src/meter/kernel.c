@@ -27,6 +27,7 @@ enum stat_field {
     STAT_REAPED_SYSTEM,
     STAT_THREADS = 20,
     STAT_VIRTUAL_BYTES = 23,
+    STAT_STACK_ADDRESS = 28,
     STAT_CORE = 39,
 };
 
@@ -101,6 +102,7 @@ bool parse_process_stat(const char *text, struct process_stat *stat)
         .major_faults = field[STAT_MAJOR_FAULTS] + field[STAT_REAPED_MAJOR_FAULTS],
         .threads = field[STAT_THREADS],
         .virtual_bytes = field[STAT_VIRTUAL_BYTES],
+        .stack_address = field[STAT_STACK_ADDRESS],
         .core = (int)field[STAT_CORE],
     };
     return true;

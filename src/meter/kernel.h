@@ -44,6 +44,7 @@ struct process_stat {
     double user, system, reaped_user, reaped_system;
     double minor_faults, major_faults; /* with those of its reaped children */
     double threads, virtual_bytes;
+    double stack_address; /* random for each exec, and kept by fork */
     int core;
 };
 

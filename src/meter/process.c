@@ -175,8 +175,10 @@ bool process_update(struct process *process, struct per_core *core_seconds, stru
     double cpu_s = cpu_seconds(process->pid);
     if (cpu_s == process->cpu_s && process->idle_samples++ < IDLE_SAMPLES_UNREAD)
         return true;
-    if (!parse_process_stat(kernel_read(scratch, "/proc/%d/stat", process->pid), &process->stat))
+    if (!parse_process_stat(kernel_read(scratch, "/proc/%d/stat", process->pid), &process->stat)) {
+        process->stat = (struct process_stat){.state = 'X'};
         return false;
+    }
     if (!is_known(cpu_s))
         cpu_s = process->stat.user + process->stat.system;
     double ran_s = cpu_s - process->cpu_s;

@@ -58,8 +58,9 @@ def test_peak_memory(tmp_path, interval, seconds):
     assert summary["minor_faults"] > 0
 
 
-def test_forked_workers_share_their_parents_memory(tmp_path):
-    summary = metered(tmp_path, workload("workers", 150, 4, 25)).summary
+@pytest.mark.parametrize("kind", ["children", "orphans"])
+def test_forked_workers_share_their_parents_memory(tmp_path, kind):
+    summary = metered(tmp_path, workload("workers", 150, 4, 25, kind)).summary
     assert summary["peak_memory_bytes"] == pytest.approx(250 * MIB, rel=0.1)
     assert summary["peak_memory_anon_bytes"] == pytest.approx(250 * MIB, rel=0.1)
     assert summary["peak_rss_bytes"] > 850 * MIB

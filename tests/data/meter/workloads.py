@@ -1,8 +1,11 @@
 """Jobs of known size: workloads.py NAME ARGUMENT..."""
 
+import fcntl
 import mmap
 import os
+import struct
 import sys
+import termios
 import threading
 import time
 
@@ -58,21 +61,19 @@ def hold(mebibytes, seconds):
         time.sleep(float(seconds))
 
 
-def workers(shared, count, each):
+def workers(shared, count, each, kind):
     """Forks workers that only read the parent's memory, and all hold some of their own at once."""
-    waiting, filling = os.pipe()
+    waiting, filled = os.pipe()
 
     def work():
         with allocate(each):
-            os.close(filling)
-            os.read(waiting, 1)
-            time.sleep(0.6)
+            os.write(filled, b"x")
+            while fcntl.ioctl(waiting, termios.FIONREAD, bytes(4)) != struct.pack("i", int(count)):
+                time.sleep(0.02)
+            time.sleep(0.4)
 
     with allocate(shared):
-        pids = [start(work) for _ in range(int(count))]
-        os.close(filling)
-        for pid in pids:
-            os.waitpid(pid, 0)
+        in_batch([(work,)] * int(count), kind == "orphans")
 
 
 def write(path, mebibytes):
