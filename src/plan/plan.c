@@ -84,14 +84,25 @@ static bool exceeds(int64_t wanted, int64_t limit)
     return is_finite(wanted) && is_finite(limit) && wanted > limit;
 }
 
+static int64_t most_cores(const struct queue *queue, const struct reach *reach)
+{
+    int64_t most = reach->unknown || queue->routes ? UNLIMITED : reach->capacity_cpus;
+    if (queue->max_job_cores != UNKNOWN)
+        most = min64(most, queue->max_job_cores);
+    return queue->max_running_cores == UNKNOWN ? most : min64(most, queue->max_running_cores);
+}
+
+int64_t plan_most_cores(const struct plan *plan, uint32_t queue)
+{
+    return most_cores(&plan->cluster->queues[queue], &plan->planner->supply.reaches[queue]);
+}
+
 static enum plan_outcome judge_queue(const struct queue *queue, const struct reach *reach,
                                      const struct request *request)
 {
     if (exceeds(request->walltime_s, queue->max_walltime_s))
         return PLAN_TOO_LONG;
-    if (exceeds(request->cores, queue->max_job_cores) ||
-        exceeds(request->cores, queue->max_running_cores) ||
-        (!reach->unknown && request->cores > reach->capacity_cpus))
+    if (request->cores > most_cores(queue, reach))
         return PLAN_TOO_WIDE;
     if (queue->listed && (queue->status == STATUS_QUEUEING || queue->status == STATUS_CLOSED))
         return PLAN_QUEUE_STOPPED;

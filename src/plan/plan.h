@@ -91,6 +91,9 @@ struct plan_probe {
 struct plan_probe plan_probe(const struct plan *plan, uint32_t queue, uint32_t vo, int64_t cores,
                              int64_t walltime_s);
 
+/* The most cores that the queue could give one job with all its nodes up, or UNLIMITED. */
+int64_t plan_most_cores(const struct plan *plan, uint32_t queue);
+
 /* A stretch of a picture of cores over time. Each is a mean over the stretch. */
 struct plan_load {
     double running, planned, backfilled;

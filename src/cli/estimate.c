@@ -1,0 +1,107 @@
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/number.h"
+#include "cli/planning.h"
+#include "format/advice.h"
+
+static enum exit_status read_new_job(struct invocation *call, struct new_job *job)
+{
+    const char *cores = cli_value(call, "cores"), *walltime = cli_value(call, "walltime");
+    if (!cores || !walltime)
+        return usage_error(call, "estimate needs --cores and --walltime, or --job");
+    if (!parse_count(cores, CORES_LIMIT, &job->cores) || job->cores == 0)
+        return usage_error(call, "--cores: expected a number from 1 to %d, found '%.200s'",
+                           CORES_LIMIT, cores);
+    if (strcasecmp(walltime, "unlimited") == 0)
+        job->walltime_s = UNLIMITED;
+    else if (!parse_duration(walltime, &job->walltime_s) || job->walltime_s == 0 ||
+             job->walltime_s > TIME_LIMIT)
+        return usage_error(
+            call, "--walltime: expected a time such as 90m, 2d or 4:30:00, found '%.200s'", walltime);
+    return planning_vo(call, &job->vo) ? EXIT_DONE : EXIT_USAGE;
+}
+
+static enum exit_status answer_new_job(struct invocation *call, const struct reading *reading,
+                                       struct estimator *estimator, struct new_job job)
+{
+    if (!planning_queue(call, reading->cluster, &job.queue))
+        return EXIT_USAGE;
+    struct plan *plan = planning_make(call, reading, NULL);
+    struct advice advice = advise_new_job(plan, reading->snapshot, estimator, job);
+    enum exit_status status = EXIT_DONE;
+    if (advice.queue_count == 0 && job.queue != NOT_FOUND)
+        status = usage_error(call, "the queue '%.200s' is not published", cli_value(call, "queue"));
+    else if (cli_value(call, "json"))
+        format_advice_json(plan, &advice, &call->out);
+    else
+        format_advice(plan, &advice, cli_use_colour(), &call->out);
+    free(advice.queues);
+    plan_free(plan);
+    return status;
+}
+
+static enum exit_status answer_job(struct invocation *call, const struct reading *reading,
+                                   struct estimator *estimator, const char *id)
+{
+    struct job_advice advice;
+    if (!advice_find_job(reading->cluster, id, &advice)) {
+        error_set(&call->error, "no job '%.200s' is waiting or running", id);
+        return EXIT_FAILED;
+    }
+    struct plan *plan = planning_make(call, reading, &reading->cluster->jobs[advice.job]);
+    advise_job(plan, estimator, &advice);
+    if (cli_value(call, "json"))
+        format_job_advice_json(plan, &advice, &call->out);
+    else
+        format_job_advice(plan, &advice, &call->out);
+    plan_free(plan);
+    return EXIT_DONE;
+}
+
+static enum exit_status run(struct invocation *call)
+{
+    const char *id = cli_value(call, "job");
+    struct new_job job = {0};
+    if (id && (cli_value(call, "cores") || cli_value(call, "walltime") ||
+               cli_value(call, "queue") || cli_value(call, "vo")))
+        return usage_error(call, "--job does not go with --cores, --walltime, --queue or --vo");
+    if (!id && read_new_job(call, &job) != EXIT_DONE)
+        return EXIT_USAGE;
+
+    struct reading reading;
+    enum exit_status status = reading_take(call, PLANNING_REQUEST, &reading);
+    if (status == EXIT_DONE) {
+        struct estimator *estimator =
+            estimator_open(reading.cluster, reading.state, reading.snapshot, &call->warnings);
+        status = id ? answer_job(call, &reading, estimator, id)
+                    : answer_new_job(call, &reading, estimator, job);
+        estimator_close(estimator);
+    }
+    reading_free(&reading);
+    return status;
+}
+
+const struct cli_command command_estimate = {
+    .name = "estimate",
+    .summary = "when a job would start",
+    .usage = "--cores N --walltime TIME [--queue NAME] [--vo NAME] [--json]\n"
+             "--job ID [--json]",
+    .description =
+        "Gives the wait of a new job in each queue that would take it, best first, and\n"
+        "says why the others would not. With --job, tells of a job that already waits.\n\n"
+        "  TYPICAL, WORST   the median wait of such jobs, and a bound that 95% meet\n"
+        "  PLANNED          its start behind all jobs that wait now, if every job ran\n"
+        "                   to its limit\n",
+    .options =
+        (const struct cli_option[]){
+            {"cores", "N", "the cores that the job needs"},
+            {"walltime", "TIME", "its time limit: 90m, 2d, 4:30:00, seconds, or unlimited"},
+            {"queue", "NAME", "only in this queue"},
+            {"vo", "NAME", "the job's VO"},
+            {"job", "ID", "a job or an array's task: 12, 12_3, 12[3], 12.3"},
+            {"json", NULL, "print JSON"},
+            {0},
+        },
+    .run = run,
+};

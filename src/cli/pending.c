@@ -1,0 +1,65 @@
+#include "format/pending.h"
+#include "cli/planning.h"
+
+/* An empty list would say that the user has no jobs. */
+static bool lacks_user_names(const struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->owner_count; i++)
+        if (*cluster->owners[i].user)
+            return false;
+    return cluster->job_count > 0;
+}
+
+static enum exit_status list(struct invocation *call, const struct reading *reading,
+                             struct pending_filter filter)
+{
+    if (!planning_queue(call, reading->cluster, &filter.queue))
+        return EXIT_USAGE;
+    if (filter.user && lacks_user_names(reading->cluster)) {
+        error_set(&call->error, "cannot choose by --user: the list of jobs has no user names");
+        return EXIT_FAILED;
+    }
+    struct plan *plan = planning_make(call, reading, NULL);
+    if (cli_value(call, "json"))
+        format_pending_json(plan, filter, &call->out);
+    else
+        format_pending(plan, filter, cli_use_colour(), &call->out);
+    plan_free(plan);
+    return EXIT_DONE;
+}
+
+static enum exit_status run(struct invocation *call)
+{
+    struct pending_filter filter = {.user = cli_value(call, "user")};
+    if (!planning_vo(call, &filter.vo))
+        return EXIT_USAGE;
+    struct reading reading;
+    enum exit_status status = reading_take(call, PLANNING_REQUEST, &reading);
+    if (status == EXIT_DONE)
+        status = list(call, &reading, filter);
+    reading_free(&reading);
+    return status;
+}
+
+const struct cli_command command_pending = {
+    .name = "pending",
+    .summary = "the waiting jobs by priority, and when each would start",
+    .usage = "[--queue NAME] [--vo NAME] [--user NAME] [--json]",
+    .description =
+        "Lists the waiting jobs, highest priority first. The priority is the scheduler's;\n"
+        "where it shows none, it is modelled from age and fair share, and marked ~.\n"
+        "The options choose rows and leave the plan as it is. Empty columns are left out.\n\n"
+        "  AGE, SHARE   the parts of the priority that come from age and fair share\n"
+        "  PLANNED      the start if every job ran to its limit and no other came;\n"
+        "               * marks a job that backfills, starting before one ahead of it\n"
+        "  SCHEDULER    the scheduler's own estimate of the start\n",
+    .options =
+        (const struct cli_option[]){
+            {"queue", "NAME", "only jobs that wait in this queue"},
+            {"vo", "NAME", "only this VO's jobs"},
+            {"user", "NAME", "only this user's jobs"},
+            {"json", NULL, "print JSON"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,267 @@
+#include "format/advice.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/utf8.h"
+#include "format/table.h"
+#include "format/waiting_job.h"
+
+#define JSON_FLAGS (JSON_INDENT(2) | JSON_REAL_PRECISION(10))
+
+static const char *const refusal_keys[] = {
+    [REFUSAL_CLOSED] = "closed",     [REFUSAL_FULL] = "full",      [REFUSAL_VO] = "vo",
+    [REFUSAL_WALLTIME] = "too_long", [REFUSAL_CORES] = "too_wide", [REFUSAL_ROUTE] = "no_route",
+};
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* For the caller to free. */
+static char *words_of_refusal(const struct queue_advice *queue)
+{
+    switch (queue->refusal) {
+    case REFUSAL_CLOSED:
+        return xstrdup("accepts no jobs at present");
+    case REFUSAL_FULL:
+        return xasprintf("is full, at its limit of %" PRId64 " job%s", queue->limit,
+                         plural(queue->limit));
+    case REFUSAL_VO:
+        return xstrdup("is not open to that VO");
+    case REFUSAL_WALLTIME:
+        return xasprintf("allows a walltime of at most %s", format_duration(queue->limit).text);
+    case REFUSAL_CORES:
+        if (queue->limit == 0)
+            return xstrdup("has no CPUs");
+        return xasprintf("can give a job at most %" PRId64 " core%s", queue->limit,
+                         plural(queue->limit));
+    default:
+        return xstrdup("routes to no queue that would take it");
+    }
+}
+
+static void add_shape(struct buffer *out, int64_t cores, int64_t walltime_s)
+{
+    buffer_printf(out, "%" PRId64 " core%s", cores, plural(cores));
+    if (is_finite(walltime_s))
+        buffer_printf(out, " for %s", format_duration(walltime_s).text);
+    else if (walltime_s == UNLIMITED)
+        buffer_add_text(out, " with no time limit");
+}
+
+static void add_takers(const struct plan *plan, const struct advice *advice, bool colour,
+                       struct buffer *out)
+{
+    static const struct table_column columns[] = {
+        {"QUEUE", false}, {"TYPICAL", true}, {"WORST", true}, {"PLANNED", false}, {"", false}};
+    struct table *table = table_new(columns, COUNT_OF(columns), colour);
+    for (size_t i = 0; i < advice->taker_count; i++) {
+        const struct queue_advice *queue = &advice->queues[i];
+        const struct plan_outcome_text *outcome = &plan_outcome_texts[queue->probe.outcome];
+        table_text(table, NULL, "%s", queue->queue->name);
+        table_duration(table, queue->wait.typical_s);
+        table_duration(table, queue->wait.worst_s);
+        if (queue->probe.start == UNKNOWN)
+            table_text(table, COLOUR_YELLOW, "%s", outcome->label);
+        else
+            table_text(table, NULL, "%s", words_of_start(queue->probe.start, plan->cluster->now).text);
+        if (queue->probe.hole_s > 0)
+            table_text(table, COLOUR_GREEN, "would start now with a walltime of %s or less",
+                       format_duration(queue->probe.hole_s).text);
+        else
+            table_text(table, COLOUR_DIM, "%s", queue->probe.start == UNKNOWN ? outcome->reason : "");
+    }
+    table_finish(table, out);
+}
+
+void format_advice(const struct plan *plan, const struct advice *advice, bool colour,
+                   struct buffer *out)
+{
+    buffer_add_text(out, "A job of ");
+    add_shape(out, advice->job.cores, advice->job.walltime_s);
+    if (advice->taker_count > 0) {
+        buffer_add_text(out, " would wait:\n\n");
+        add_takers(plan, advice, colour, out);
+        if (advice->taker_count < advice->queue_count)
+            buffer_add_text(out, "\nThe other queues would not take it:\n");
+    } else {
+        buffer_add_text(out, advice->can_run ? " would not be accepted now:\n" : " can never run:\n");
+    }
+    if (advice->queue_count == 0)
+        buffer_add_text(out, "  no queue is published\n");
+    for (size_t i = advice->taker_count; i < advice->queue_count; i++) {
+        char *reason = words_of_refusal(&advice->queues[i]);
+        buffer_printf(out, "  %s %s\n", advice->queues[i].queue->name, reason);
+        free(reason);
+    }
+}
+
+static void put_waits(json_t *object, struct wait_estimate wait, int64_t hole_s)
+{
+    json_put(object, "typical_wait", json_of_value(wait.typical_s));
+    json_put(object, "worst_wait", json_of_value(wait.worst_s));
+    json_put(object, "walltime_to_start_now", json_of_value(hole_s > 0 ? hole_s : UNKNOWN));
+}
+
+void format_advice_json(const struct plan *plan, const struct advice *advice, struct buffer *out)
+{
+    json_t *document = json_of_plan_heading(plan), *takers = json_array(), *others = json_array();
+    for (size_t i = 0; i < advice->queue_count; i++) {
+        const struct queue_advice *queue = &advice->queues[i];
+        json_t *object = json_object();
+        json_put(object, "name", json_string(queue->queue->name));
+        if (i < advice->taker_count) {
+            put_waits(object, queue->wait, queue->probe.hole_s);
+            json_put(object, "plan", json_string(plan_outcome_texts[queue->probe.outcome].key));
+            json_put(object, "planned_start", json_of_value(queue->probe.start));
+        } else {
+            char *reason = words_of_refusal(queue);
+            json_put(object, "refusal", json_string(refusal_keys[queue->refusal]));
+            json_put(object, "limit", json_of_value(queue->limit));
+            json_put(object, "why", json_string(reason));
+            free(reason);
+        }
+        json_push(i < advice->taker_count ? takers : others, object);
+    }
+    uint32_t vo = advice->job.vo;
+    json_put(document, "cores", json_integer(advice->job.cores));
+    json_put(document, "walltime", json_of_value(advice->job.walltime_s));
+    json_put(document, "vo", json_of_name(vo == NOT_FOUND ? "" : plan->cluster->vos[vo]));
+    json_put(document, "can_run", json_boolean(advice->can_run));
+    json_put(document, "queues", takers);
+    json_put(document, "refused", others);
+    json_add_document(out, document, JSON_FLAGS);
+}
+
+static void add_label(struct buffer *out, const char *label)
+{
+    buffer_printf(out, "\n  %-15s", label);
+}
+
+static void add_start(struct buffer *out, int64_t start, int64_t now)
+{
+    char moment[64];
+    struct tm local;
+    buffer_add_text(out, words_of_start(start, now).text);
+    if (start > now && localtime_r(&(time_t){start}, &local) &&
+        strftime(moment, sizeof moment, "%a %Y-%m-%d %H:%M %Z", &local))
+        buffer_printf(out, " (%s)", moment);
+}
+
+static void add_priority(const struct plan *plan, const struct planned_job *planned,
+                         struct buffer *out)
+{
+    const struct ranked_job *rank = &planned->rank;
+    int64_t ahead = 0;
+    for (const struct planned_job *other = plan->jobs; other < planned; other++)
+        if (plan->cluster->jobs[other->rank.job].state == JOB_QUEUED)
+            ahead += plan->cluster->jobs[other->rank.job].tasks;
+    add_label(out, "Priority");
+    buffer_printf(out, "%s%s", words_of_priority(rank->priority).text,
+                  plan->ranking.modelled ? ", modelled" : "");
+    if (!isnan(rank->age_points))
+        buffer_printf(out, " (age %s, fair share %s)", words_of_priority(rank->age_points).text,
+                      words_of_priority(rank->fairshare_points).text);
+    buffer_printf(out, ", behind %" PRId64 " queued job%s in all queues", ahead, plural(ahead));
+}
+
+static void add_plan(const struct plan *plan, const struct job_advice *advice, struct buffer *out)
+{
+    add_label(out, "Planned start");
+    if (!advice->booking) {
+        buffer_printf(out, "%s, because %s", advice->can_run ? "none" : "never",
+                      plan_outcome_texts[advice->outcome].reason);
+        return;
+    }
+    add_start(out, advice->start, plan->cluster->now);
+    buffer_add_text(out, advice->booking->backfills ? ", by backfill in " : ", in ");
+    utf8_add_printable(out, plan->cluster->queues[advice->booking->queue].name);
+    buffer_add_text(out, ", if every job runs to its limit");
+}
+
+/* The scheduler's estimate for an array is of its next task. */
+static int64_t scheduler_start_of_task(const struct job *job, const struct job_advice *advice)
+{
+    return advice->nth == 0 ? scheduler_start_of(job) : UNKNOWN;
+}
+
+static void add_outlook(const struct plan *plan, const struct job_advice *advice, struct buffer *out)
+{
+    const struct job *job = &plan->cluster->jobs[advice->job];
+    if (job->reason != 0) {
+        add_label(out, "Reason");
+        utf8_add_printable(out, plan->cluster->reasons.items[job->reason].text);
+    }
+    add_priority(plan, advice->planned, out);
+    add_plan(plan, advice, out);
+    if (scheduler_start_of_task(job, advice) != UNKNOWN) {
+        add_label(out, "Scheduler says");
+        add_start(out, job->start_time, plan->cluster->now);
+    }
+    if (advice->like_it.typical_s != UNKNOWN) {
+        add_label(out, "Jobs like it");
+        buffer_printf(out, "typically wait %s if submitted now, at worst %s",
+                      format_duration(advice->like_it.typical_s).text,
+                      format_duration(advice->like_it.worst_s).text);
+    }
+    if (advice->hole_s > 0) {
+        add_label(out, "Hint");
+        buffer_printf(out, "it would start now with a walltime of %s or less",
+                      format_duration(advice->hole_s).text);
+    }
+}
+
+void format_job_advice(const struct plan *plan, const struct job_advice *advice, struct buffer *out)
+{
+    const struct cluster *cluster = plan->cluster;
+    const struct job *job = &cluster->jobs[advice->job];
+    char *queues = words_of_queues(cluster, job);
+    buffer_add_text(out, "Job ");
+    utf8_add_printable(out, advice->typed);
+    buffer_printf(out, " is %s%s", job->state == JOB_OTHER ? "waiting" : job_state_words[job->state],
+                  *queues ? " in " : "");
+    utf8_add_printable(out, queues);
+    free(queues);
+    buffer_add_text(out, ": ");
+    add_shape(out, job->cores, job->walltime_s);
+    if (job->tasks > 1 && advice->planned) {
+        add_label(out, "Task");
+        buffer_printf(out, "number %u in line of the array's %u that wait alike", advice->nth + 1,
+                      job->tasks);
+    }
+    if (advice->planned) {
+        add_outlook(plan, advice, out);
+    } else if (job->start_time != UNKNOWN) {
+        add_label(out, "Started");
+        buffer_printf(out, "%s ago", format_duration(max64(cluster->now - job->start_time, 0)).text);
+    }
+    buffer_add_char(out, '\n');
+}
+
+void format_job_advice_json(const struct plan *plan, const struct job_advice *advice,
+                            struct buffer *out)
+{
+    const struct booking *booking = advice->booking;
+    const struct plan_outcome_text *outcome = &plan_outcome_texts[advice->outcome];
+    json_t *document = json_of_plan_heading(plan);
+    json_t *job = json_of_job(plan, advice->job, advice->planned);
+    if (advice->planned) {
+        json_put(job, "plan", json_string(outcome->key));
+        json_put(job, "planned_start", json_of_value(advice->start));
+        json_put(job, "planned_queue",
+                 json_of_name(booking ? plan->cluster->queues[booking->queue].name : ""));
+        json_put(job, "backfill", json_boolean(booking && booking->backfills));
+        json_put(job, "scheduler_start",
+                 json_of_value(scheduler_start_of_task(&plan->cluster->jobs[advice->job], advice)));
+    }
+    json_put(document, "job", job);
+    json_put(document, "tasks_ahead", json_integer(advice->nth));
+    json_put(document, "can_run", json_boolean(advice->can_run));
+    json_put(document, "why", json_of_name(advice->outcome == PLAN_STARTS ? "" : outcome->reason));
+    put_waits(document, advice->like_it, advice->hole_s);
+    json_add_document(out, document, JSON_FLAGS);
+}

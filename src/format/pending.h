@@ -1,0 +1,17 @@
+/* The waiting jobs by priority: a table, or the document of schema/pending.schema.json. */
+#ifndef GLUEQ_FORMAT_PENDING_H
+#define GLUEQ_FORMAT_PENDING_H
+
+#include "base/buffer.h"
+#include "plan/plan.h"
+
+struct pending_filter {
+    uint32_t queue, vo; /* NOT_FOUND for any */
+    const char *user;   /* NULL for any */
+};
+
+void format_pending(const struct plan *plan, struct pending_filter filter, bool colour,
+                    struct buffer *out);
+void format_pending_json(const struct plan *plan, struct pending_filter filter, struct buffer *out);
+
+#endif

@@ -1,0 +1,36 @@
+/* How a waiting job is worded, in every view of the plan. */
+#ifndef GLUEQ_FORMAT_WAITING_JOB_H
+#define GLUEQ_FORMAT_WAITING_JOB_H
+
+#include "base/number.h"
+#include "format/json.h"
+#include "plan/plan.h"
+
+#define PLAN_FORMAT_VERSION 1
+
+extern const char *const job_state_words[JOB_STATE_COUNT];
+
+/* "now" or "in 2h 5m". */
+struct duration_text words_of_start(int64_t start, int64_t now);
+/* Whole from 100 up, with more digits below; "-" for NAN. */
+struct duration_text words_of_priority(double points);
+/* The names of its queues, with commas between, for the caller to free. */
+char *words_of_queues(const struct cluster *cluster, const struct job *job) NEVER_NULL;
+
+/* The scheduler's own estimate of a start, or UNKNOWN. */
+int64_t scheduler_start_of(const struct job *job);
+
+/* These give new references. */
+/* The members that all documents about a plan begin with. */
+json_t *json_of_plan_heading(const struct plan *plan);
+/* `planned` is NULL for a job that runs. */
+json_t *json_of_job(const struct plan *plan, uint32_t job, const struct planned_job *planned);
+/* null for NAN. */
+json_t *json_of_real(double number);
+/* null for "". */
+json_t *json_of_name(const char *name);
+/* Takes over the reference to `value`. */
+void json_put(json_t *object, const char *key, json_t *value);
+void json_push(json_t *array, json_t *value);
+
+#endif

@@ -1,0 +1,61 @@
+/* Where to send a job that is not submitted yet, and what a job that waits can expect. */
+#ifndef GLUEQ_PLAN_ADVICE_H
+#define GLUEQ_PLAN_ADVICE_H
+
+#include "estimate/estimate.h"
+#include "plan/plan.h"
+
+struct new_job {
+    int64_t cores, walltime_s; /* the latter may be UNLIMITED */
+    uint32_t queue, vo;        /* indices in the cluster; NOT_FOUND for any */
+};
+
+enum refusal {
+    REFUSAL_NONE,
+    REFUSAL_CLOSED,
+    REFUSAL_FULL,
+    REFUSAL_VO, /* from here on, waiting does not help */
+    REFUSAL_WALLTIME,
+    REFUSAL_CORES,
+    REFUSAL_ROUTE, /* none of a routing queue's destinations would take it */
+};
+
+struct queue_advice {
+    const struct queue_view *queue;
+    enum refusal refusal;
+    int64_t limit; /* that it is refused by */
+    struct wait_estimate wait;
+    struct plan_probe probe;
+};
+
+struct advice {
+    struct new_job job;
+    struct queue_advice *queues; /* for the caller to free: the takers, best first, then the rest */
+    size_t queue_count, taker_count;
+    bool can_run; /* some queue takes it, or will once it is open and has room */
+};
+
+struct advice advise_new_job(const struct plan *plan, const struct snapshot *snapshot,
+                             struct estimator *estimator, struct new_job job);
+
+/* A live job, or one task of it. */
+struct job_advice {
+    const char *typed;
+    uint32_t job; /* index in the cluster's jobs */
+    uint32_t nth; /* the task's place in that record */
+    /* The rest is for a job that waits. */
+    const struct planned_job *planned; /* NULL if it runs */
+    enum plan_outcome outcome;
+    const struct booking *booking; /* that holds the task, or NULL */
+    int64_t start;                 /* or UNKNOWN */
+    int64_t hole_s;                /* a shorter walltime that would start it now, or 0 */
+    bool can_run;
+    struct wait_estimate like_it; /* of such a job submitted now, in the best of its queues */
+};
+
+/* Sets the first three members. Of a whole array it finds the tasks that are next in line. */
+bool advice_find_job(const struct cluster *cluster, const char *typed, struct job_advice *advice);
+/* Sets the others, from a plan that had the job as its focus. */
+void advise_job(const struct plan *plan, struct estimator *estimator, struct job_advice *advice);
+
+#endif
