@@ -29,8 +29,9 @@ enum field {
     START,
     PRIORITY,
     GID,
-    USER, /* only when asked for */
-    FIELD_COUNT = USER + 2,
+    USER, /* only when asked for, like the next */
+    ARRAY,
+    FIELD_COUNT = ARRAY + 2,
 };
 
 static const struct {
@@ -123,6 +124,18 @@ static int read_numbers(char *const *field, struct job *job, struct error *err)
     return 0;
 }
 
+/* A task that has left its array's record has a JobID of its own, which its owner does not know. */
+static void name_tasks(const struct slurm_jobs *jobs, char *const *field, const struct job *job)
+{
+    bool told = jobs->form == ROWS_WITH_ARRAYS, several = job->tasks > 1;
+    if (text_equal(field[TASKS], "N/A") || !(told || several))
+        return;
+    struct cluster *cluster = jobs->cluster;
+    char *name = xasprintf(strpbrk(field[TASKS], ",-%") ? "%s_[%s]" : "%s_%s", field[told ? ARRAY : ID], field[TASKS]);
+    cluster_edit_detail(cluster, cluster->job_count - 1)->name = arena_strdup(&cluster->arena, name);
+    free(name);
+}
+
 static int read_row(void *context, char *line, struct error *err)
 {
     struct slurm_jobs *jobs = context;
@@ -130,7 +143,7 @@ static int read_row(void *context, char *line, struct error *err)
     if (!*line)
         return 0;
     char *field[FIELD_COUNT];
-    size_t count = FIELD_COUNT - !jobs->with_users;
+    size_t count = USER + 1 + jobs->form;
     struct job job = job_blank();
     if (slurm_split(line, field, count, err) < 0 || read_numbers(field, &job, err) < 0)
         return -1;
@@ -140,13 +153,15 @@ static int read_row(void *context, char *line, struct error *err)
     const char *reason = field[count - 1];
     job.id = field[ID];
     job.queues = queue_set_of(jobs, field[PARTITIONS]);
-    job.owner = cluster_owner(cluster, jobs->with_users ? field[USER] : "", field[GID], "");
+    job.owner = cluster_owner(cluster, jobs->form != ROWS_PLAIN ? field[USER] : "", field[GID], "");
     job.reason = text_equal(reason, "None") ? 0 : cluster_reason(cluster, reason);
     job.state = (uint8_t)state_named(jobs, field[STATE]);
     if (job.state == JOB_QUEUED)
         classify_pending(&job, reason, cluster->now);
     if (cluster_add_job(cluster, &job, err) < 0)
         return -1;
+    if (jobs->names_tasks)
+        name_tasks(jobs, field, &job);
 
     if (job.state == JOB_FINISHED)
         cluster->finished_jobs += cluster->finished_jobs == UNKNOWN ? 0 : job.tasks;
@@ -157,8 +172,13 @@ static int read_row(void *context, char *line, struct error *err)
     return 0;
 }
 
-static void choose_form(struct slurm_jobs *jobs, bool users, bool finished)
+static void choose_form(struct slurm_jobs *jobs, enum slurm_row_form form, bool finished)
 {
+    static const char *const fields[] = {
+        [ROWS_PLAIN] = LEADING_FIELDS "Reason:",
+        [ROWS_WITH_USERS] = LEADING_FIELDS "UserName:|,Reason:",
+        [ROWS_WITH_ARRAYS] = LEADING_FIELDS "UserName:|,ArrayJobID:|,Reason:",
+    };
     const char **word = jobs->argv;
     *word++ = "squeue";
     *word++ = "--all"; /* hidden and restricted partitions too */
@@ -168,9 +188,9 @@ static void choose_form(struct slurm_jobs *jobs, bool users, bool finished)
         *word++ = "--states=all";
     *word++ = "--sort=i";
     *word++ = "-O";
-    *word++ = users ? LEADING_FIELDS "UserName:|,Reason:" : LEADING_FIELDS "Reason:";
+    *word++ = fields[form];
     *word = NULL;
-    jobs->with_users = users;
+    jobs->form = form;
     jobs->cluster->finished_jobs = finished ? 0 : UNKNOWN;
 }
 
@@ -183,13 +203,21 @@ struct command slurm_jobs_command(struct slurm_jobs *jobs, const struct query *q
                                               "SQUEUE_ARRAY_UNIQUE=1", NULL};
     *jobs = (struct slurm_jobs){.cluster = cluster, .warnings = query->warnings};
     bool users = query->wants & WANT_USERS, finished = query->wants & WANT_FINISHED;
-    /* A recording may have been made with other wants. */
-    for (unsigned flips = 0; flips <= 4; flips++) {
-        choose_form(jobs, users != ((flips & 1) != 0), finished != ((flips & 2) != 0));
+    jobs->names_tasks = query->wants & WANT_DETAILS;
+    unsigned wanted = jobs->names_tasks ? ROWS_WITH_ARRAYS : users ? ROWS_WITH_USERS : ROWS_PLAIN;
+    /* A recording may have been made with other wants. Those with users are tried first, and the
+     * last try is the first again. */
+    static const enum slurm_row_form forms[ROW_FORM_COUNT][ROW_FORM_COUNT] = {
+        {ROWS_PLAIN, ROWS_WITH_USERS, ROWS_WITH_ARRAYS},
+        {ROWS_WITH_USERS, ROWS_WITH_ARRAYS, ROWS_PLAIN},
+        {ROWS_WITH_ARRAYS, ROWS_WITH_USERS, ROWS_PLAIN},
+    };
+    for (unsigned try = 0; try <= 2 * ROW_FORM_COUNT; try++) {
+        choose_form(jobs, forms[wanted][try % ROW_FORM_COUNT], finished != (try / ROW_FORM_COUNT == 1));
         if (runner_can_answer(query->runner, jobs->argv))
             break;
     }
-    if (users && !jobs->with_users)
+    if (users && jobs->form == ROWS_PLAIN)
         warnings_add(query->warnings, "the recording has no user names");
     return (struct command){
         .argv = jobs->argv, .environment = environment, .on_line = read_row, .context = jobs};

@@ -4,10 +4,19 @@
 
 #include "backends/backend.h"
 
+/* Each has one field more than the one before. */
+enum slurm_row_form {
+    ROWS_PLAIN,
+    ROWS_WITH_USERS,
+    ROWS_WITH_ARRAYS,
+    ROW_FORM_COUNT,
+};
+
 struct slurm_jobs {
     struct cluster *cluster;
     struct warnings *warnings;
-    bool with_users;
+    enum slurm_row_form form;
+    bool names_tasks;
     const char *argv[10];
     int64_t occupying_cores; /* of the jobs that may have CPUs allocated */
     struct names partition_lists;

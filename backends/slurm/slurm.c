@@ -2,6 +2,7 @@
 
 #include "backends/slurm/jobs.h"
 #include "backends/slurm/nodes.h"
+#include "backends/slurm/priorities.h"
 #include "base/text.h"
 
 /* Jobs come and go between squeue and sinfo, and a job of one thread for each core shows half
@@ -88,6 +89,8 @@ static int collect(const struct query *query, struct cluster *cluster, struct er
     int result = ask(query, &jobs, &partitions, err);
     slurm_jobs_free(&jobs);
     slurm_partitions_free(&partitions);
+    if (result == 0 && query->wants & WANT_DETAILS)
+        result = slurm_add_priorities(query, cluster, err);
     return result;
 }
 

@@ -139,7 +139,7 @@ void format_advice_json(const struct plan *plan, const struct advice *advice, st
 
 static void add_label(struct buffer *out, const char *label)
 {
-    buffer_printf(out, "\n  %-15s", label);
+    buffer_printf(out, "\n  %-16s", label);
 }
 
 static void add_start(struct buffer *out, int64_t start, int64_t now)
@@ -161,11 +161,11 @@ static void add_priority(const struct plan *plan, const struct planned_job *plan
         if (plan->cluster->jobs[other->rank.job].state == JOB_QUEUED)
             ahead += plan->cluster->jobs[other->rank.job].tasks;
     add_label(out, "Priority");
-    buffer_printf(out, "%s%s", words_of_priority(rank->priority).text,
+    buffer_printf(out, "%s%s", words_of_points(rank->priority, rank->priority).text,
                   plan->ranking.modelled ? ", modelled" : "");
     if (!isnan(rank->age_points))
-        buffer_printf(out, " (age %s, fair share %s)", words_of_priority(rank->age_points).text,
-                      words_of_priority(rank->fairshare_points).text);
+        buffer_printf(out, " (age %s, fair share %s)", words_of_points(rank->age_points, rank->priority).text,
+                      words_of_points(rank->fairshare_points, rank->priority).text);
     buffer_printf(out, ", behind %" PRId64 " queued job%s in all queues", ahead, plural(ahead));
 }
 
@@ -175,6 +175,10 @@ static void add_plan(const struct plan *plan, const struct job_advice *advice, s
     if (!advice->booking) {
         buffer_printf(out, "%s, because %s", advice->can_run ? "none" : "never",
                       plan_outcome_texts[advice->outcome].reason);
+        return;
+    }
+    if (advice->start == plan->cluster->now) {
+        buffer_add_text(out, FITS_NOW_NOTE);
         return;
     }
     add_start(out, advice->start, plan->cluster->now);
@@ -221,7 +225,7 @@ void format_job_advice(const struct plan *plan, const struct job_advice *advice,
     const struct job *job = &cluster->jobs[advice->job];
     char *queues = words_of_queues(cluster, job);
     buffer_add_text(out, "Job ");
-    utf8_add_printable(out, advice->typed);
+    utf8_add_printable(out, advice->vague ? cluster_job_detail(cluster, advice->job).name : advice->typed);
     buffer_printf(out, " is %s%s", job->state == JOB_OTHER ? "waiting" : job_state_words[job->state],
                   *queues ? " in " : "");
     utf8_add_printable(out, queues);
@@ -230,8 +234,8 @@ void format_job_advice(const struct plan *plan, const struct job_advice *advice,
     add_shape(out, job->cores, job->walltime_s);
     if (job->tasks > 1 && advice->planned) {
         add_label(out, "Task");
-        buffer_printf(out, "number %u in line of the array's %u that wait alike", advice->nth + 1,
-                      job->tasks);
+        buffer_printf(out, "number %u in line of %u that wait alike%s", advice->nth + 1,
+                      job->tasks, advice->vague ? "; the others are not listed by name" : "");
     }
     if (advice->planned) {
         add_outlook(plan, advice, out);
@@ -259,7 +263,7 @@ void format_job_advice_json(const struct plan *plan, const struct job_advice *ad
                  json_of_value(scheduler_start_of_task(&plan->cluster->jobs[advice->job], advice)));
     }
     json_put(document, "job", job);
-    json_put(document, "tasks_ahead", json_integer(advice->nth));
+    json_put(document, "tasks_ahead", json_of_value(advice->vague ? UNKNOWN : advice->nth));
     json_put(document, "can_run", json_boolean(advice->can_run));
     json_put(document, "why", json_of_name(advice->outcome == PLAN_STARTS ? "" : outcome->reason));
     put_waits(document, advice->like_it, advice->hole_s);

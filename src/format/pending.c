@@ -42,7 +42,7 @@ struct listing {
     const struct planned_job **jobs;
     size_t count;
     bool shown[COLUMN_COUNT];
-    bool any_backfills;
+    bool any_backfills, any_fits_now;
     int64_t tasks[PLAN_OUTCOME_COUNT];
     struct names holders; /* of fair shares: the model's groups, or users */
 };
@@ -70,6 +70,7 @@ static void list_job(struct listing *list, const struct planned_job *planned)
     list->shown[SHARE] |= !isnan(planned->rank.fairshare_points);
     list->shown[SCHEDULER] |= scheduler_start_of(job) != UNKNOWN;
     list->shown[REASON] |= job->reason != 0;
+    list->any_fits_now |= planned->start == cluster->now;
     list->any_backfills |= planned->backfills;
     list->tasks[PLAN_STARTS] += planned->planned_tasks;
     list->tasks[planned->outcome] += job->tasks - planned->planned_tasks;
@@ -116,7 +117,7 @@ static void add_planned(struct table *table, const struct planned_job *planned,
 {
     if (planned->start != UNKNOWN)
         table_text(table, planned->backfills ? COLOUR_GREEN : NULL, "%s%s",
-                   words_of_start(planned->start, now).text, planned->backfills ? " *" : "");
+                   planned->start == now ? "fits now" : words_of_start(planned->start, now).text, planned->backfills ? " *" : "");
     else if (planned->outcome == PLAN_NOT_ELIGIBLE)
         table_text(table, COLOUR_DIM, "%s", job_state_words[job->state]);
     else
@@ -143,11 +144,11 @@ static void add_row(struct table *table, const struct listing *list,
     table_count(table, job->cores);
     table_duration(table, job->walltime_s);
     table_text(table, NULL, "%s%s", list->plan->ranking.modelled ? "~" : "",
-               words_of_priority(planned->rank.priority).text);
+               words_of_points(planned->rank.priority, planned->rank.priority).text);
     if (list->shown[AGE])
-        table_text(table, NULL, "%s", words_of_priority(planned->rank.age_points).text);
+        table_text(table, NULL, "%s", words_of_points(planned->rank.age_points, planned->rank.priority).text);
     if (list->shown[SHARE])
-        table_text(table, NULL, "%s", words_of_priority(planned->rank.fairshare_points).text);
+        table_text(table, NULL, "%s", words_of_points(planned->rank.fairshare_points, planned->rank.priority).text);
     add_planned(table, planned, job, cluster->now);
     if (list->shown[SCHEDULER])
         table_text(table, NULL, "%s",
@@ -209,6 +210,8 @@ static void add_notes(const struct listing *list, struct buffer *out)
         buffer_add_text(out, "~ modelled from age and fair share, as the scheduler shows no priority\n");
     if (list->any_backfills)
         buffer_add_text(out, "* backfills: starts before a job ahead of it, without delaying it\n");
+    if (list->any_fits_now)
+        buffer_add_text(out, "A job with free CPUs " FITS_NOW_NOTE ".\n");
     if (list->plan->ranking.by_queue)
         buffer_add_text(out, "Jobs of a queue with a higher priority come first.\n");
     for (size_t i = 0; i < PLAN_OUTCOME_COUNT; i++) {

@@ -23,14 +23,12 @@ struct duration_text words_of_start(int64_t start, int64_t now)
     return words;
 }
 
-struct duration_text words_of_priority(double points)
+struct duration_text words_of_points(double points, double priority)
 {
     struct duration_text words = {"-"};
-    if (fabs(points) < 100)
-        snprintf(words.text, sizeof words.text, "%.*g", fabs(points) < 1 ? 5 : 3,
-                 round(points * 1e5) / 1e5);
-    else if (!isnan(points))
-        snprintf(words.text, sizeof words.text, "%.15g", round(points));
+    double scale = fabs(priority) >= 100 ? 1 : fabs(priority) >= 10 ? 100 : 1e5;
+    if (!isnan(points))
+        snprintf(words.text, sizeof words.text, "%.15g", round(points * scale) / scale);
     return words;
 }
 

@@ -8,12 +8,15 @@
 
 #define PLAN_FORMAT_VERSION 1
 
+/* The scheduler has not started the job, and may know better. */
+#define FITS_NOW_NOTE "fits now, unless it needs certain nodes, memory or licences"
+
 extern const char *const job_state_words[JOB_STATE_COUNT];
 
 /* "now" or "in 2h 5m". */
 struct duration_text words_of_start(int64_t start, int64_t now);
-/* Whole from 100 up, with more digits below; "-" for NAN. */
-struct duration_text words_of_priority(double points);
+/* A priority or a part of it, with the digits that the priority's size calls for; "-" for NAN. */
+struct duration_text words_of_points(double points, double priority);
 /* The names of its queues, with commas between, for the caller to free. */
 char *words_of_queues(const struct cluster *cluster, const struct job *job) NEVER_NULL;
 

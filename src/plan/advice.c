@@ -118,10 +118,14 @@ bool advice_find_job(const struct cluster *cluster, const char *typed, struct jo
     int best = 0;
     for (uint32_t i = 0, nth; i < cluster->job_count; i++) {
         enum name_match match = job_name_match(cluster, i, typed, &nth);
-        int score = 4 * (int)match + interest_of(&cluster->jobs[i]);
-        if (match != MATCH_NONE && cluster->jobs[i].state != JOB_FINISHED && score > best) {
+        if (match == MATCH_NONE || cluster->jobs[i].state == JOB_FINISHED)
+            continue;
+        /* Of the records that begin before a task, the last is the one that may hold it. */
+        bool vague = match == MATCH_ARRAY;
+        int score = vague ? 1 : 4 * (int)match + interest_of(&cluster->jobs[i]);
+        if (score + vague > best) {
             best = score;
-            *advice = (struct job_advice){.typed = typed, .job = i, .nth = nth};
+            *advice = (struct job_advice){.typed = typed, .job = i, .nth = nth, .vague = vague};
         }
     }
     return best > 0;

@@ -43,6 +43,7 @@ struct job_advice {
     const char *typed;
     uint32_t job; /* index in the cluster's jobs */
     uint32_t nth; /* the task's place in that record */
+    bool vague; /* the record does not tell whether it holds the task, or where */
     /* The rest is for a job that waits. */
     const struct planned_job *planned; /* NULL if it runs */
     enum plan_outcome outcome;
@@ -53,7 +54,7 @@ struct job_advice {
     struct wait_estimate like_it; /* of such a job submitted now, in the best of its queues */
 };
 
-/* Sets the first three members. Of a whole array it finds the tasks that are next in line. */
+/* Sets the first four members. Of a whole array it finds the tasks that are next in line. */
 bool advice_find_job(const struct cluster *cluster, const char *typed, struct job_advice *advice);
 /* Sets the others, from a plan that had the job as its focus. */
 void advise_job(const struct plan *plan, struct estimator *estimator, struct job_advice *advice);

@@ -32,8 +32,10 @@ static enum name_match match_index(struct job_name record, uint32_t tasks, int64
     bool whole = count_indices(list, -1, &all) && all == tasks &&
                  count_indices(list, index - 1, &from_it) && count_indices(list, index, &after_it);
     free(list);
+    /* Tasks that are alike may go by the name of the first. */
+    int64_t first = 0;
     if (!whole)
-        return tasks > 1 ? MATCH_ARRAY : MATCH_NONE;
+        return tasks > 1 && !(scan_count(&record.indices, &first) && index < first) ? MATCH_ARRAY : MATCH_NONE;
     if (from_it == after_it)
         return MATCH_NONE;
     *nth = all - from_it;

@@ -190,7 +190,7 @@ static int64_t hole_now(const struct planner *planner)
         if (!exceeds(berth->need.units, planner->cluster->queues[berth->queue].free_cpus))
             minutes = max64(minutes, berth_longest(berth, now, 1, MINUTE_S, most));
     }
-    return minutes * MINUTE_S;
+    return minutes * MINUTE_S > GRACE_S ? minutes * MINUTE_S : 0;
 }
 
 /* An array cannot be done before this, even with all its queues to itself. Until then each task

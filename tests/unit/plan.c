@@ -430,6 +430,8 @@ static const struct {
     {"12_[0-999:3]", 334, "12_0", MATCH_EXACT, 0},
     {"12[3]", 1, "12[3].server", MATCH_EXACT, 0},
     {"12[3]", 1, "12[]", MATCH_JOB, 0},
+    {"12[6]", 5, "12[8]", MATCH_ARRAY, 0},
+    {"12[6]", 5, "12[5]", MATCH_NONE, 0},
     {"12[]", 700, "12[400]", MATCH_ARRAY, 0},
     {"12.7,9,15-19:2", 5, "12.17", MATCH_EXACT, 3},
     {"12.0", 1, "12", MATCH_JOB, 0},
