@@ -13,6 +13,9 @@ struct cluster *check_scheduler(struct findings *findings, const struct config *
 void check_queues(struct findings *findings, const struct config *config,
                   const struct cluster *cluster);
 void check_vos(struct findings *findings, const struct cluster *cluster);
+/* `cluster` may be NULL. */
+void check_placeholders(struct findings *findings, const struct config *config,
+                        const struct cluster *cluster);
 
 void check_state(struct findings *findings, const struct config *config);
 void check_destinations(struct findings *findings, const struct config *config);

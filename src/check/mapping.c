@@ -1,8 +1,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "aggregate/aggregate.h"
 #include "base/text.h"
 #include "check/checks.h"
+#include "format/ldif/ldif.h"
 
 #define GROUPS_SHOWN 10
 
@@ -89,4 +91,20 @@ void check_vos(struct findings *findings, const struct cluster *cluster)
         finding(findings, VERDICT_OK, "every job belongs to a VO");
     buffer_free(&list);
     free(strays);
+}
+
+void check_placeholders(struct findings *findings, const struct config *config,
+                        const struct cluster *cluster)
+{
+    struct snapshot *snapshot = cluster ? aggregate(cluster, config) : NULL;
+    struct buffer keys = {0};
+    if (ldif_list_placeholders(snapshot, config, &keys) == 0) {
+        finding(findings, VERDICT_OK, "the LDIF has every fact that its schemas demand");
+    } else {
+        finding(findings, VERDICT_WARNING,
+                "the LDIF has placeholders for facts that no scheduler tells");
+        remedy(findings, "set these in [ce]: %s", keys.bytes);
+    }
+    buffer_free(&keys);
+    snapshot_free(snapshot);
 }

@@ -17,6 +17,7 @@ static enum exit_status run(struct invocation *call)
         check_queues(&findings, config, cluster);
         check_vos(&findings, cluster);
     }
+    check_placeholders(&findings, config, cluster);
     cluster_free(cluster);
     check_state(&findings, config);
     check_destinations(&findings, config);

@@ -21,6 +21,7 @@
 #define REFUSED_GRACE_MS 300
 /* A killed process that is stuck in the kernel must not hold us past the deadline for long. */
 #define REAP_WAIT_MS 250
+#define PIPE_BYTES (256 << 10)
 #define EXIT_CANNOT_RUN 126
 
 enum {
@@ -82,6 +83,7 @@ static int spawn(const struct pool *pool, struct process *process, const char *f
         int ends[2] = {-1, -1};
         if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
             cause = errno;
+        fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES); /* a wish: fewer switches between us two */
         process->fds[stream] = ends[0];
         write_ends[stream] = ends[1];
     }
@@ -124,7 +126,7 @@ static void start(struct pool *pool, struct process *process, struct answer *ans
 /* Whether there was anything to read. */
 static bool read_stream(const struct pool *pool, struct process *process, int stream)
 {
-    char chunk[65536];
+    char chunk[PIPE_BYTES];
     ssize_t length = process->fds[stream] < 0 ? 0 : read(process->fds[stream], chunk, sizeof chunk);
     if (length < 0 && (errno == EAGAIN || errno == EINTR))
         return false;

@@ -105,6 +105,7 @@ def test_check_names_stray_groups_and_absent_queues(tmp_path):
     config = write(tmp_path / "conf", "[vo atlas]\n[vo cms]\n[queue lnog]\nhidden = yes")
     text = output("-c", config, "--replay", BUSY, "check")
     assert "no VO: alice (35), ops (2)" in text
+    assert re.search(r"placeholders.*\n.*\[ce\]: .*site", text)
     assert "[queue lnog]" in text and "the nearest is long" in text
 
 

@@ -104,7 +104,7 @@ def assert_published(form, text, truth):
             assert not got["MaxWallTime"].isdigit()
 
 
-def assert_true(truth_file, run, forms=("json", "xml")):
+def assert_true(truth_file, run, forms=("json", "ldif", "xml")):
     """`run(form)` runs glueq. A truth without rows is an outage, which must fail."""
     truth = read_truth(truth_file)
     for form in forms:

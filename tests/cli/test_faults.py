@@ -1,0 +1,247 @@
+"""Every command of every backend meets every fault. Each case ends in the true figures or a clear
+failure, with no process left. Then the same for faults around the whole program."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support import recordings, truth
+from support.print_slurm import SINFO, SQUEUE
+from support.program import DATA, GLUEQ, assert_fails, glueq, output, run
+
+SCENARIOS = {
+    "slurm/awkward": "slurm", "pbs/openpbs-busy": "pbs", "pbs/torque-busy": "pbs", "lsf/volclava-busy": "lsf",
+    "lsf/ibm-constructed": "lsf", "sge/busy": "sge", "condor/busy": "condor",
+}
+BUSY = DATA / "slurm/busy"
+
+# Shell code in the command's place: {out} is the file of its stdout, {real} its real answer.
+# A command that sleeps outlasts the test's own limit, so only glueq's deadline can end it.
+FAULTS = {
+    "failing": "echo out of order >&2; exit 70",
+    "failing in silence": "exit 1",
+    "failing after its output": "cat {out}; exit 70",
+    "hanging": "sleep 900",
+    "hanging after half": "{half}; sleep 900",
+    "ignoring SIGTERM": "trap '' TERM HUP INT; sleep 900 & sleep 900",
+    "child holds stdout": "sleep 900 & {real}",
+    "flooding stdout": "yes 'all work and no play' | head -c 3000000",
+    "killed half way": "{half}; kill -9 $$",
+    "cut in mid-line": "{mid_line}",
+    "banner": "echo 'Welcome to the cluster.'; echo; {real}",
+}
+HARMLESS = {
+    "CRLF": "sed 's/$/\\r/' {out}; {rest}",
+    "flooding stderr": "{{ {real_status}; }}; status=$?; yes noise | head -c 3000000 >&2; exit $status",
+    "child holds stderr": "sleep 900 >/dev/null & {real}",
+    "slow in pieces": "head -c 7 {out}; sleep 0.1; tail -c +8 {out}; {rest}",
+}
+WAITS_FOR_DEADLINE = ("hanging", "hanging after half", "ignoring SIGTERM", "child holds stdout")
+
+
+def survivors(mark):
+    def has_mark(process):
+        try:
+            return mark.encode() in (process / "environ").read_bytes()
+        except OSError:
+            return False
+
+    return [process.name for process in Path("/proc").glob("[0-9]*") if has_mark(process)]
+
+
+def assert_none_left(mark):
+    for _ in range(100):  # a killed process takes a moment to go
+        if not survivors(mark):
+            return
+        time.sleep(0.1)
+    pytest.fail(f"processes left: {survivors(mark)}")
+
+
+class Scenario:
+    """A real recording, cut down by `record` to the commands of a default run."""
+
+    def __init__(self, name, path):
+        self.backend, self.path = SCENARIOS[name], path
+        assert glueq("--replay", DATA / name, "record", path).returncode == 0
+        self.rows = list(recordings.rows(path))
+        self.truth = truth.read_truth(DATA / name / "truth.tsv")
+
+    def code(self, template, row, out):
+        text = (self.path / row["stdout"]).read_bytes()
+        cut = len(text) // 2
+        while cut > 0 and text[cut - 1] == ord("\n"):
+            cut -= 1
+        errors = "" if row["stderr"] == "-" else f"cat {self.path / row['stderr']} >&2; "
+        rest = f"{errors}exit {row['exit']}"
+        return template.format(
+            out=out, rest=rest, real=f"cat {out}; {rest}", real_status=f"(cat {out}; {rest})",
+            half=f"head -c {len(text) // 2} {out}", mid_line=f"head -c {cut} {out}; {rest}")
+
+    def judge(self, path, timeout, must_succeed):
+        mark = str(uuid.uuid4())
+        done = glueq("--backend", self.backend, "--timeout", timeout, "json", env={"PATH": str(path), "MARK": mark})
+        assert_none_left(mark)
+        if done.returncode != 0 and not must_succeed:
+            assert_fails(done)
+            assert any(row["argv"][0] in done.stderr for row in self.rows), done.stderr
+            return
+        assert done.returncode == 0, done.stderr
+        published = truth.read_json(done.stdout)
+        assert published.keys() == self.truth.keys()
+        for queue, figures in self.truth.items():
+            for name, value in figures.items():
+                # Stand-ins run at today's date, which moves jobs between deferred and queued.
+                if not name.startswith(("Deferred", "Queued")):
+                    assert published[queue][name] in ([value] if must_succeed else [value, "None"]), (queue, name)
+
+
+@pytest.fixture(scope="module", params=SCENARIOS)
+def scenario(request, tmp_path_factory):
+    return Scenario(request.param, tmp_path_factory.mktemp("faults") / "recording")
+
+
+def test_faults_of_each_command(scenario, tmp_path):
+    def attempt(number, row, fault):
+        def replace(argv, out):
+            return scenario.code({**FAULTS, **HARMLESS}[fault], row, out) if argv == row["argv"] else None
+
+        path = recordings.stand_ins(scenario.path, tmp_path / str(number), replace)
+        try:
+            scenario.judge(path, 2 if fault in WAITS_FOR_DEADLINE else 200, fault in HARMLESS)
+        except AssertionError as problem:
+            return f"{' '.join(row['argv'])[:40]}: {fault}: {str(problem)[:300]}"
+
+    cases = [(row, fault) for fault in {**FAULTS, **HARMLESS} for row in scenario.rows]
+    with ThreadPoolExecutor(12) as pool:
+        problems = list(filter(None, pool.map(attempt, range(len(cases)), *zip(*cases))))
+    assert not problems, "\n".join(problems)
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda script: script.chmod(0o644)], ids=["missing", "mode"])
+def test_programs_that_cannot_run(scenario, spoil, tmp_path):
+    for program in {row["argv"][0] for row in scenario.rows}:
+        path = recordings.stand_ins(scenario.path, tmp_path / program)
+        spoil(path / program)
+        scenario.judge(path, 200, must_succeed=False)
+
+
+def with_squeue(tmp_path, code):
+    path = recordings.stand_ins(BUSY, tmp_path / "bin", lambda argv, _: code if argv == SQUEUE else None)
+    return {"PATH": str(path), "MARK": str(uuid.uuid4())}
+
+
+@pytest.mark.parametrize("code, words", [
+    ("sleep 900", ["squeue", "timeout of 2 s"]),
+    ("sleep 900 & exit", ["squeue", "left a child"]),
+    ("echo '1|N/A|q|PEND'; exec yes", ["line 1", "1|N/A|q|PEND"]),
+    ("exec yes >&2", ["squeue"]),
+    ("kill -SEGV $$", ["signal 11"]),
+    ("printf 'a\\033[2J\\nb\\n' >&2; exit 9", ["status 9", "a\\x1b[2J; b"]),
+])
+def test_messages_name_the_cause(tmp_path, code, words):
+    timeout = 2 if "sleep" in code or ">&2" == code[-3:] else 200
+    assert_fails(glueq("--timeout", timeout, env=with_squeue(tmp_path, code)), *words)
+
+
+@pytest.mark.parametrize("code, limit", [
+    ("exec cat /dev/zero", "64 MiB for one record"),
+    ("exec cat /dev/zero >&2", "2 GiB of output"),
+    ("exec yes '1|N/A|q|PENDING|1|1|1|1|1|1|1|1|Priority'", "5 million job records"),
+])
+def test_endless_output_is_refused_by_its_limit(tmp_path, code, limit):
+    env = with_squeue(tmp_path, code)
+    # ASan reserves terabytes of address space, so it cannot start under a cap.
+    capped = ["prlimit", f"--as={1 << 30}"] if b"__asan_init" not in GLUEQ.read_bytes() else []
+    done = run(*capped, "env", f"PATH={env['PATH']}", GLUEQ, "-c", os.devnull, "--no-state", "--timeout", 250)
+    assert_fails(done, limit)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_commands_end_with_glueq(tmp_path, ending):
+    # After SIGKILL only the kernel can act, and it ends the command but not the command's children.
+    child = "" if ending == signal.SIGKILL else "sleep 900 & "
+    env = with_squeue(tmp_path, f"{child}: >{tmp_path}/started; exec sleep 900")
+    with subprocess.Popen([GLUEQ, "-c", os.devnull, "--no-state"], env=env,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        while not (tmp_path / "started").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(ending)
+    assert process.returncode == -ending
+    assert_none_left(env["MARK"])
+
+
+def test_commands_run_side_by_side(tmp_path):
+    def meet(argv, out):
+        mine, other = ("a", "b") if argv == SQUEUE else ("b", "a")
+        if argv in (SQUEUE, SINFO):
+            return f": >{tmp_path}/{mine}; until [ -e {tmp_path}/{other} ]; do sleep 0.01; done; cat {out}"
+
+    assert output("json", env={"PATH": str(recordings.stand_ins(BUSY, tmp_path / "bin", meet))})
+
+
+@pytest.mark.parametrize("redirection, cause", [(">&-", "Bad file descriptor"), (">/dev/full", "No space left")])
+@pytest.mark.parametrize("command", ["status", "ldif", "xml", "json"])
+def test_stdout_closed_or_full(tmp_path, command, redirection, cause):
+    done = run("sh", "-c", f'exec "$@" {redirection}', "sh", GLUEQ, "-c", os.devnull, "--replay", BUSY,
+               "--state-dir", tmp_path, command)
+    assert_fails(done, "cannot write the output", cause)
+    assert json.loads((tmp_path / "snapshot.json").read_text())["cluster"]["RunningJobs"] == 13
+
+
+def state_files(state):
+    return {path: path.read_bytes() for path in state.rglob("*") if path.is_file()}
+
+
+def history_times(state):
+    text = output("history", "select", state / "history", recordings.time_of(BUSY) - 1, "d1")
+    return [line for line in text.splitlines() if line.startswith("T ")]
+
+
+def test_state_that_cannot_grow_costs_no_figures_and_no_data(tmp_path):
+    options = (GLUEQ, "-c", os.devnull, "--replay", BUSY, "--state-dir", tmp_path)
+    assert run(*options, "snapshot").returncode == 0
+    before = state_files(tmp_path)
+    truth.assert_true(BUSY / "truth.tsv", lambda form: run("prlimit", "--fsize=0", *options, form))
+    done = run("prlimit", "--fsize=0", *options, "snapshot")
+    assert done.returncode == 1 and "snapshot.json: File too large" in done.stderr
+    assert state_files(tmp_path) == before
+
+
+def test_twenty_runs_at_once(tmp_path):
+    def one(number):
+        return glueq("--replay", BUSY, "--state-dir", tmp_path, "snapshot" if number % 2 else "json")
+
+    with ThreadPoolExecutor(20) as pool:
+        for done in pool.map(one, range(20)):
+            assert done.returncode == 0, done.stderr
+            if done.stdout:
+                truth.assert_published("json", done.stdout, truth.read_truth(BUSY / "truth.tsv"))
+    assert glueq("--replay", BUSY, "--state-dir", tmp_path, "snapshot").stderr == ""
+    assert history_times(tmp_path) and not list(tmp_path.rglob("*.tmp"))
+
+
+def test_kill_9_during_snapshot(tmp_path):
+    recording, state = recordings.copy(BUSY, tmp_path / "copy"), tmp_path / "state"
+    command = [GLUEQ, "-c", os.devnull, "--replay", recording, "--state-dir", state, "snapshot"]
+    start, finished, killed = time.monotonic(), [], 0
+    assert run(*command).returncode == 0
+    usual = time.monotonic() - start
+    for step in range(1, 61):
+        now = recordings.time_of(BUSY) + 60 * step
+        recordings.set_time(recording, now)
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+            time.sleep(usual * (step - 1) / 50)
+            process.kill()
+            assert process.stderr.read() == b""
+        killed += process.returncode != 0
+        finished += [f"T {now}"] * (process.returncode == 0)
+        assert json.loads((state / "snapshot.json").read_text())["cluster"]["RunningJobs"] == 13
+    assert killed and set(finished) <= set(history_times(state))
+    assert run(*command).stderr == "" and not list(state.glob("*.tmp"))
