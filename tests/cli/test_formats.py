@@ -178,3 +178,12 @@ def test_status_has_colour_on_a_terminal(no_color):
             text += os.read(ours, 65536)
     os.close(ours)
     assert (b"\x1b[32mProduction" in text) == (not no_color)
+
+
+def test_the_manual_lists_every_figure():
+    document = figures(*DEMO)
+    queue = document["queues"][0]
+    scopes = {"C": document["cluster"], "Q": queue, "V": queue["vos"][0]}
+    names = set().union(*scopes.values()) - {"name", "vos"}
+    listed = re.findall(r"^\| (\w+) \| ([CQV ]+) \|", (TOP / "docs/figures.md").read_text(), re.M)
+    assert dict(listed) == {name: " ".join(of for of in scopes if name in scopes[of]) for name in names}
