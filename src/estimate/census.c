@@ -194,13 +194,13 @@ void census_take(struct census *census, const struct cluster *cluster, const str
     for (size_t i = 0; i < cluster->queue_count; i++)
         census->queues[i].since_start_s = HORIZON_S;
     for (size_t i = 0; i < lineup->count; i++)
-        if (cluster->jobs[lineup->entries[i].job].state != JOB_QUEUED)
+        if (lineup_job(lineup, cluster, i)->state != JOB_QUEUED)
             count_started(&counter, lineup->entries[i], since);
 
     for (uint32_t set = 0; set < cluster->queue_set_count; set++)
         add_group(&counter, set, NOT_FOUND);
     for (size_t i = 0; i < lineup->count; i++) {
-        if (cluster->jobs[lineup->entries[i].job].state == JOB_QUEUED)
+        if (lineup_job(lineup, cluster, i)->state == JOB_QUEUED)
             count_queued(&counter, lineup->entries[i]);
         note_recent(&counter, lineup->entries[i]);
     }

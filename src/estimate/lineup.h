@@ -16,6 +16,18 @@ struct lineup {
 
 struct lineup lineup_of(const struct cluster *cluster);
 
+/* For loops from the newest on: the jobs may lie in any order, so later ones are fetched early. */
+static inline const struct job *lineup_job(const struct lineup *lineup,
+                                           const struct cluster *cluster, size_t place)
+{
+    if (place + 8 < lineup->count) {
+        const struct job *later = &cluster->jobs[lineup->entries[place + 8].job];
+        __builtin_prefetch(&later->submit_time);
+        __builtin_prefetch(&later->state);
+    }
+    return &cluster->jobs[lineup->entries[place].job];
+}
+
 /* What a queued job has waited so far, or what another waited until its start. */
 int64_t lineup_wait(const struct cluster *cluster, struct lineup_entry entry);
 /* How long a job is taken to run: what it asks for, or else its queue's default or limit. */

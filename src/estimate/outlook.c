@@ -10,31 +10,90 @@
 #define BOOKINGS_IN_ALL 4096
 #define BOOKINGS_AT_LEAST 16
 
-struct scene {
-    const struct cluster *cluster;
-    const struct census *census;
-    const double *runtimes_s;
-    uint32_t *front; /* the oldest queued jobs of each queue set, oldest first */
-    size_t front_count;
-    size_t bookings;      /* for each pool */
-    double *queue_shares; /* of the pool at hand, like the next */
-    double *set_shares;
-};
-
-/* Queued jobs of like shape, or an average of many. */
+/* Queued jobs, taken together. */
 struct batch {
     double jobs, cores, work;
 };
 
+/* What waits for one queue. A job that may run in several is split by their CPUs. */
+struct load {
+    double cpus; /* 0 if its waiting jobs would not take a CPU that came free */
+    struct batch queued;
+    double unpassed_cores;
+};
+
+/* What is needed of a job to book it. */
+struct front_job {
+    uint32_t set, tasks, cores, walltime_s;
+};
+
+struct set_share {
+    const struct outlook *of;
+    double share;
+};
+
+struct scene {
+    const struct cluster *cluster;
+    const struct census *census;
+    const double *runtimes_s;
+    struct load *loads;      /* for each queue */
+    struct front_job *front; /* the oldest queued jobs of each queue set, oldest first */
+    size_t front_count;
+    size_t bookings;              /* for each pool */
+    double *queue_shares;         /* of the pool at hand */
+    struct set_share *set_shares; /* as last worked out */
+};
+
+static bool competes(const struct queue *queue, const struct tally *tally)
+{
+    if (queue->status != STATUS_PRODUCTION && queue->status != STATUS_DRAINING)
+        return false;
+    return !(is_finite(queue->max_running_jobs) &&
+             tally->running_jobs >= (double)queue->max_running_jobs) &&
+           !(is_finite(queue->max_running_cores) &&
+             tally->running_cores >= (double)queue->max_running_cores);
+}
+
+static void spread_load(struct load *loads, const struct queue_set *set, const struct tally *tally)
+{
+    double cpus = 0;
+    for (size_t i = 0; i < set->count; i++)
+        cpus += loads[set->members[i]].cpus;
+    for (size_t i = 0; i < set->count && cpus > 0; i++) {
+        struct load *load = &loads[set->members[i]];
+        double share = load->cpus / cpus;
+        load->queued.jobs += share * tally->queued_jobs;
+        load->queued.cores += share * tally->queued_cores;
+        load->queued.work += share * tally->queued_work;
+        load->unpassed_cores += share * tally->unpassed_cores;
+    }
+}
+
+static void find_loads(struct scene *scene)
+{
+    const struct cluster *cluster = scene->cluster;
+    for (size_t i = 0; i < cluster->queue_count; i++)
+        if (competes(&cluster->queues[i], &scene->census->queues[i].all))
+            scene->loads[i].cpus = (double)max64(0, cluster->queues[i].total_cpus);
+    for (size_t i = 0; i < cluster->queue_set_count; i++)
+        if (scene->census->groups[i].tally.queued_jobs > 0)
+            spread_load(scene->loads, &cluster->queue_sets[i], &scene->census->groups[i].tally);
+}
+
 static void find_front(struct scene *scene, const struct lineup *lineup)
 {
     const struct cluster *cluster = scene->cluster;
+    double wanted = 0;
+    for (size_t i = 0; i < cluster->queue_set_count; i++)
+        wanted += fmin(scene->census->groups[i].tally.queued_jobs, (double)scene->bookings);
+    size_t limit = (size_t)fmin(wanted, BOOKINGS_IN_ALL);
     uint32_t *taken = xcalloc(cluster->queue_set_count, sizeof *taken);
-    for (size_t i = lineup->count; i-- > 0 && scene->front_count < BOOKINGS_IN_ALL;) {
+    for (size_t i = lineup->count; i-- > 0 && scene->front_count < limit;) {
         const struct job *job = &cluster->jobs[lineup->entries[i].job];
         if (job->state == JOB_QUEUED && job->obstacle != OBSTACLE_LIMIT &&
             taken[job->queues]++ < scene->bookings)
-            *APPEND(scene->front, scene->front_count) = lineup->entries[i].job;
+            *APPEND(scene->front, scene->front_count) = (struct front_job){
+                job->queues, job->tasks, job->cores, (uint32_t)census_walltime(cluster, job)};
     }
     free(taken);
 }
@@ -77,49 +136,37 @@ static void end_running_jobs(struct outlook *outlook, const struct scene *scene)
     profile_release(&outlook->running, time, busy - released);
 }
 
-/* Whether the queue's waiting jobs would take a CPU that came free. */
-static bool competes(const struct queue *queue, const struct tally *tally)
-{
-    if (queue->status != STATUS_PRODUCTION && queue->status != STATUS_DRAINING)
-        return false;
-    return !(is_finite(queue->max_running_jobs) &&
-             tally->running_jobs >= (double)queue->max_running_jobs) &&
-           !(is_finite(queue->max_running_cores) &&
-             tally->running_cores >= (double)queue->max_running_cores);
-}
-
-/* Sets the share of each queue set's waiting jobs that falls to the pool, and sums them. */
 static struct batch sum_queued_jobs(struct outlook *outlook, const struct scene *scene)
 {
-    const struct cluster *cluster = scene->cluster;
     struct batch all = {0};
-    for (size_t i = 0; i < cluster->queue_set_count; i++) {
-        const struct tally *tally = &scene->census->groups[i].tally;
-        if (tally->queued_jobs == 0)
-            continue;
-        double cpus = 0, cpus_here = 0, runtime_s = 0;
-        for (size_t member = 0; member < cluster->queue_sets[i].count; member++) {
-            uint32_t index = cluster->queue_sets[i].members[member];
-            const struct queue *queue = &cluster->queues[index];
-            if (queue->total_cpus <= 0 || !competes(queue, &scene->census->queues[index].all))
-                continue;
-            double here = scene->queue_shares[index] * (double)queue->total_cpus;
-            cpus += (double)queue->total_cpus;
-            cpus_here += here;
-            runtime_s += here * scene->runtimes_s[index];
-        }
-        double share = scene->set_shares[i] = cpus_here > 0 ? cpus_here / cpus : 0;
-        if (share == 0)
-            continue;
-        all.jobs += share * tally->queued_jobs;
-        all.cores += share * tally->queued_cores;
-        all.work += share * tally->queued_work;
-        double core_s = runtime_s / cpus / (double)outlook->total_cpus;
-        outlook->drain_s += (float)(core_s * tally->queued_cores);
-        outlook->unpassed_drain_s += (float)(core_s * tally->unpassed_cores);
+    for (size_t i = 0; i < scene->cluster->queue_count; i++) {
+        const struct load *load = &scene->loads[i];
+        double share = scene->queue_shares[i];
+        all.jobs += share * load->queued.jobs;
+        all.cores += share * load->queued.cores;
+        all.work += share * load->queued.work;
+        double core_s = share * scene->runtimes_s[i] / (double)outlook->total_cpus;
+        outlook->drain_s += (float)(core_s * load->queued.cores);
+        outlook->unpassed_drain_s += (float)(core_s * load->unpassed_cores);
     }
     outlook->queued_jobs = (float)all.jobs;
     return all;
+}
+
+/* The share of a queue set's waiting jobs that falls to the pool. */
+static double share_of_set(const struct outlook *outlook, const struct scene *scene, uint32_t index)
+{
+    struct set_share *known = &scene->set_shares[index];
+    if (known->of == outlook)
+        return known->share;
+    const struct queue_set *set = &scene->cluster->queue_sets[index];
+    double cpus = 0, cpus_here = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        cpus += scene->loads[set->members[i]].cpus;
+        cpus_here += scene->loads[set->members[i]].cpus * scene->queue_shares[set->members[i]];
+    }
+    *known = (struct set_share){outlook, cpus > 0 ? cpus_here / cpus : 0};
+    return known->share;
 }
 
 /* Books like jobs in waves, as many at a time as fit, and takes them off what is `left`. */
@@ -147,12 +194,11 @@ static void book_queued_jobs(struct outlook *outlook, const struct scene *scene)
     size_t bookings = scene->bookings;
     double due = 0.5; /* a share of 1/3 books every third job */
     for (size_t i = 0; i < scene->front_count && bookings > 0 && left.jobs >= 0.5; i++) {
-        const struct job *job = &scene->cluster->jobs[scene->front[i]];
-        due += scene->set_shares[job->queues] * job->tasks;
+        const struct front_job *job = &scene->front[i];
+        due += share_of_set(outlook, scene, job->set) * job->tasks;
         if (due < 1)
             continue;
-        book(outlook, (int64_t)due, job->cores, census_walltime(scene->cluster, job), &bookings,
-             &left);
+        book(outlook, (int64_t)due, job->cores, job->walltime_s, &bookings, &left);
         due -= floor(due);
     }
     if (left.jobs < 1 || left.cores < 1 || left.work < 1)
@@ -175,8 +221,10 @@ struct outlook *outlooks_new(const struct cluster *cluster, const struct lineup 
         .runtimes_s = runtimes_s,
         .bookings = (size_t)max64(bookings, BOOKINGS_AT_LEAST),
         .queue_shares = xcalloc(cluster->queue_count, sizeof(double)),
-        .set_shares = xcalloc(cluster->queue_set_count, sizeof(double)),
+        .set_shares = xcalloc(cluster->queue_set_count, sizeof(struct set_share)),
+        .loads = xcalloc(cluster->queue_count, sizeof(struct load)),
     };
+    find_loads(&scene);
     find_front(&scene, lineup);
     struct outlook *outlooks = xcalloc(pools->count, sizeof *outlooks);
     for (size_t i = 0; i < pools->count; i++) {
@@ -191,6 +239,7 @@ struct outlook *outlooks_new(const struct cluster *cluster, const struct lineup 
         end_running_jobs(&outlooks[i], &scene);
         book_queued_jobs(&outlooks[i], &scene);
     }
+    free(scene.loads);
     free(scene.front);
     free(scene.queue_shares);
     free(scene.set_shares);
