@@ -47,15 +47,37 @@ struct parser {
     struct ldif_entry *entry; /* NULL inside one that repeats a DN */
 };
 
+/* ldif_getline() marks a fold with CRs, which ldif_parse_line2() leaves in an attribute's name. */
+static void unfold(char *line)
+{
+    char *out = line;
+    for (; *line; line++)
+        if (*line != '\r')
+            *out++ = *line;
+    *out = '\0';
+}
+
+/* libldap would complain on stderr. */
+static bool is_base64(const char *text)
+{
+    text += strspn(text, " ");
+    size_t digits = 0;
+    while (isalnum((unsigned char)text[digits]) || text[digits] == '+' || text[digits] == '/')
+        digits++;
+    size_t padding = strspn(text + digits, "=");
+    return digits > 0 && padding <= 2 && (digits + padding) % 4 == 0 && !text[digits + padding];
+}
+
 static int take_line(struct parser *parser, char *line, struct error *err)
 {
-    /* libldap would fetch the URL of "name:< URL". It marks a fold with CRs. */
+    unfold(line);
     const char *colon = strchr(line, ':');
-    if (!colon || colon == line || colon[1 + strspn(colon + 1, "\r")] == '<')
+    if (!colon || colon == line || colon[1] == '<') /* libldap would fetch that URL */
         return fail(err, "expected ATTRIBUTE: VALUE, found '%s'", line);
     struct berval name, value;
     int to_free;
-    if (ldif_parse_line2(line, &name, &value, &to_free) < 0)
+    if ((colon[1] == ':' && !is_base64(colon + 2)) ||
+        ldif_parse_line2(line, &name, &value, &to_free) < 0)
         return fail(err, "the value of %.*s is not valid base64", (int)(colon - line), line);
     value.bv_val[value.bv_len] = '\0';
 
@@ -70,6 +92,15 @@ static int take_line(struct parser *parser, char *line, struct error *err)
     return 0;
 }
 
+/* A line of blanks is meant as an empty one. */
+static bool is_continuation(const char *line, const char *end)
+{
+    const char *next = line;
+    while (next < end && (*next == ' ' || *next == '\t' || *next == '\r'))
+        next++;
+    return next < end && *line == ' ' && *next != '\n';
+}
+
 /* Unix line ends without blanks before them, and one at the end, as ldif_getline() wants. */
 static void add_plain_lines(struct buffer *out, const char *bytes, size_t length)
 {
@@ -78,7 +109,7 @@ static void add_plain_lines(struct buffer *out, const char *bytes, size_t length
     for (const char *end = bytes + length; bytes < end;) {
         const char *stop = memchr(bytes, '\n', (size_t)(end - bytes));
         const char *next = stop ? stop + 1 : end;
-        bool folded = next < end && *next == ' ';
+        bool folded = is_continuation(next, end);
         for (stop = stop ? stop : end; stop > bytes; stop--)
             if (stop[-1] != '\r' && (folded || !isblank((unsigned char)stop[-1])))
                 break;

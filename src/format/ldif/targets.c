@@ -1,5 +1,6 @@
 #include "format/ldif/targets.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -21,6 +22,22 @@ static const char *after_prefix(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
+/* Rules ignore case in GLUE 1, so a new VO:CMS also gets the group cms. */
+static const char *vo_named(struct config *config, const char *name)
+{
+    size_t known = config->vo_count;
+    struct vo_config *vo = config_vo(config, name);
+    if (config->vo_count > known) {
+        char *lower = arena_strdup(&config->arena, name);
+        for (char *next = lower; *next; next++)
+            *next = (char)tolower((unsigned char)*next);
+        vo->groups = arena_alloc(&config->arena, 3 * sizeof *vo->groups);
+        vo->groups[0] = vo->name;
+        vo->groups[1] = lower;
+    }
+    return vo->name;
+}
+
 /* Jobs of an FQAN without a VO of its own look like any other of its organisation's. */
 static const char *vo_of_fqan(struct config *config, const char *fqan)
 {
@@ -29,7 +46,7 @@ static const char *vo_of_fqan(struct config *config, const char *fqan)
             return config->vos[i].name;
     const char *start = after_prefix(fqan, "/VO=") ? fqan + strlen("/VO=") : fqan + 1;
     char *name = xstrndup(start, strcspn(start, "/"));
-    const char *vo = *name ? config_vo(config, name)->name : NULL;
+    const char *vo = *name ? vo_named(config, name) : NULL;
     free(name);
     return vo;
 }
@@ -44,7 +61,7 @@ static const char *read_rule(struct config *config, const char *rule)
         return vo_of_fqan(config, fqan);
     if (!name && !strpbrk(rule, ":/"))
         name = rule;
-    return name && *name ? config_vo(config, name)->name : NULL;
+    return name && *name ? vo_named(config, name) : NULL;
 }
 
 static const char *vo_of_rule(struct finder *finder, const char *rule)

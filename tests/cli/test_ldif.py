@@ -1,0 +1,213 @@
+"""glueq ldif, as a BDII provider."""
+
+import re
+import socket
+import time
+
+import ldap.dn
+import pytest
+from support import glue, recordings, truth
+from support.glue import BUSY, SITE, VO_SECTIONS
+from support.program import DATA, TOP, assert_fails, glueq, output, write
+
+
+@pytest.fixture
+def ldif(tmp_path):
+    def run(config, *args, recording=BUSY):
+        return output("-c", write(tmp_path / "glueq.conf", config), "--replay", recording, "ldif", *args)
+
+    return run
+
+
+@pytest.fixture
+def entries(ldif):
+    return lambda *args, **options: truth.read_entries(ldif(*args, **options))
+
+
+@pytest.mark.parametrize("scenario", ["idle", "busy", "awkward", "big", "down"])
+def test_glue1_is_true_without_configuration(scenario):
+    recording = DATA / "slurm" / scenario
+    truth.assert_true(recording / "truth.tsv", lambda form: glueq("--replay", recording, form), ["ldif"])
+
+
+def test_host_is_the_machines(entries):
+    (host,) = glue.ces(entries(""))["long"]["GlueCEInfoHostName"]
+    assert host.lower().split(".")[0] == socket.gethostname().lower().split(".")[0]
+
+
+def test_without_vos_a_share_is_a_queue(entries):
+    published = entries(SITE)
+    shares = glue.shares(published)
+    rows = truth.read_table(BUSY / "truth.tsv")
+    assert shares.keys() == {(row["queue"], None) for row in rows}
+    for row in rows:
+        true, share = truth.expected(row), shares[row["queue"], None]
+        for name in ("RunningJobs", "SuspendedJobs", "TotalJobs", "MaxWallTime"):
+            assert share[name] == true[name]
+        assert int(share["WaitingJobs"]) == int(true["WaitingJobs"]) - int(row["suspended"])
+        known = int(share["EstimatedAverageWaitingTime"]) < 999999999
+        assert known == (row["status"] == "Production")
+    assert not glue.of_class(published, "GlueCEAccessControlBase")
+    assert not glue.of_class(published, "GLUE2Policy")
+
+
+def test_vo_counts_are_true(entries):
+    glue.assert_vo_truth(entries(SITE + VO_SECTIONS), BUSY)
+
+
+def test_queue_settings(entries):
+    published = entries(
+        SITE + VO_SECTIONS + "[queue ops]\nvos = ops\n[queue paused]\nhidden = yes\n"
+        "[queue long]\nstatus = Draining\nMaxWallTime = 119\n"
+    )
+    assert "paused" not in glue.ces(published)
+    assert glue.ces(published)["ops"]["GlueCEAccessControlBaseRule"] == ["VO:ops"]
+    assert [vo for queue, vo in glue.shares(published) if queue == "ops"] == ["ops"]
+    assert glue.ces(published)["long"]["GlueCEPolicyMaxWallClockTime"] == ["1"]
+    share = glue.shares(published)["long", "cms"]
+    assert (share["ServingState"], share["FreeSlots"]) == ("draining", "0")
+    assert share["MaxWallTime"] == share["DefaultWallTime"] == "119"
+
+
+def test_every_parent_comes_first_and_every_key_leads_somewhere(entries):
+    published = entries((TOP / "contrib/bdii/egi-site.conf").read_text())
+    seen = {"Mds-Vo-name=resource,o=grid", "GLUE2GroupID=resource,o=glue"}
+    ids = set()
+    for dn, entry in published.items():
+        ((attribute, value, _),) = ldap.dn.str2dn(dn)[0]
+        assert entry[attribute] == [value]
+        assert dn.partition(",")[2] in seen
+        seen.add(dn)
+        ids |= {value, f"{attribute}={value}"}
+    keys = {
+        value
+        for entry in published.values()
+        for name, values in entry.items()
+        for value in values
+        if name.endswith("Key") and "Domain" not in name
+    }
+    assert keys - ids == {"GlueSiteUniqueID=EXAMPLE-SITE"}
+
+
+@pytest.mark.parametrize(
+    "config, args, roots",
+    [
+        ("", [], {"o=grid", "o=glue"}),
+        ("", ["--glue", "1"], {"o=grid"}),
+        ("", ["--glue=2"], {"o=glue"}),
+        ("glue = 1", [], {"o=grid"}),
+        ("glue = 1", ["--glue", "both"], {"o=grid", "o=glue"}),
+    ],
+)
+def test_choice_of_schemas(entries, config, args, roots):
+    assert {dn.rpartition(",")[2] for dn in entries(SITE + config, *args)} == roots
+
+
+def test_bases_and_ids_are_settings(entries):
+    published = entries(
+        SITE + "base = Mds-Vo-name=local, o=grid\nglue2_base = o=glue\nport = 9619\nlrms_type = pbs\n"
+        "ce_id = {host}:{port}/cream-{lrms}-{queue}\nservice_id = {HOST}_CE\n"
+        "share_id = {queue}_{vo}_{host}\n[vo cms]\n"
+    )
+    assert "GlueCEUniqueID=ce.example.org:9619/cream-pbs-long,Mds-Vo-name=local,o=grid" in published
+    assert "GLUE2ShareID=long_cms_ce.example.org,GLUE2ServiceID=ce.example.org_CE,o=glue" in published
+
+
+def test_no_fact_is_invented(entries):
+    published = entries(SITE)
+    seen = {"ArchitectureSMPSize": "8", "MainMemoryRAMSize": "32000"}
+    assert glue.single(glue.only(published, "GlueSubCluster"), "GlueHost") == seen
+    environment = glue.single(glue.only(published, "GLUE2Resource"), "GLUE2ExecutionEnvironment")
+    assert environment["Platform"] == environment["OSFamily"] == "UNDEFINEDVALUE"
+    assert environment["ConnectivityIn"] == environment["ConnectivityOut"] == "UNDEFINED"
+    assert not [name for entry in published.values() for name in entry if re.search("Scaling|Physical", name)]
+    assert not glue.of_class(published, "GLUE2Benchmark")
+
+
+def test_configured_facts_reach_both_schemas(entries):
+    published = entries(SITE + "node_memory = 2G\noutbound = yes\nhepspec06 = 11.5\nsi00 = 0070\n")
+    host = glue.single(glue.only(published, "GlueSubCluster"), "GlueHost")
+    environment = glue.single(glue.only(published, "GLUE2Resource"), "GLUE2ExecutionEnvironment")
+    assert host["MainMemoryRAMSize"] == environment["MainMemorySize"] == "2048"
+    assert host["NetworkAdapterOutboundIP"] == environment["ConnectivityOut"] == "TRUE"
+    assert host["BenchmarkSI00"] == "70"
+    assert glue.only(published, "GLUE2Benchmark")["GLUE2BenchmarkValue"] == ["11.5"]
+
+
+def test_awkward_names_stay_apart_and_within_what_bdii_takes(ldif, tmp_path):
+    recording = glue.with_queues(tmp_path / "odd", glue.AWKWARD_NAMES)
+    config = "[ce]\nhost = ce.gdn\nos_name = dn: é\n[vo cdn]\nfqans = /a/dn:x /b /B\n[vo x]\nfqans = /b\n"
+    text = ldif(config, recording=recording)
+    published = truth.read_entries(text)
+    assert text.isascii() and not re.search(r"^( |version:|\w+: *$)", text, re.M)
+    assert text.count("dn:") == len({dn.lower() for dn in published}) == text.count("\n\n")
+    for dn, entry in published.items():
+        assert dn.isascii() and " " not in dn
+        for values in entry.values():
+            assert len({value.lower() for value in values}) == len(values)
+            assert all("dn:" not in value and (value.isascii() or "o=glue" in dn) for value in values)
+    for cpus, (in_glue1, in_glue2) in enumerate(glue.AWKWARD_NAMES.values(), 1):
+        assert glue.ces(published)[in_glue1]["GlueCEInfoTotalCPUs"] == [str(cpus)]
+        assert glue.shares(published)[in_glue2, "cdn"]["FreeSlots"] == str(cpus)
+    assert glue.ces(published)["long"]["GlueCEUniqueID"] == ["ce.gdN:2119/jobmanager-slurm-long"]
+
+
+def test_a_template_that_runs_names_together_loses_no_share(entries, tmp_path):
+    recording = glue.with_queues(tmp_path / "queues", ["a", "a_b"])
+    published = entries(SITE + "share_id = {queue}_{vo}\n[vo b_c]\n[vo c]\n", recording=recording)
+    assert len(glue.shares(published)) == 4
+
+
+@pytest.mark.parametrize(
+    "line, words",
+    [
+        ("host = ce.example.org:8443", "letters, digits"),
+        ("port = 70000", "a port"),
+        ("glue = 3", "1, 2 or both"),
+        ("base = resource", "expected a DN"),
+        ("base = o=größe", "ASCII"),
+        ("glue2_base = o=dn:x", "'dn:'"),
+        ("ce_id = {host}", "{queue} is missing"),
+        ("ce_id = {queue}{queue}", "only once"),
+        ("share_id = {host}:{queue}", "{vo} is missing"),
+        ("service_id = {queue}", "{queue} has no meaning"),
+        ("service_id = {hots}", "{hots}"),
+        ("cluster_id = two words", "without blanks"),
+        ("software = A, b, a", "listed twice"),
+        ("si00 = 1.5", "whole number"),
+        ("hepspec06 = fast", "a number"),
+        ("quality_level = good", "production"),
+        ("os_name = caf\udce9", "UTF-8"),
+    ],
+)
+def test_bad_settings(tmp_path, line, words):
+    config = tmp_path / "glueq.conf"
+    config.write_text(f"[ce]\n{line}\n", encoding="utf-8", errors="surrogateescape")
+    assert_fails(glueq("-c", config, "--replay", BUSY, "ldif"), "glueq.conf:2", words, status=2)
+
+
+@pytest.mark.parametrize("args, words", [(["--glue", "1.3"], "1, 2 or both"), (["a.ldif"], "--plugin")])
+def test_bad_usage(args, words):
+    assert_fails(glueq("--replay", BUSY, "ldif", *args), words, status=2)
+
+
+def test_outage_gives_the_last_figures_and_then_no_data(tmp_path):
+    config = write(tmp_path / "glueq.conf", SITE + VO_SECTIONS)
+    down = recordings.copy(DATA / "slurm/down", tmp_path / "down")
+    (tmp_path / "state").mkdir()
+    common = ["-c", config, "--state-dir", tmp_path / "state", "ldif", "--replay"]
+    good = output(*common, BUSY)
+    then = recordings.time_of(BUSY)
+    assert time.strftime("CreationTime: %Y-%m-%dT%H:%M:%SZ", time.gmtime(then)) in good
+
+    recordings.set_time(down, then + 600)
+    done = glueq(*common, down)
+    assert (done.returncode, done.stdout) == (1, good)
+
+    recordings.set_time(down, then + 601)
+    done = glueq(*common, down)
+    assert done.returncode == 1 and done.stderr
+    published = truth.read_entries(done.stdout)
+    assert published.keys() == truth.read_entries(good).keys()
+    glue.assert_no_data(published)
+    assert glue.only(published, "GLUE2Endpoint")["GLUE2EndpointServingState"] == ["closed"]

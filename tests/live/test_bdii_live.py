@@ -1,0 +1,127 @@
+"""Real jobs in a real Slurm, published through a real BDII."""
+
+import shutil
+import time
+
+import pytest
+from support import glue, labs, truth
+from support.program import TOP, write
+
+SEARCH = "for base in o=grid o=glue; do ldapsearch -x -LLL -o ldif-wrap=no -b $base; done"
+
+
+class Bdii:
+    """A BDII beside the lab's Slurm. All of it runs unprivileged, as one account."""
+
+    def __init__(self, slurm, name):
+        self.slurm = slurm
+        self.home = slurm.directory / name
+        self.state = self.home / "state"
+        self.state.mkdir(parents=True)
+        self.script = shutil.copy(TOP / "tests/live/labs/bdii", self.home)
+        assert slurm.run("chown", "-R", "edguser", self.home).returncode == 0
+
+    def control(self, verb, *args):
+        environment = ["env", "BDII_LAB_NETNS=0", f"PATH={self.slurm.directory}:/usr/bin:/bin"]
+        done = self.slurm.run(*environment, self.script, verb, self.home, *args, user="edguser")
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def install(self, role, config):
+        shutil.copy(TOP / f"contrib/bdii/glueq-{role}", self.home / "gip" / role)
+        self.configure(config)
+
+    def configure(self, config, stale_after=600):
+        """The lab has an /etc of its own."""
+        text = f"{config}\n[scheduler]\nbackend = slurm\n"
+        text += f"[snapshot]\nstate_dir = {self.state}\nstale_after = {stale_after}\n"
+        assert self.slurm.run("cp", write(self.home / "glueq.conf", text), "/etc/glueq.conf").returncode == 0
+
+    def cycle(self):
+        """What clients see after one bdii-update cycle, which fails if anything is rejected."""
+        self.control("update")
+        self.text = self.control("run", "sh", "-c", SEARCH).replace("FreeCpus:", "FreeCPUs:")
+        return truth.read_entries(self.text)
+
+    def complaints(self):
+        return [line for line in (self.home / "var/update.log").read_text().splitlines() if "glueq: " in line]
+
+    def assert_true(self):
+        entries = self.cycle()
+        assert not self.complaints()
+        glue.assert_vo_truth(entries, self.slurm.directory)
+        truth.assert_published("ldif", self.text, truth.read_truth(self.slurm.truth))
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with labs.lab("slurm") as lab:
+        lab.control("load", "busy")
+        yield lab
+
+
+@pytest.fixture
+def bdii(slurm, tmp_path):
+    made = Bdii(slurm, tmp_path.name)
+    made.control("up")
+    yield made
+    made.control("down")
+
+
+def install_plugin(bdii):
+    static = write(bdii.home / "gip/ldif/site.ldif", glue.static_ldif(truth.read_truth(bdii.slurm.truth)))
+    old = write(bdii.home / "scheduler.conf", f"[Main]\nstatic_ldif_file: {static}\nvomap:\n  cms:cms\n")
+    bdii.install("plugin", f"[ce]\nscheduler_conf = {old}\n")
+    return static
+
+
+def test_plugin(bdii):
+    static = install_plugin(bdii)
+    bdii.assert_true()
+    bdii.assert_true()
+
+    # Without an answer and with old state, the static counts must not come back.
+    failing = write(bdii.home / "squeue", "#!/bin/sh\nexit 1\n")
+    failing.chmod(0o755)
+    bdii.configure(f"[ce]\nstatic_ldif = {static}\n[scheduler]\npath = {bdii.home}", stale_after=0)
+    glue.assert_no_data(bdii.cycle())
+
+
+def test_awkward_names(bdii):
+    recording = glue.with_queues(bdii.home / "recording", glue.AWKWARD_NAMES)
+    bdii.install(
+        "provider",
+        "[ce]\nhost = ce.gdn\nos_name = dn: é\ncluster_id = a,b+c=d\nbase = Mds-Vo-name=local,o=grid\n"
+        f"[vo cdn]\nfqans = /a/Role=x /b /B\n[scheduler]\nreplay = {recording}\n",
+    )
+    first = bdii.cycle()
+    assert bdii.cycle() == first
+    assert [(bdii.home / f"var/{kind}.ldif").read_text() for kind in ("add", "delete")] == ["", ""]
+    for cpus, (in_glue1, in_glue2) in enumerate(glue.AWKWARD_NAMES.values(), 1):
+        assert glue.views(first)[in_glue1, "cdn"]["FreeJobSlots"] == str(cpus)
+        assert glue.shares(first)[in_glue2, "cdn"]["FreeSlots"] == str(cpus)
+
+
+def test_provider_through_an_outage(bdii, slurm):
+    config = (TOP / "contrib/bdii/egi-site.conf").read_text().partition("[queue")[0]
+    bdii.install("provider", config)
+    bdii.assert_true()
+    bdii.assert_true()
+    before = truth.read_entries(bdii.text)
+
+    stop = 'pid=$(cat /run/slurmctld.pid); kill "$pid"; while kill -0 "$pid"; do sleep 0.1; done'
+    slurm.run("sh", "-c", stop)
+    impatient = config + "[scheduler]\ntimeout = 2\n"
+    bdii.configure(impatient)
+    assert bdii.cycle() == before
+    assert bdii.complaints()
+
+    bdii.configure(impatient, stale_after=1)
+    glue.assert_no_data(bdii.cycle())
+
+    bdii.configure(config)
+    assert slurm.run("sh", "-c", "/usr/sbin/slurmctld </dev/null >/dev/null 2>&1").returncode == 0
+    deadline = time.monotonic() + 60
+    while slurm.run("squeue").returncode != 0:
+        assert time.monotonic() < deadline
+    bdii.assert_true()
