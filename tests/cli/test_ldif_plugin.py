@@ -147,7 +147,8 @@ def test_nothing_to_fill_in(plugin, tmp_path):
     old = write(tmp_path / "scheduler.conf", "[Main]\nvomap:\n  atlas\n")
     assert_fails(plugin("", "--scheduler-conf", old), "scheduler.conf:3", status=2)
     write(old, "[Main]\n")
-    assert_fails(glueq("--replay", BUSY, "ldif", "--plugin", "--scheduler-conf", old), "static_ldif", status=2)
+    done = glueq("--replay", BUSY, "ldif", "--plugin", "--scheduler-conf", old)
+    assert_fails(done, "static_ldif", status=2)
 
 
 def test_outage(plugin, tmp_path):

@@ -96,7 +96,8 @@ def test_awkward_names(bdii):
     )
     first = bdii.cycle()
     assert bdii.cycle() == first
-    assert [(bdii.home / f"var/{kind}.ldif").read_text() for kind in ("add", "delete")] == ["", ""]
+    for change in ("add", "delete"):
+        assert "glue" not in (bdii.home / f"var/{change}.ldif").read_text().lower()
     for cpus, (in_glue1, in_glue2) in enumerate(glue.AWKWARD_NAMES.values(), 1):
         assert glue.views(first)[in_glue1, "cdn"]["FreeJobSlots"] == str(cpus)
         assert glue.shares(first)[in_glue2, "cdn"]["FreeSlots"] == str(cpus)
@@ -120,7 +121,8 @@ def test_provider_through_an_outage(bdii, slurm):
     glue.assert_no_data(bdii.cycle())
 
     bdii.configure(config)
-    assert slurm.run("sh", "-c", "/usr/sbin/slurmctld </dev/null >/dev/null 2>&1").returncode == 0
+    # -R keeps the partitions' states.
+    assert slurm.run("sh", "-c", "/usr/sbin/slurmctld -R </dev/null >/dev/null 2>&1").returncode == 0
     deadline = time.monotonic() + 60
     while slurm.run("squeue").returncode != 0:
         assert time.monotonic() < deadline

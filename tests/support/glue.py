@@ -99,8 +99,9 @@ def assert_no_data(entries):
     """Closed, with GLUE 1's customary values and without any count in GLUE 2."""
     states = [single(ce, "GlueCEState") for ce in ces(entries).values()] + list(views(entries).values())
     assert states and shares(entries)
+    assert {ce["GlueCEStateStatus"][0] for ce in ces(entries).values()} == {"Closed"}
     for state in states:
-        assert (state.pop("Status"), state.pop("WaitingJobs")) == ("Closed", "444444")
+        assert (state.pop("Status", "Closed"), state.pop("WaitingJobs")) == ("Closed", "444444")
         assert state.pop("EstimatedResponseTime") == state.pop("WorstResponseTime") == "2146660842"
         assert set(state.values()) == {"0"}
     for share in shares(entries).values():

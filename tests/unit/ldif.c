@@ -129,9 +129,9 @@ static const struct {
     const char *uri;
     bool exposed;
 } uris[] = {
-    {"ldap://127.0.0.1:2170", false}, {"ldap://[::1]", false},
-    {"ldap://LOCALHOST/", false},     {"ldapi://", false},
-    {"ldaps://bdii.invalid", false},  {"ldap://bdii.invalid", true},
+    {"ldap://127.0.0.1:2170", false},   {"ldap://[::1]", false},
+    {"ldap://LOCALHOST/", false},       {"ldapi://", false},
+    {"ldaps://bdii.invalid", false},    {"ldap://bdii.invalid", true},
     {"ldap://localhost.invalid", true}, {"ldap://127.0.0.1.invalid", true},
 };
 

@@ -108,8 +108,8 @@ static void find_glue1(struct finder *finder, const struct ldif_entries *entries
     bool is_view = ldif_is_named_by(entry, "GlueVOViewLocalID");
     if (!is_view && !ldif_is_named_by(entry, "GlueCEUniqueID"))
         return;
-    const struct ldif_entry *ce = is_view ? ldif_parent(entries, entry) : entry;
-    const char *queue = ce ? ldif_first(ce, "GlueCEName") : NULL;
+    const struct ldif_entry *parent = is_view ? ldif_parent(entries, entry) : NULL;
+    const char *queue = ldif_first(parent ? parent : entry, "GlueCEName");
     if (!queue) {
         warnings_add(finder->warnings, "no GlueCEName tells the queue of %s", entry->dn);
         return;
