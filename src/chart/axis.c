@@ -124,3 +124,12 @@ struct axis axis_of_times(int64_t start, int64_t end)
         add_time(&axis, time, step_s);
     return axis;
 }
+
+struct axis axis_of_elapsed(int64_t end_s)
+{
+    struct axis axis = axis_of_values(0, (double)end_s, true);
+    axis.high = (double)end_s;
+    while (axis.ticks[axis.count - 1].value > axis.high)
+        axis.count--;
+    return axis;
+}

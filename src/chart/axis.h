@@ -23,6 +23,8 @@ struct axis {
 struct axis axis_of_values(double low, double high, bool in_seconds);
 /* In UTC. */
 struct axis axis_of_times(int64_t start, int64_t end);
+/* From 0 to a duration. */
+struct axis axis_of_elapsed(int64_t end_s);
 
 /* From 0 at the low end to 1 at the high end. */
 static inline double axis_position(const struct axis *axis, double value)

@@ -89,8 +89,12 @@ static int64_t end_of(const struct chart *chart)
     return chart->start + chart->window_s * (int64_t)chart->window_count;
 }
 
-static void add_span(struct buffer *out, const struct chart *chart)
+static void add_note(struct buffer *out, const struct chart *chart)
 {
+    if (chart->note) {
+        chart_add_text(out, chart->note);
+        return;
+    }
     const time_t ends[] = {chart->start, end_of(chart)};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         struct tm date = {0};
@@ -111,7 +115,9 @@ static void add_labels(struct buffer *out, const struct canvas *canvas)
                       tick->label);
     }
     buffer_add_text(out, "</g>\n<g class=\"chart-note\" text-anchor=\"middle\">\n");
-    struct axis times = axis_of_times(canvas->chart->start, end_of(canvas->chart));
+    const struct chart *chart = canvas->chart;
+    struct axis times = chart->elapsed ? axis_of_elapsed(end_of(chart) - chart->start)
+                                       : axis_of_times(chart->start, end_of(chart));
     for (size_t i = 0; i < times.count; i++) {
         double x = 100 * axis_position(&times, times.ticks[i].value);
         buffer_printf(out,
@@ -121,7 +127,7 @@ static void add_labels(struct buffer *out, const struct canvas *canvas)
                       i % 2 && times.count > 4 ? " class=\"chart-minor\"" : "", x,
                       canvas->height + 19, times.ticks[i].label);
     }
-    if (count_blank_windows(canvas->chart) == canvas->chart->window_count)
+    if (count_blank_windows(chart) == chart->window_count)
         buffer_add_text(out, "<text x=\"50%\" y=\"50%\">" NO_DATA "</text>\n");
     buffer_add_text(out, "</g>\n");
 }
@@ -174,7 +180,7 @@ void chart_add_figure(struct buffer *out, const struct chart *chart)
     buffer_add_text(out, "<figure class=\"chart\">\n<figcaption><span class=\"chart-title\">");
     chart_add_text(out, chart->title);
     buffer_add_text(out, "</span> <span class=\"chart-note\">");
-    add_span(out, chart);
+    add_note(out, chart);
     buffer_add_text(out, "</span></figcaption>\n<div class=\"chart-frame\">");
     add_plot(out, &canvas, "width=\"100%\"");
     buffer_add_text(out, "</div>\n<ul class=\"chart-legend\">\n");
@@ -226,7 +232,7 @@ void chart_add_document(struct buffer *out, const struct chart *chart)
                   EDGE);
     chart_add_text(out, chart->title);
     buffer_printf(out, "</text>\n<text class=\"chart-note\" x=\"%d\" y=\"51\">", EDGE);
-    add_span(out, chart);
+    add_note(out, chart);
     buffer_add_text(out, "</text>\n");
 
     char *place =

@@ -42,8 +42,10 @@ struct chart {
     size_t window_count;     /* at least 1 */
     const struct chart_series *series;
     size_t series_count;
-    bool in_seconds; /* the values are durations */
-    bool in_steps;   /* each holds for its whole window, where otherwise they are joined */
+    bool in_seconds;  /* the values are durations */
+    bool in_steps;    /* each holds for its whole window, where otherwise they are joined */
+    bool elapsed;     /* the time axis counts from 0, and ignores `start` */
+    const char *note; /* beside the title; NULL for the span of time */
 };
 
 /* A whole SVG file. */

@@ -75,8 +75,10 @@ static void pen_to(struct pen *pen, double window, double value)
     if (is_level && pen->is_level)
         buffer_truncate(pen->out, pen->last_point);
     *pen = (struct pen){pen->out, pen->canvas, pen->is_down, is_level, y, pen->out->length};
-    buffer_printf(pen->out, "%c%g,%g", pen->is_down ? ' ' : 'M',
-                  round(10 * x_of(pen->canvas, window)) / 10, y);
+    /* Whole units keep the path short, where they still tell the windows apart. */
+    double x = x_of(pen->canvas, window), precision = x_of(pen->canvas, 1) >= 4 ? 1 : 10;
+    buffer_printf(pen->out, "%c%g,%g", pen->is_down ? ' ' : 'M', round(precision * x) / precision,
+                  y);
     pen->is_down = true;
 }
 

@@ -38,6 +38,9 @@ START_TEST(times_get_round_ticks)
     assert_labels(axis_of_times(MARCH, MARCH + 30 * DAY), "3 Mar|10 Mar|17 Mar|24 Mar");
     assert_labels(axis_of_times(MARCH, MARCH + 365 * DAY), "Mar|May|Jul|Sep|Nov|2026");
     assert_labels(axis_of_times(MARCH, MARCH + 3650 * DAY), "2026|2028|2030|2032|2034");
+    assert_labels(axis_of_elapsed(1), "0|1s");
+    assert_labels(axis_of_elapsed(27), "0|5s|10s|15s|20s|25s");
+    assert_labels(axis_of_elapsed(7 * DAY), "0|2d|4d|6d");
 }
 END_TEST
 
@@ -47,7 +50,7 @@ START_TEST(areas_stack_and_break_at_gaps)
         {"low", (const double[]){1, 1, NAN, 2}, CHART_AREA, CHART_BLUE},
         {"<b>\x1b\xff&", (const double[]){3, 3, NAN, 0}, CHART_AREA, CHART_ORANGE},
     };
-    struct chart chart = {"\"><script>", MARCH, 60, 4, series, 2, false, false};
+    struct chart chart = {"\"><script>", MARCH, 60, 4, series, 2, .in_steps = false};
     struct buffer html = {0};
     chart_add_figure(&html, &chart);
     /* 1000 wide, and 180 high for 0 to 4. */

@@ -1,0 +1,42 @@
+#include "report/parts.h"
+
+#define DEFERRED "Waiting (deferred)"
+
+const struct part_info parts[PART_COUNT] = {
+    [PART_CAPACITY] = {"Capacity", FIGURE_CAPACITY_CPUS, CHART_INK, CHART_DASHED_LINE, 0},
+    [PART_CPUS_UP] = {"CPUs up", FIGURE_TOTAL_CPUS, CHART_GREY, CHART_LINE, 0},
+    [PART_RUNNING_CORES] = {"Running", FIGURE_RUNNING_CORES, CHART_BLUE, CHART_AREA, 0},
+    [PART_QUEUED_CORES] = {"Queued", FIGURE_QUEUED_CORES, CHART_ORANGE, CHART_AREA, 0},
+    [PART_HELD_CORES] = {"Held", FIGURE_HELD_CORES, CHART_PINK, CHART_AREA, 0},
+    [PART_DEFERRED_CORES] = {DEFERRED, FIGURE_DEFERRED_CORES, CHART_YELLOW, CHART_AREA, 0},
+    [PART_SUSPENDED_CORES] = {"Suspended", FIGURE_SUSPENDED_CORES, CHART_RED, CHART_AREA, 0},
+    [PART_OTHER_CORES] = {"Other", FIGURE_OTHER_CORES, CHART_GREY, CHART_AREA, 0},
+
+    [PART_BUSY_NODES] = {"Busy", FIGURE_BUSY_NODES, CHART_BLUE, CHART_AREA, 0},
+    [PART_FREE_NODES] = {"Partly free", FIGURE_FREE_NODES, CHART_SKY, CHART_AREA, 0},
+    [PART_IDLE_NODES] = {"Idle", FIGURE_IDLE_NODES, CHART_GREEN, CHART_AREA, 0},
+    [PART_DOWN_NODES] = {"Down", FIGURE_DOWN_NODES, CHART_RED, CHART_AREA, 0},
+    [PART_OFFLINE_NODES] = {"Offline", FIGURE_OFFLINE_NODES, CHART_YELLOW, CHART_AREA, 0},
+    [PART_OTHER_NODES] = {"Other", FIGURE_OTHER_NODES, CHART_GREY, CHART_AREA, 0},
+
+    [PART_RUNNING_JOBS] = {"Running", FIGURE_RUNNING_JOBS, CHART_BLUE, CHART_AREA,
+                           PART_EXITING_JOBS},
+    [PART_EXITING_JOBS] = {"Exiting", FIGURE_EXITING_JOBS, CHART_SKY, CHART_AREA, 0},
+    [PART_QUEUED_JOBS] = {"Queued", FIGURE_QUEUED_JOBS, CHART_ORANGE, CHART_AREA, 0},
+    [PART_HELD_JOBS] = {"Held", FIGURE_HELD_JOBS, CHART_PINK, CHART_AREA, 0},
+    [PART_DEFERRED_JOBS] = {DEFERRED, FIGURE_DEFERRED_JOBS, CHART_YELLOW, CHART_AREA, 0},
+    [PART_SUSPENDED_JOBS] = {"Suspended", FIGURE_SUSPENDED_JOBS, CHART_RED, CHART_AREA, 0},
+    [PART_TRANSITIONING_JOBS] = {"Transitioning", FIGURE_TRANSITIONING_JOBS, CHART_GREEN,
+                                 CHART_AREA, 0},
+    [PART_OTHER_JOBS] = {"Other", FIGURE_OTHER_JOBS, CHART_GREY, CHART_AREA,
+                         PART_TRANSITIONING_JOBS},
+    [PART_FINISHED_JOBS] = {"Finished", FIGURE_FINISHED_JOBS, CHART_INK, CHART_LINE, 0},
+    [PART_ARRAY_PARENTS] = {"Array parents", FIGURE_ARRAY_PARENTS, CHART_INK, CHART_DASHED_LINE, 0},
+};
+
+int64_t part_value(enum part part, const struct figures *cluster)
+{
+    int64_t value = cluster->of[parts[part].figure];
+    int64_t within = parts[part].without ? cluster->of[parts[parts[part].without].figure] : 0;
+    return is_finite(value) && is_finite(within) ? value - within : value;
+}

@@ -1,0 +1,212 @@
+"""The dashboard, read by a strict parser."""
+
+import os
+import re
+
+import pytest
+
+from support import clusters, history, pages, recordings, schedulers
+from support.history import DAY, NEW_YEAR
+from support.pages import by_id, charts, highest, outlines, rows, text
+from support.program import DATA, assert_fails, by_name, figures, glueq, output, write
+
+BUSY = DATA / "slurm/busy"
+DEMO = ("--config", DATA / "demo.conf")
+NOW = NEW_YEAR + 40 * DAY + 12 * 3600
+HOUR = 3600
+
+
+def report(*args):
+    return pages.parse(output(*args, "report"))
+
+
+def table(page):
+    return [[text(cell) for cell in row] for row in page.iterfind(".//tbody/tr")]
+
+
+def at(tmp_path, now, scenario="busy"):
+    """Arguments for a recording as of `now`, with the state in tmp_path."""
+    recording = tmp_path / f"{scenario}{now}"
+    if not recording.exists():
+        recordings.set_time(recordings.copy(DATA / "slurm" / scenario, recording), now)
+    return "--replay", recording, "--state-dir", tmp_path / "state"
+
+
+def past(page, span):
+    return charts(page.find(f".//div[@class='cards two {span}']"))
+
+
+def steady(start, end, cores, step=600):
+    return [(time, {"RunningCores": cores, "RunningJobs": 1}) for time in range(start, end, step)]
+
+
+def small_cluster(tmp_path, jobs):
+    """One node of 8 CPUs. A job is (state, cores, hours); a wider one has a higher priority."""
+    node = clusters.Node("wn1", 8, "up", sum(job[1] for job in jobs if job[0] == "running"), ["q"])
+    cluster = clusters.Cluster([clusters.Queue("q", "Production", None, [node])], [node], [], 1)
+    for number, (state, cores, hours) in enumerate(jobs):
+        runs = state == "running"
+        cluster.jobs.append(clusters.Job(
+            770001 + number, state, ["q"], cores, 1, 0, cluster.now - 60, cluster.now if runs else None,
+            hours * HOUR, node if runs else None))
+    return "--replay", schedulers.record("slurm", cluster, tmp_path / "small")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_charts_and_the_table_give_a_random_clusters_true_figures(tmp_path, seed):
+    cluster = clusters.random_cluster(seed, schedulers.PRINTERS["slurm"].FEATURES, jobs=1500)
+    page = report("--replay", schedulers.record("slurm", cluster, tmp_path / "recording"))
+    true = clusters.true_figures(cluster.jobs, cluster.nodes)
+    for label, state in ("Running",) * 2, ("Queued",) * 2, ("Held",) * 2, ("Waiting (deferred)", "Deferred"):
+        assert rows(by_id(page, "cores"))[label] == f"{true[state + 'Cores']:,}"
+        assert rows(by_id(page, "jobs"))[label] == f"{true[state + 'Jobs']:,}"
+    assert rows(by_id(page, "cores"))["Capacity"] == f"{sum(node.cpus for node in cluster.nodes):,}"
+    assert rows(by_id(page, "nodes"))["Down"] == str(sum(node.state == "down" for node in cluster.nodes))
+    squares = [path.get("d").count("M") for path in by_id(page, "nodes").iter("path")]
+    assert squares == [int(count) for count in rows(by_id(page, "nodes")).values()]
+    for queue, row in zip(cluster.queues, table(page), strict=True):
+        true = clusters.true_figures([job for job in cluster.jobs if queue.name in job.queues], queue.nodes)
+        assert row[:5] == [queue.name, queue.status, f"{true['RunningJobs']:,}", f"{true['WaitingJobs']:,}",
+                           f"{true['FreeCPUs']:,} of {true['TotalCPUs']:,}"]
+
+
+def test_running_leaves_out_exiting_and_unknown_is_no_zero():
+    jobs = rows(by_id(report("--replay", BUSY), "jobs"))
+    assert (jobs["Running"], jobs["Exiting"], jobs["Other"], jobs["Finished"]) == ("12", "1", "0", "–")
+
+
+def test_vos_and_response_times_are_the_published_ones():
+    def seconds(cell):
+        units = {"d": DAY, "h": HOUR, "m": 60, "s": 1}
+        return None if cell == "–" else sum(int(part[:-1]) * units[part[-1]] for part in cell.split())
+
+    queues = by_name(figures(*DEMO, "--replay", BUSY)["queues"]).values()
+    views = [view for queue in queues for view in (queue, *queue["vos"])]
+    shown = table(report(*DEMO, "--replay", BUSY))
+    assert {"atlas", "long"} <= {row[0] for row in shown} and "ops" not in {row[0] for row in shown}
+    for view, row in zip(views, shown, strict=True):
+        assert (row[0], row[3]) == (view["name"], str(view["WaitingJobs"]))
+        assert [seconds(row[6]), seconds(row[7])] == pytest.approx(
+            [view["EstimatedResponseTime"], view["WorstResponseTime"]], rel=0.05)
+
+
+def test_a_large_cluster_gives_a_small_page(tmp_path):
+    cluster = clusters.random_cluster(1, frozenset({"queues", "down"}), 3000, 200, 2000, groups=50)
+    config = write(tmp_path / "conf", schedulers.vo_sections(cluster))
+    html = output("-c", config, "--replay", schedulers.record("slurm", cluster, tmp_path / "big"), "report")
+    page = pages.parse(html)
+    assert len(html) < 300_000 and len(page.findall(".//tbody")) == 200
+    assert sum(path.get("d").count("M") for path in by_id(page, "nodes").iter("path")) == 250
+    _, *vos, rest = [[text(cell) for cell in row] for row in page.find(".//tbody")]
+    jobs = [sum(job.queues == ["q0"] and job.group == vo for job in cluster.jobs) for vo in range(50)]
+    assert [int(vo[2]) + int(vo[3]) for vo in vos] == sorted(jobs, reverse=True)[:len(vos)]
+    assert rest == [f"and {50 - len(vos)} more"]
+
+
+def test_the_plan_sets_off_a_backfilled_job_and_names_nobody(tmp_path):
+    jobs = [("running", 4, 2), ("queued", 8, 1), ("queued", 2, 1), ("held", 1, 1)]
+    html = output(*small_cluster(tmp_path, jobs), "report")
+    plan = by_id(pages.parse(html), "plan")
+    assert rows(plan) == {"In turn": "1", "Backfilled": "1", "not eligible": "1"}
+    shapes = outlines(charts(plan)["Cores over time"])
+    # Of four hours: the small job lies on the running one for the first, the wide one takes the third.
+    assert [x for x, cores in shapes["Backfilled"][0] if round(cores) == 6] == [0, 0.25]
+    assert {x for x, cores in shapes["Planned in turn"][0] if round(cores) == 8} == {0.5, 0.75}
+    assert not re.search("vo0|77000|61000", html)
+
+
+def test_an_idle_cluster_without_state():
+    page = report("--replay", DATA / "slurm/idle")
+    assert "No job runs or waits" in text(by_id(page, "plan"))
+    assert "No history is kept" in text(by_id(page, "history"))
+
+
+def test_hostile_names_stay_text(tmp_path):
+    page = report(*pages.hostile_site(tmp_path))
+    assert sorted(row[0] for row in table(page) if row[1]) == sorted(pages.HOSTILE_NAMES)
+    assert text(page.find(".//title")) == text(page.find(".//h1")) == "</title><b>&site"
+    assert len(page.findall(".//script")) == 1
+
+
+@pytest.mark.parametrize("later", [60, 2 * DAY])
+def test_an_outage_shows_the_history_and_no_current_figure(tmp_path, later):
+    pages.write_history(tmp_path / "state", steady(NOW - DAY, NOW, 40))
+    assert glueq(*at(tmp_path, NOW), "snapshot").returncode == 0
+    done = glueq(*at(tmp_path, NOW + later, "down"), "report")
+    page = pages.parse(done.stdout)
+    assert done.returncode == 1 and "Unable to contact" in done.stderr
+    assert "Unable to contact" not in done.stdout
+    assert "last good answer came on 2025-02-10 12:00:00 UTC" in text(by_id(page, "outage"))
+    assert [by_id(page, name) for name in ("cores", "queues", "plan")] == [None] * 3
+    assert highest(past(page, "week")["Cores in use"])["Running"] == pytest.approx(40, abs=7)
+
+
+def test_output_replaces_a_file_also_in_an_outage(tmp_path):
+    path = write(tmp_path / "index.html", "old")
+    assert output("--replay", BUSY, "report", "--output", path, umask=0o077) == ""
+    assert path.read_text() == output("--replay", BUSY, "report") and path.stat().st_mode & 0o777 == 0o644
+    assert_fails(glueq("--replay", DATA / "slurm/down", "report", "--output", path), "Unable to contact")
+    assert by_id(pages.parse(path.read_text()), "outage") is not None
+    assert os.listdir(tmp_path) == ["index.html"]
+
+
+def test_output_that_cannot_be_replaced(tmp_path):
+    assert_fails(glueq("--replay", BUSY, "report", "--output", tmp_path / "no/page"), "cannot write")
+    os.mkfifo(tmp_path / "pipe")
+    assert_fails(glueq("--replay", BUSY, "report", "--output", tmp_path / "pipe"), "plain file", status=2)
+
+
+def test_each_span_shows_its_own_past_and_an_outage_is_a_gap(tmp_path):
+    pages.write_history(tmp_path / "state", [
+        *steady(NOW - 33 * DAY, NOW - 30 * DAY, 999), *steady(NOW - 30 * DAY, NOW - 7 * DAY, 80),
+        *steady(NOW - 7 * DAY, NOW - DAY, 50), *steady(NOW - DAY, NOW - 12 * HOUR, 20),
+        (NOW - 12 * HOUR, None), *steady(NOW - 6 * HOUR, NOW + 1, 10)])
+    page = report(*at(tmp_path, NOW))
+    for span, cores in ("day", 20), ("week", 50), ("month", 80):
+        assert highest(past(page, span)["Cores in use"]) == {"Running": pytest.approx(cores, rel=0.01)}
+    runs = outlines(past(page, "day")["Cores in use"])["Running"]
+    assert [(min(run)[0], max(run)[0]) for run in runs] == [(0, 0.5), (0.75, 1)]
+
+
+def test_past_jobs_are_not_counted_twice(tmp_path):
+    sample = {"RunningJobs": 10, "ExitingJobs": 4, "OtherJobs": 5, "TransitioningJobs": 2, "DeferredJobs": 3}
+    pages.write_history(tmp_path / "state", [(NOW - 600, sample), (NOW, sample)])
+    assert highest(past(report(*at(tmp_path, NOW)), "day")["Jobs"]) == pytest.approx(
+        {"Running": 6, "Exiting": 10, "Waiting (deferred)": 13, "Transitioning": 15, "Other": 18}, abs=0.05)
+
+
+def test_the_cache_never_changes_the_page(tmp_path):
+    state, cache = tmp_path / "state", tmp_path / "state/report.cache"
+    pages.write_history(state, [(time, {"RunningCores": time // 600 % 37, "RunningJobs": 1})
+                                for time in range(NOW - 3 * DAY, NOW + DAY, 600)])
+
+    def history_at(now):
+        return re.search('<section id="history">.*', output(*at(tmp_path, now), "report"), re.S)[0]
+
+    def check(now):
+        cached = history_at(now)
+        cache.unlink()
+        assert history_at(now) == cached
+        return cached
+
+    history_at(NOW)
+    written = cache.stat().st_mtime_ns
+    history_at(NOW + 599)
+    assert cache.stat().st_mtime_ns == written
+    # The same window, the next, over midnight, and a clock that is stepped back.
+    for later in 60, 600, 5 * HOUR, 12 * HOUR, 12 * HOUR + 600, 600, 0:
+        before = check(NOW + later)
+    for damage in (lambda old: old[:100], lambda old: b"\2" + old[1:], lambda old: old[:-9] + b"x" * 9):
+        whole = cache.read_bytes()
+        cache.write_bytes(damage(whole))
+        assert history_at(NOW) == before and cache.read_bytes() == whole
+    history.write_day(state / "history", 39, "")
+    assert check(NOW) != before
+
+
+def test_a_damaged_history_costs_a_warning(tmp_path):
+    pages.write_history(tmp_path / "state", steady(NOW - 3 * DAY, NOW + 1, 40))
+    recordings.edit(tmp_path / "state/history/2025/38.log", "C cluster {", "C cluster ?")
+    done = glueq(*at(tmp_path, NOW), "report")
+    assert done.returncode == 0 and "38.log" in done.stderr
+    assert len(outlines(past(pages.parse(done.stdout), "week")["Cores in use"])["Running"]) == 2

@@ -1,0 +1,114 @@
+"""The pages of `glueq report`: inputs for them, and a strict reader."""
+
+import json
+import math
+import random
+import xml.etree.ElementTree as ElementTree
+
+from support import clusters, history, schedulers
+from support.history import DAY, NEW_YEAR
+from support.program import DATA, write
+
+JOB_LOG = DATA / "meter/job.ndjson"
+HOSTILE_NAMES = [
+    "<script>document.title='hacked'</script>", "\"><img/src=x/onerror=alert(1)>", "&amp;</table><!--",
+    "W" * 300, "größe",
+]
+
+
+def parse(html):
+    """Fails on any tag that is left open, and on any bare < or &."""
+    return ElementTree.fromstring(html)
+
+
+def text(element):
+    return " ".join("".join(element.itertext()).split())
+
+
+def by_id(page, name):
+    return page.find(f".//*[@id='{name}']")
+
+
+def rows(element):
+    """The labels and values of the lists in it."""
+    return {text(row[0]): text(row[1]) for row in element.iterfind(".//dl/div")}
+
+
+def charts(element):
+    return {text(figure[0][0]): figure for figure in element.iter("figure")}
+
+
+def outlines(figure):
+    """{label: [run, ...]}; a run is (share of the width, value) points, read against the axis."""
+    top = text(figure.find(".//g[@text-anchor='end']")[-1])
+    top = float(top.removesuffix("k")) * (1000 if top.endswith("k") else 1)
+    width, height = map(float, figure.find(".//svg[@viewBox]").get("viewBox").split()[2:])
+
+    def point(pair):
+        x, y = map(float, pair.split(","))
+        return x / width, top * (1 - y / height)
+
+    return {text(path): [[point(pair) for pair in run.rstrip("Z").split()]
+                         for run in path.get("d").split("M")[1:]]
+            for path in figure.iterfind(".//path[title]")}
+
+
+def highest(figure):
+    """The top of each line, and of each area as it is stacked."""
+    return {label: max(y for run in runs for _, y in run) for label, runs in outlines(figure).items() if runs}
+
+
+def write_history(state, samples):
+    """Stores (time, the cluster's figures) pairs as `snapshot` would. None is a failed query."""
+    logs = {}
+    for time, figures in samples:
+        change = f"C cluster {json.dumps({'type': 'cluster', **figures})}" if figures else "D cluster"
+        logs.setdefault((time - NEW_YEAR) // DAY, []).append((time, figures, f"T {time}\n{change}\nt 0\n"))
+    last = None
+    for day, entries in logs.items():
+        checkpoint = json.dumps({"cluster": {"type": "cluster", **last}} if last else {})
+        history.write_day(state / "history", day, "".join(entry[2] for entry in entries), checkpoint)
+        last = entries[-1][1]
+
+
+def made_up_month(figures, now, step=300):
+    """Samples that wander about a cluster's figures and end on them, with one outage."""
+    rng = random.Random(5)
+    known = {name: value for name, value in figures.items() if isinstance(value, int)}
+    nodes = sum(known[f"{state}Nodes"] for state in ("Busy", "Free", "Idle"))
+    drift = dict.fromkeys(["load", "Queued", "Held", "Deferred", "Suspended"], 0.0)
+    samples = []
+    for age in range(0, 31 * DAY, step):
+        drift = {name: 0.985 * level + rng.gauss(0, 0.035) * (age > 0) for name, level in drift.items()}
+        cycle = 0.3 * math.sin(2 * math.pi * age / DAY) - 0.3 * math.sin(math.pi * age / DAY / 7) ** 2
+        load = min(max(1 + cycle + drift["load"], 0.1), known["TotalCPUs"] / known["RunningCores"])
+        sample = dict(known)
+        for state in "Running", "Queued", "Held", "Deferred", "Suspended":
+            factor = load if state == "Running" else max(1 + 1.5 * cycle + drift[state], 0)
+            for name in f"{state}Jobs", f"{state}Cores":
+                sample[name] = round(known[name] * factor)
+        if age > 0:
+            used = nodes * sample["RunningCores"] / known["TotalCPUs"]
+            busy, idle = int(used ** 2 / nodes), int((nodes - used) ** 2 / nodes + 0.5)
+            sample.update(BusyNodes=busy, IdleNodes=idle, FreeNodes=nodes - busy - idle)
+        samples.append((now - age, None if 3.2 * DAY < age < 3.45 * DAY else sample))
+    return samples[::-1]
+
+
+def hostile_site(path):
+    """Arguments for a cluster whose site, queues and VO are named to break the page."""
+    cluster = clusters.random_cluster(1, frozenset({"queues", "walltime"}), 40, len(HOSTILE_NAMES), 10)
+    names = {queue.name: name for queue, name in zip(cluster.queues, HOSTILE_NAMES)}
+    for queue in cluster.queues:
+        queue.name = names[queue.name]
+    for item in cluster.nodes + cluster.jobs:
+        item.queues = [names[name] for name in item.queues]
+    config = write(path / "hostile.conf", "[ce]\nsite = </title><b>&site\n[vo vo0]\n")
+    return "--config", config, "--replay", schedulers.record("slurm", cluster, path / "hostile")
+
+
+def job_lines(elapsed_times, change=lambda elapsed: {}):
+    """Samples like the first of the recorded log."""
+    first = json.loads(JOB_LOG.read_text().split("\n")[0])
+    for elapsed in elapsed_times:
+        yield json.dumps({**first, "elapsed_seconds": elapsed, **change(elapsed)}) + "\n"
