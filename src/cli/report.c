@@ -46,9 +46,12 @@ static enum exit_status run(struct invocation *call)
 {
     const char *job = cli_value(call, "job"), *path = cli_value(call, "output");
     /* The rename would put a file in place of a device or a link, such as /dev/stdout. */
-    struct stat old;
-    if (path && lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
+    struct stat old, log;
+    bool exists = path && lstat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
         return usage_error(call, "--output replaces only a plain file, which %s is not", path);
+    if (exists && job && stat(job, &log) == 0 && log.st_dev == old.st_dev && log.st_ino == old.st_ino)
+        return usage_error(call, "--output would replace the log %s itself", job);
 
     enum exit_status status =
         job ? draw_job(call, job)

@@ -6,7 +6,7 @@
 #define STRETCHES 240
 #define HOUR_S INT64_C(3600)
 
-/* Whether nine in ten planned jobs start by then; or without any, running jobs end. */
+/* Whether three in four planned jobs start by then; or without any, running jobs end. */
 static bool shows_most(const struct plan *plan, int64_t until)
 {
     double shown = 0, all = 0;
@@ -21,7 +21,7 @@ static bool shows_most(const struct plan *plan, int64_t until)
         shown += plan->running[i].end <= until;
         all += plan->running[i].end != UNLIMITED;
     }
-    return shown >= 0.9 * all;
+    return shown >= 0.75 * all;
 }
 
 /* One job that starts days ahead must not squeeze all others into a corner. */

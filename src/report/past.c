@@ -22,7 +22,7 @@ static const struct topic {
     enum part first, last, main; /* the main one is drawn even if it is 0 throughout */
 } topics[] = {
     {"Cores in use", PART_CAPACITY, PART_RUNNING_CORES, PART_RUNNING_CORES},
-    {"Cores asked for by waiting jobs", PART_QUEUED_CORES, PART_OTHER_CORES, PART_QUEUED_CORES},
+    {"Cores of waiting jobs", PART_QUEUED_CORES, PART_OTHER_CORES, PART_QUEUED_CORES},
     {"Nodes", PART_BUSY_NODES, PART_OTHER_NODES, PART_BUSY_NODES},
     {"Jobs", PART_RUNNING_JOBS, PART_ARRAY_PARENTS, PART_RUNNING_JOBS},
 };

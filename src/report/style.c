@@ -26,7 +26,7 @@ static const char frame[] =
     ".state{text-align:right}.state p{margin-top:4px;font-size:13px}\n"
     "section+section{margin-top:28px}.heading{margin-bottom:10px}"
     ".note{margin-top:10px;font-size:12.5px}footer{margin-top:28px;font-size:12.5px}\n"
-    ".cards{display:grid;gap:16px;grid-template-columns:repeat(auto-fit,minmax(min(280px,100%),1fr)"
+    ".cards{display:grid;gap:16px;grid-template-columns:repeat(auto-fit,minmax(min(220px,100%),1fr)"
     ")}"
     ".cards.two{grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr))}\n"
     ".card{min-width:0;padding:18px 20px;background:var(--card);border:1px solid var(--rule);"
@@ -34,7 +34,7 @@ static const char frame[] =
     ".pill{display:inline-block;padding:1px 10px;border-radius:11px;font-size:12px;font-weight:600;"
     "white-space:nowrap;color:var(--tone);background:var(--tint)}\n"
     ".alert{margin-bottom:22px;padding:16px 20px;border-radius:12px;background:var(--tint)}"
-    ".alert b{display:block;font-size:17px;color:var(--tone)}\n"
+    "code{white-space:nowrap}.alert b{display:block;font-size:17px;color:var(--tone)}\n"
     ".stale .current{opacity:.55;filter:grayscale(1)}.stale .state .pill{display:none}\n";
 
 static const char cards[] =
@@ -83,10 +83,11 @@ static const char switches[] =
 
 /* On a phone the table drops two columns, and a queue's name and status get a line of their own. */
 static const char narrow[] =
+    "@media (max-width:1000px){td .gauge{display:none}th,td{padding-inline:7px}}\n"
     "@media (max-width:760px){body{padding:20px 12px}h1{font-size:22px}.state{text-align:left}"
-    ".card{padding:14px 16px}.cards{gap:12px}.plan{grid-template-columns:minmax(0,1fr)}\n"
+    ".card{padding:14px 16px}.cards{gap:12px}.cards,.plan{grid-template-columns:minmax(0,1fr)}\n"
     "table,thead,tbody{display:block}thead,tbody{padding:8px 14px}"
-    "tr,#vos:checked~* .vo{display:grid;grid-template-columns:11fr 11fr 11fr 9fr 13fr 13fr}\n"
+    "tr,#vos:checked~* .vo{display:grid;grid-template-columns:10fr 11fr 11fr 9fr 14fr 14fr}\n"
     "tr>*,tr>:first-child,tr>:last-child,.vo>*,.vo>:first-child,tbody th{min-width:0;padding:2px 0}"
     "td,.vo{font-size:12px;white-space:normal}thead th{font-size:11px;line-height:1.25}\n"
     ".queue>th{grid-column:span 4}.queue>:nth-child(2){grid-column:span 2;text-align:right}"

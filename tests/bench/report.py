@@ -43,7 +43,8 @@ def write_history(directory: Path, now: int, days: int) -> int:
     keys = ["cluster", *(f"queue:q{number}" for number in range(QUEUES))]
 
     def changes(key: str) -> str:
-        names = [state + unit for state in STATES[:5 if key == "cluster" else 3] for unit in ("Jobs", "Cores")]
+        states = STATES if key == "cluster" else STATES[:3]
+        names = [state + unit for state in states for unit in ("Jobs", "Cores")]
         return f"M {key} {json.dumps({name: rng.randrange(900) for name in names}, separators=(',', ':'))}\n"
 
     samples = ["".join(map(changes, keys)) for _ in range(97)]
@@ -73,8 +74,8 @@ def bench_dashboard(scratch: Path, days: int) -> None:
     site = ("--config", config, "--state-dir", scratch / "state", "--replay", recording)
 
     cold, _ = measure(*site, "report")
-    query = min(measure(*site, "status")[0] for _ in range(3))
-    warm, page = min(measure(*site, "report") for _ in range(3))
+    pairs = [(measure(*site, "status")[0], measure(*site, "report")) for _ in range(7)]
+    query, (warm, page) = min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
     about.write_text(about.read_text().replace(str(now), str(now + 600)))
     refresh, _ = measure(*site, "report")
     print(f"{JOBS} jobs, {QUEUES} queues, {VOS} VOs, {days} days of history ({size / 1e6:.0f} MB)")

@@ -105,6 +105,8 @@ def test_gzip_and_output(tmp_path):
     assert output("report", "--job", tmp_path / "log.gz", "--output", tmp_path / "page", umask=0o077) == ""
     assert (tmp_path / "page").read_text() == draw(LINES).stdout
     assert (tmp_path / "page").stat().st_mode & 0o777 == 0o600
+    log = tmp_path / "log.gz"
+    assert_fails(glueq("report", "--job", log, "--output", log), "the log", status=2)
 
 
 def test_what_is_no_log_is_refused(tmp_path):

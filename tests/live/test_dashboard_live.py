@@ -72,7 +72,7 @@ def test_a_page_asks_for_nothing_and_logs_no_error(driver, site, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("width", [360, 800, 1400])
+@pytest.mark.parametrize("width", [320, 390, 768, 1024, 1400])
 def test_nothing_overflows(driver, site, name, width):
     browser.show(driver, site / f"{name}.html", NOW, width)
     assert driver.execute_script("return [innerWidth, document.documentElement.scrollWidth]") == [width] * 2
