@@ -50,7 +50,8 @@ static enum exit_status run(struct invocation *call)
     bool exists = path && lstat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
         return usage_error(call, "--output replaces only a plain file, which %s is not", path);
-    if (exists && job && stat(job, &log) == 0 && log.st_dev == old.st_dev && log.st_ino == old.st_ino)
+    if (exists && job && stat(job, &log) == 0 && log.st_dev == old.st_dev &&
+        log.st_ino == old.st_ino)
         return usage_error(call, "--output would replace the log %s itself", job);
 
     enum exit_status status =

@@ -9,8 +9,8 @@
 #include "report/past.h"
 #include "report/queues.h"
 
-/* A ninth of what `pending` may spend, since this can run every minute. */
-#define PLAN_EFFORT 100000000
+/* Under a quarter of what `pending` may spend, since this can run every minute. */
+#define PLAN_EFFORT 200000000
 #define LEAST_STALE_AFTER_S 120 /* cron runs once a minute at most */
 
 /* Only the reader's clock can tell that nothing has replaced the page. */

@@ -119,7 +119,7 @@ static void add_cores(struct buffer *out, const struct figures *cluster)
     open_card(out, "cores", "Cores");
     if (capacity > 0 && running != UNKNOWN) {
         page_add_percentage(out, (double)running / (double)capacity);
-        buffer_add_text(out, "</b> of the capacity in use</p>\n");
+        buffer_add_text(out, "</b> of capacity in use</p>\n");
     } else {
         page_add_count(out, running);
         buffer_add_text(out, "</b> in use</p>\n");

@@ -51,6 +51,9 @@ static const char cards[] =
     ".rows .nil{color:var(--soft)}.nil dd{font-weight:400}.nil i{opacity:.35}\n"
     ".rows i{display:inline-block;width:10px;height:10px;margin-right:9px;border-radius:3px;"
     "background:currentColor}.rows i.mark{width:2px;margin:0 13px 0 4px}\n"
+    ".current .rows dt{flex:auto}.current dd{white-space:nowrap}\n"
+    /* Okabe and Ito's own yellow: too pale for a line, but as an area further from orange. */
+    ".current .chart-c6,#history .chart-c6{color:#f0e442}\n"
     "dd,td{font-variant-numeric:tabular-nums}\n"
     ".card .chart{font-family:inherit}.card .chart-area{fill-opacity:.95}"
     ".card .chart-title{font-size:14px}"
@@ -89,10 +92,11 @@ static const char narrow[] =
     "table,thead,tbody{display:block}thead,tbody{padding:8px 14px}"
     "tr,#vos:checked~* .vo{display:grid;grid-template-columns:10fr 11fr 11fr 9fr 14fr 14fr}\n"
     "tr>*,tr>:first-child,tr>:last-child,.vo>*,.vo>:first-child,tbody th{min-width:0;padding:2px 0}"
-    "td,.vo{font-size:12px;white-space:normal}thead th{font-size:11px;line-height:1.25}\n"
+    "td,.vo{font-size:min(12px,3.4vw);white-space:normal}thead "
+    "th{font-size:min(11px,3.1vw);line-height:1.25}\n"
     ".queue>th{grid-column:span 4}.queue>:nth-child(2){grid-column:span 2;text-align:right}"
     "tr>:nth-child(3){grid-column:2}[colspan]{grid-column:span 6}"
-    "thead th:nth-child(n+6){padding-left:12px}\n"
+    "thead th:nth-child(n+6){word-spacing:100vw}\n"
     "tr:not(.queue)>:nth-child(2),tr>:nth-child(5),tr>:nth-child(9){display:none}}\n";
 
 void style_add(struct buffer *out)

@@ -85,6 +85,13 @@ def bench_dashboard(scratch: Path, days: int) -> None:
     print(f"{'page':20} {page_size(page)}")
 
 
+def bench_recording() -> None:
+    site = ("--config", os.devnull, "--no-state", "--replay", TOP / "tests/data/slurm/big")
+    query = min(measure(*site, "status")[0] for _ in range(7))
+    cpu_s, page = min(measure(*site, "report") for _ in range(7))
+    print(f"real recording, no history: status {query:.2f} s, report {cpu_s:.2f} s, {page_size(page)}")
+
+
 def bench_job(scratch: Path) -> None:
     samples = [json.loads(line) for line in (TOP / "tests/data/meter/job.ndjson").read_text().splitlines()]
     rng, log = random.Random(1), scratch / "job.ndjson"
@@ -102,6 +109,7 @@ def main() -> None:
     days = parser.parse_args().days
     with tempfile.TemporaryDirectory() as name:
         bench_dashboard(Path(name), days)
+        bench_recording()
         bench_job(Path(name))
 
 
