@@ -8,6 +8,7 @@
 
 #define SHARE_ROWS_LIMIT 1000000
 #define SHARE_FIELDS_LIMIT 32
+#define DEFAULT_RESOLUTION_S 60
 
 enum sprio_column {
     JOBID,
@@ -122,6 +123,17 @@ static int read_sshare(void *context, char *line, struct error *err)
     return 0;
 }
 
+static int read_resolution(void *context, char *line, struct error *err)
+{
+    (void)err;
+    static const char key[] = "bf_resolution=";
+    const char *value = text_starts_with(line, "SchedulerParameters ") ? strstr(line, key) : NULL;
+    int64_t seconds;
+    if (value && scan_count(&(const char *){value + strlen(key)}, &seconds) && seconds > 0)
+        ((struct cluster *)context)->backfill_resolution_s = min64(seconds, TIME_LIMIT);
+    return 0;
+}
+
 /* A site without these commands, or without the multifactor plugin, has nothing to mend. */
 static void warn_of(const struct query *query, const struct command *command, const char *facts)
 {
@@ -143,7 +155,9 @@ int slurm_add_priorities(const struct query *query, struct cluster *cluster, str
     struct command commands[] = {
         {.argv = WORDS("sprio", "-l"), .need = COMMAND_OPTIONAL, .on_line = read_sprio, .context = &sprio},
         {.argv = WORDS("sshare", "-a", "-P"), .need = COMMAND_OPTIONAL, .on_line = read_sshare, .context = &sshare},
+        {.argv = WORDS("scontrol", "show", "config"), .need = COMMAND_OPTIONAL, .on_line = read_resolution, .context = cluster},
     };
+    cluster->backfill_resolution_s = DEFAULT_RESOLUTION_S;
     int result = 0;
     if (sprio.ids.count > 0 && (result = runner_run(query->runner, commands, COUNT_OF(commands), err)) == 0) {
         warn_of(query, &commands[0], "parts of priorities");

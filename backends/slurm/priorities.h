@@ -1,4 +1,4 @@
-/* The parts of a priority from sprio, and fair shares from sshare. */
+/* The parts of a priority from sprio, fair shares from sshare, and how Slurm backfills. */
 #ifndef GLUEQ_BACKENDS_SLURM_PRIORITIES_H
 #define GLUEQ_BACKENDS_SLURM_PRIORITIES_H
 

@@ -159,6 +159,9 @@ struct cluster {
     size_t detail_count;
     struct fair_share *fair_shares; /* the scheduler's own; grown by APPEND */
     size_t fair_share_count;
+    /* The scheduler keeps room for jobs from a multiple of this on, and others must end before
+     * that. 0 if it is not known to. */
+    int64_t backfill_resolution_s;
 
     int64_t finished_jobs; /* UNKNOWN unless the scheduler listed them */
     int64_t array_parents; /* arrays that have live tasks */

@@ -7,14 +7,19 @@ static bool is_hopeless(const struct berth *berth, int64_t start)
     return start > berth->supply->now + PLAN_HORIZON_S || *berth->supply->effort <= 0;
 }
 
+static int64_t hole_for(const struct berth *berth, int64_t duration_s)
+{
+    return end_after(berth->supply->margin_s, duration_s);
+}
+
 /* A job keeps its cores, so each part gives only what it has free for the whole run. Until some
  * part gains its share of what is missing, the job cannot fit. */
 static int64_t search_parts(const struct berth *berth, int64_t start)
 {
     const struct reach *reach = berth->reach;
-    int64_t duration_s = berth->need.duration_s, count = (int64_t)reach->part_count;
+    int64_t duration_s = hole_for(berth, berth->need.duration_s), count = (int64_t)reach->part_count;
     if (count == 1)
-        return timeline_earliest(&reach->parts[0]->cores, start, berth->need);
+        return timeline_earliest(&reach->parts[0]->cores, start, (struct need){berth->need.units, duration_s});
     while (!is_hopeless(berth, start)) {
         int64_t missing = berth->need.units;
         for (int64_t i = 0; i < count && missing > 0; i++) {
@@ -64,7 +69,7 @@ int64_t berth_room(const struct berth *berth, int64_t start, int64_t duration_s)
 {
     int64_t cores = 0;
     for (size_t i = 0; i < berth->reach->part_count; i++)
-        cores += timeline_offer(&berth->reach->parts[i]->cores, start, duration_s);
+        cores += timeline_offer(&berth->reach->parts[i]->cores, start, hole_for(berth, duration_s));
     int64_t tasks = cores / berth->need.units;
     for (const struct cap *cap = berth->caps.of; cap < berth->caps.of + berth->caps.count; cap++)
         tasks = min64(tasks, timeline_offer(cap->places, start, duration_s) / cap->units);
@@ -108,7 +113,7 @@ bool berth_take(struct berth *berth, int64_t start, int64_t duration_s, int64_t 
         struct part *part = berth->reach->parts[i];
         int64_t cores = i + 1 == berth->reach->part_count
                             ? missing
-                            : min64(missing, timeline_offer(&part->cores, start, duration_s));
+                            : min64(missing, timeline_offer(&part->cores, start, hole_for(berth, duration_s)));
         if (cores == 0)
             continue;
         timeline_take(&part->cores, start, (struct need){cores, duration_s});

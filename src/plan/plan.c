@@ -181,16 +181,21 @@ static enum plan_outcome why_no_start(const struct planner *planner)
     return PLAN_AT_LIMIT;
 }
 
+/* In whole minutes, as people and schedulers count walltimes. */
 static int64_t hole_now(const struct planner *planner)
 {
-    int64_t minutes = 0, now = planner->cluster->now;
+    const struct cluster *cluster = planner->cluster;
+    int64_t hole_s = 0;
     for (size_t i = 0; i < planner->berth_count; i++) {
         const struct berth *berth = &planner->berths[i];
-        int64_t most = min64(berth->need.duration_s, PLAN_HORIZON_S) / MINUTE_S;
-        if (!exceeds(berth->need.units, planner->cluster->queues[berth->queue].free_cpus))
-            minutes = max64(minutes, berth_longest(berth, now, 1, MINUTE_S, most));
+        int64_t most_s = min64(berth->need.duration_s, PLAN_HORIZON_S);
+        if (!exceeds(berth->need.units, cluster->queues[berth->queue].free_cpus))
+            hole_s = max64(hole_s, berth_longest(berth, cluster->now, 1, 1, most_s));
     }
-    return minutes * MINUTE_S > GRACE_S ? minutes * MINUTE_S : 0;
+    if (cluster->backfill_resolution_s > 0)
+        hole_s -= (cluster->now + hole_s + planner->supply.margin_s) % cluster->backfill_resolution_s;
+    hole_s -= hole_s % MINUTE_S;
+    return hole_s > GRACE_S ? hole_s : 0;
 }
 
 /* An array cannot be done before this, even with all its queues to itself. Until then each task

@@ -193,6 +193,7 @@ void supply_open(struct supply *supply, const struct cluster *cluster,
         .reaches = xcalloc(cluster->queue_count, sizeof(struct reach)),
         .reach_count = cluster->queue_count,
         .now = cluster->now,
+        .margin_s = cluster->backfill_resolution_s > 0,
         .effort = effort,
     };
     add_node_groups(supply, cluster);

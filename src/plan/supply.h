@@ -32,6 +32,7 @@ struct supply {
     struct reach *reaches; /* one for each of the cluster's queues */
     size_t reach_count;
     int64_t now;
+    int64_t margin_s; /* by which a hole must outlast a job */
     int64_t *effort;
 };
 

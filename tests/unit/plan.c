@@ -307,6 +307,19 @@ START_TEST(a_probe_finds_the_hole_that_is_open_now)
 }
 END_TEST
 
+START_TEST(a_scheduler_with_a_resolution_needs_holes_longer_than_the_job)
+{
+    cluster->backfill_resolution_s = 300;
+    nodes("a", 8, 6);
+    runs("a", 6, HOUR + 240);
+    waits("a", 8, HOUR);
+    waits("a", 2, HOUR + 240);
+    make();
+    EXPECT_START(1, 2 * HOUR + 240, false);
+    ck_assert_int_eq(plan_probe(plan, 0, NOT_FOUND, 2, DAY).hole_s, HOUR - 60);
+}
+END_TEST
+
 START_TEST(the_model_adds_capped_age_and_fair_share)
 {
     nodes("a", 4, 4);
@@ -464,6 +477,7 @@ UNIT_SUITE(plan)
     tcase_add_test(tests, a_million_tasks_take_a_few_bookings);
     tcase_add_test(tests, spent_effort_leaves_the_last_jobs_unplanned);
     tcase_add_test(tests, a_probe_finds_the_hole_that_is_open_now);
+    tcase_add_test(tests, a_scheduler_with_a_resolution_needs_holes_longer_than_the_job);
     tcase_add_test(tests, the_model_adds_capped_age_and_fair_share);
     tcase_add_loop_test(tests, random_jobs_start_as_in_a_plain_simulation, 0, 40);
     tcase_add_loop_test(tests, random_overlapping_queues_are_never_overbooked, 0, 20);
