@@ -10,7 +10,7 @@ struct plan *planning_make(struct invocation *call, const struct reading *readin
 {
     const struct cluster *cluster = reading->cluster;
     double *past_use = NULL;
-    if (reading->state && cluster->vo_count > 0 && priorities_need_model(cluster))
+    if (reading->state && cluster->vo_count > 0 && priorities_need_model(cluster, call->config))
         past_use = past_use_of_vos(reading->state, cluster, call->config, &call->warnings);
     struct plan *plan =
         plan_make(cluster, call->config, (struct plan_options){.past_use = past_use, .focus = focus});

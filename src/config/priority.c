@@ -5,6 +5,7 @@
 #define WEEK_S (INT64_C(7) * 86400)
 
 static const struct setting settings[] = {
+    SETTING(priority_config, always_model, setting_flag),
     SETTING(priority_config, weight_age, setting_real),
     SETTING(priority_config, weight_fairshare, setting_real),
     SETTING_AS("max_age", priority_config, max_age_s, setting_interval),

@@ -5,6 +5,7 @@
 #include "config/setting.h"
 
 struct priority_config {
+    bool always_model; /* even where the scheduler shows priorities */
     double weight_age, weight_fairshare;
     int64_t max_age_s;          /* the wait at which the age factor reaches 1 */
     int64_t half_life_s;        /* of past use */

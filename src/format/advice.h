@@ -1,4 +1,4 @@
-/* When a job would start: words, or the documents of schema/estimate.schema.json. */
+/* When a job would start: words, or documents of schema/plan.schema.json. */
 #ifndef GLUEQ_FORMAT_ADVICE_H
 #define GLUEQ_FORMAT_ADVICE_H
 

@@ -207,7 +207,7 @@ static void add_notes(const struct listing *list, struct buffer *out)
 {
     buffer_add_char(out, '\n');
     if (list->plan->ranking.modelled)
-        buffer_add_text(out, "~ modelled from age and fair share, as the scheduler shows no priority\n");
+        buffer_add_text(out, "~ modelled from age and fair share; the scheduler's own order may differ\n");
     if (list->any_backfills)
         buffer_add_text(out, "* backfills: starts before a job ahead of it, without delaying it\n");
     if (list->any_fits_now)

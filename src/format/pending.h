@@ -1,4 +1,4 @@
-/* The waiting jobs by priority: a table, or the document of schema/pending.schema.json. */
+/* The waiting jobs by priority: a table, or a document of schema/plan.schema.json. */
 #ifndef GLUEQ_FORMAT_PENDING_H
 #define GLUEQ_FORMAT_PENDING_H
 

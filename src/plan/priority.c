@@ -115,8 +115,10 @@ static int compare_ranks(const void *left, const void *right)
 }
 
 /* Some schedulers show a priority of 0 for every job that was given none. */
-bool priorities_need_model(const struct cluster *cluster)
+bool priorities_need_model(const struct cluster *cluster, const struct config *config)
 {
+    if (config->priority.always_model)
+        return true;
     bool any_queued = false, any_shown = false;
     for (const struct job *job = cluster->jobs; job < cluster->jobs + cluster->job_count; job++) {
         if (!isnan(job->priority) && job->priority != 0)
@@ -166,7 +168,7 @@ struct ranked_job *ranking_make(struct ranking *ranking, const struct cluster *c
     if (*count == 0)
         return NULL;
 
-    ranking->modelled = priorities_need_model(cluster);
+    ranking->modelled = priorities_need_model(cluster, config);
     if (ranking->modelled)
         model_priorities(ranking, ranks, *count, cluster, config, past_use);
     for (size_t i = 0; !ranking->modelled && i < cluster->fair_share_count; i++)

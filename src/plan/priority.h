@@ -26,7 +26,7 @@ struct ranked_job *ranking_make(struct ranking *ranking, const struct cluster *c
                                 const struct config *config, const double *past_use, size_t *count);
 void ranking_free(struct ranking *ranking);
 
-bool priorities_need_model(const struct cluster *cluster);
+bool priorities_need_model(const struct cluster *cluster, const struct config *config);
 /* Whose fair share the model charges: the owner's VO, or else its group, or else the user. */
 const char *share_group_of(const struct cluster *cluster, const struct owner *owner);
 /* The seconds between two ages, each counting half for every half-life that it lies back. */

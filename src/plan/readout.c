@@ -19,8 +19,8 @@ const struct plan_outcome_text plan_outcome_texts[] = {
     [PLAN_NO_QUEUE] = {"no_queue", "no queue", "no queue matches the request"},
     [PLAN_AT_LIMIT] = {"run_limit", "run limit",
                        "a run limit is reached, and there is no telling until when"},
-    [PLAN_UNMET] = {"request_unmet", "cannot be met",
-                    "the scheduler finds that the request cannot be met"},
+    [PLAN_UNMET] = {"request_unmet", "request unmet",
+                    "the scheduler cannot meet the request as things stand"},
     [PLAN_NOT_ELIGIBLE] = {"not_eligible", "not eligible", "a hold or suspension must end first"},
 };
 

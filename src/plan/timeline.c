@@ -8,7 +8,7 @@
 #define WIDEST_ROW 128 /* which also holds all wider needs */
 #define FLOORS_IN_A_ROW 64
 /* Costs, in steps looked at. */
-#define CALL_COST 40
+#define CALL_COST 140
 #define STEPS_MOVED_AT_A_TIME 4
 
 struct floor {
