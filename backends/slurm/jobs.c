@@ -131,8 +131,10 @@ static void name_tasks(const struct slurm_jobs *jobs, char *const *field, const 
     if (text_equal(field[TASKS], "N/A") || !(told || several))
         return;
     struct cluster *cluster = jobs->cluster;
-    char *name = xasprintf(strpbrk(field[TASKS], ",-%") ? "%s_[%s]" : "%s_%s", field[told ? ARRAY : ID], field[TASKS]);
-    cluster_edit_detail(cluster, cluster->job_count - 1)->name = arena_strdup(&cluster->arena, name);
+    char *name = xasprintf(strpbrk(field[TASKS], ",-%") ? "%s_[%s]" : "%s_%s",
+                           field[told ? ARRAY : ID], field[TASKS]);
+    cluster_edit_detail(cluster, cluster->job_count - 1)->name =
+        arena_strdup(&cluster->arena, name);
     free(name);
 }
 
@@ -213,7 +215,8 @@ struct command slurm_jobs_command(struct slurm_jobs *jobs, const struct query *q
         {ROWS_WITH_ARRAYS, ROWS_WITH_USERS, ROWS_PLAIN},
     };
     for (unsigned try = 0; try <= 2 * ROW_FORM_COUNT; try++) {
-        choose_form(jobs, forms[wanted][try % ROW_FORM_COUNT], finished != (try / ROW_FORM_COUNT == 1));
+        choose_form(jobs, forms[wanted][try % ROW_FORM_COUNT],
+                    finished != (try / ROW_FORM_COUNT == 1));
         if (runner_can_answer(query->runner, jobs->argv))
             break;
     }

@@ -85,7 +85,8 @@ static int read_sprio(void *context, char *line, struct error *err)
     return 0;
 }
 
-static int read_sshare_headings(struct sshare *sshare, char **fields, size_t count, struct error *err)
+static int read_sshare_headings(struct sshare *sshare, char **fields, size_t count,
+                                struct error *err)
 {
     static const char *const headings[] = {"Account", "User", "NormShares", "EffectvUsage",
                                            "FairShare"};
@@ -149,17 +150,28 @@ int slurm_add_priorities(const struct query *query, struct cluster *cluster, str
     struct sshare sshare = {.cluster = cluster};
     for (uint32_t i = 0; i < cluster->job_count; i++) {
         size_t known = sprio.ids.count;
-        if (!job_holds_cpus(&cluster->jobs[i]) && names_add(&sprio.ids, cluster->jobs[i].id) == known)
+        if (!job_holds_cpus(&cluster->jobs[i]) &&
+            names_add(&sprio.ids, cluster->jobs[i].id) == known)
             *APPEND(sprio.jobs, known) = i;
     }
     struct command commands[] = {
-        {.argv = WORDS("sprio", "-l"), .need = COMMAND_OPTIONAL, .on_line = read_sprio, .context = &sprio},
-        {.argv = WORDS("sshare", "-a", "-P"), .need = COMMAND_OPTIONAL, .on_line = read_sshare, .context = &sshare},
-        {.argv = WORDS("scontrol", "show", "config"), .need = COMMAND_OPTIONAL, .on_line = read_resolution, .context = cluster},
+        {.argv = WORDS("sprio", "-l"),
+         .need = COMMAND_OPTIONAL,
+         .on_line = read_sprio,
+         .context = &sprio},
+        {.argv = WORDS("sshare", "-a", "-P"),
+         .need = COMMAND_OPTIONAL,
+         .on_line = read_sshare,
+         .context = &sshare},
+        {.argv = WORDS("scontrol", "show", "config"),
+         .need = COMMAND_OPTIONAL,
+         .on_line = read_resolution,
+         .context = cluster},
     };
     cluster->backfill_resolution_s = DEFAULT_RESOLUTION_S;
     int result = 0;
-    if (sprio.ids.count > 0 && (result = runner_run(query->runner, commands, COUNT_OF(commands), err)) == 0) {
+    if (sprio.ids.count > 0 &&
+        (result = runner_run(query->runner, commands, COUNT_OF(commands), err)) == 0) {
         warn_of(query, &commands[0], "parts of priorities");
         warn_of(query, &commands[1], "fair shares");
     }

@@ -17,8 +17,9 @@ static enum exit_status read_new_job(struct invocation *call, struct new_job *jo
         job->walltime_s = UNLIMITED;
     else if (!parse_duration(walltime, &job->walltime_s) || job->walltime_s == 0 ||
              job->walltime_s > TIME_LIMIT)
-        return usage_error(
-            call, "--walltime: expected a time such as 90m, 2d or 4:30:00, found '%.200s'", walltime);
+        return usage_error(call,
+                           "--walltime: expected a time such as 90m, 2d or 4:30:00, found '%.200s'",
+                           walltime);
     return planning_vo(call, &job->vo) ? EXIT_DONE : EXIT_USAGE;
 }
 

@@ -12,8 +12,8 @@ struct plan *planning_make(struct invocation *call, const struct reading *readin
     double *past_use = NULL;
     if (reading->state && cluster->vo_count > 0 && priorities_need_model(cluster, call->config))
         past_use = past_use_of_vos(reading->state, cluster, call->config, &call->warnings);
-    struct plan *plan =
-        plan_make(cluster, call->config, (struct plan_options){.past_use = past_use, .focus = focus});
+    struct plan *plan = plan_make(cluster, call->config,
+                                  (struct plan_options){.past_use = past_use, .focus = focus});
     free(past_use);
     return plan;
 }

@@ -68,12 +68,14 @@ static void add_takers(const struct plan *plan, const struct advice *advice, boo
         if (queue->probe.start == UNKNOWN)
             table_text(table, COLOUR_YELLOW, "%s", outcome->label);
         else
-            table_text(table, NULL, "%s", words_of_start(queue->probe.start, plan->cluster->now).text);
+            table_text(table, NULL, "%s",
+                       words_of_start(queue->probe.start, plan->cluster->now).text);
         if (queue->probe.hole_s > 0)
             table_text(table, COLOUR_GREEN, "would start now with a walltime of %s or less",
                        format_duration(queue->probe.hole_s).text);
         else
-            table_text(table, COLOUR_DIM, "%s", queue->probe.start == UNKNOWN ? outcome->reason : "");
+            table_text(table, COLOUR_DIM, "%s",
+                       queue->probe.start == UNKNOWN ? outcome->reason : "");
     }
     table_finish(table, out);
 }
@@ -89,7 +91,8 @@ void format_advice(const struct plan *plan, const struct advice *advice, bool co
         if (advice->taker_count < advice->queue_count)
             buffer_add_text(out, "\nThe other queues would not take it:\n");
     } else {
-        buffer_add_text(out, advice->can_run ? " would not be accepted now:\n" : " can never run:\n");
+        buffer_add_text(out,
+                        advice->can_run ? " would not be accepted now:\n" : " can never run:\n");
     }
     if (advice->queue_count == 0)
         buffer_add_text(out, "  no queue is published\n");
@@ -164,7 +167,8 @@ static void add_priority(const struct plan *plan, const struct planned_job *plan
     buffer_printf(out, "%s%s", words_of_points(rank->priority, rank->priority).text,
                   plan->ranking.modelled ? ", modelled" : "");
     if (!isnan(rank->age_points))
-        buffer_printf(out, " (age %s, fair share %s)", words_of_points(rank->age_points, rank->priority).text,
+        buffer_printf(out, " (age %s, fair share %s)",
+                      words_of_points(rank->age_points, rank->priority).text,
                       words_of_points(rank->fairshare_points, rank->priority).text);
     buffer_printf(out, ", behind %" PRId64 " queued job%s in all queues", ahead, plural(ahead));
 }
@@ -193,7 +197,8 @@ static int64_t scheduler_start_of_task(const struct job *job, const struct job_a
     return advice->nth == 0 ? scheduler_start_of(job) : UNKNOWN;
 }
 
-static void add_outlook(const struct plan *plan, const struct job_advice *advice, struct buffer *out)
+static void add_outlook(const struct plan *plan, const struct job_advice *advice,
+                        struct buffer *out)
 {
     const struct job *job = &plan->cluster->jobs[advice->job];
     if (job->reason != 0) {
@@ -225,8 +230,10 @@ void format_job_advice(const struct plan *plan, const struct job_advice *advice,
     const struct job *job = &cluster->jobs[advice->job];
     char *queues = words_of_queues(cluster, job);
     buffer_add_text(out, "Job ");
-    utf8_add_printable(out, advice->vague ? cluster_job_detail(cluster, advice->job).name : advice->typed);
-    buffer_printf(out, " is %s%s", job->state == JOB_OTHER ? "waiting" : job_state_words[job->state],
+    utf8_add_printable(out, advice->vague ? cluster_job_detail(cluster, advice->job).name
+                                          : advice->typed);
+    buffer_printf(out, " is %s%s",
+                  job->state == JOB_OTHER ? "waiting" : job_state_words[job->state],
                   *queues ? " in " : "");
     utf8_add_printable(out, queues);
     free(queues);
@@ -234,14 +241,15 @@ void format_job_advice(const struct plan *plan, const struct job_advice *advice,
     add_shape(out, job->cores, job->walltime_s);
     if (job->tasks > 1 && advice->planned) {
         add_label(out, "Task");
-        buffer_printf(out, "number %u in line of %u that wait alike%s", advice->nth + 1,
-                      job->tasks, advice->vague ? "; the others are not listed by name" : "");
+        buffer_printf(out, "number %u in line of %u that wait alike%s", advice->nth + 1, job->tasks,
+                      advice->vague ? "; the others are not listed by name" : "");
     }
     if (advice->planned) {
         add_outlook(plan, advice, out);
     } else if (job->start_time != UNKNOWN) {
         add_label(out, "Started");
-        buffer_printf(out, "%s ago", format_duration(max64(cluster->now - job->start_time, 0)).text);
+        buffer_printf(out, "%s ago",
+                      format_duration(max64(cluster->now - job->start_time, 0)).text);
     }
     buffer_add_char(out, '\n');
 }

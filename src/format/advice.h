@@ -9,7 +9,8 @@ void format_advice(const struct plan *plan, const struct advice *advice, bool co
                    struct buffer *out);
 void format_advice_json(const struct plan *plan, const struct advice *advice, struct buffer *out);
 
-void format_job_advice(const struct plan *plan, const struct job_advice *advice, struct buffer *out);
+void format_job_advice(const struct plan *plan, const struct job_advice *advice,
+                       struct buffer *out);
 void format_job_advice_json(const struct plan *plan, const struct job_advice *advice,
                             struct buffer *out);
 

@@ -30,10 +30,9 @@ enum column {
 };
 
 static const struct table_column all_columns[COLUMN_COUNT] = {
-    {"JOB", false},  {"USER", false},    {"VO", false},        {"QUEUE", false},
-    {"TASKS", true}, {"CORES", true},    {"WALLTIME", true},   {"PRIORITY", true},
-    {"AGE", true},   {"SHARE", true},    {"PLANNED", false},   {"SCHEDULER", false},
-    {"REASON", false},
+    {"JOB", false},     {"USER", false},      {"VO", false},      {"QUEUE", false}, {"TASKS", true},
+    {"CORES", true},    {"WALLTIME", true},   {"PRIORITY", true}, {"AGE", true},    {"SHARE", true},
+    {"PLANNED", false}, {"SCHEDULER", false}, {"REASON", false},
 };
 
 /* What the chosen jobs come to. */
@@ -82,7 +81,8 @@ static struct listing listing_of(const struct plan *plan, struct pending_filter 
 {
     struct listing list = {
         .plan = plan,
-        .shown = {[JOB] = 1, [QUEUE] = 1, [CORES] = 1, [WALLTIME] = 1, [PRIORITY] = 1, [PLANNED] = 1},
+        .shown =
+            {[JOB] = 1, [QUEUE] = 1, [CORES] = 1, [WALLTIME] = 1, [PRIORITY] = 1, [PLANNED] = 1},
     };
     for (size_t i = 0; i < plan->job_count; i++)
         if (is_chosen(plan->cluster, &plan->cluster->jobs[plan->jobs[i].rank.job], filter))
@@ -117,7 +117,8 @@ static void add_planned(struct table *table, const struct planned_job *planned,
 {
     if (planned->start != UNKNOWN)
         table_text(table, planned->backfills ? COLOUR_GREEN : NULL, "%s%s",
-                   planned->start == now ? "fits now" : words_of_start(planned->start, now).text, planned->backfills ? " *" : "");
+                   planned->start == now ? "fits now" : words_of_start(planned->start, now).text,
+                   planned->backfills ? " *" : "");
     else if (planned->outcome == PLAN_NOT_ELIGIBLE)
         table_text(table, COLOUR_DIM, "%s", job_state_words[job->state]);
     else
@@ -146,9 +147,11 @@ static void add_row(struct table *table, const struct listing *list,
     table_text(table, NULL, "%s%s", list->plan->ranking.modelled ? "~" : "",
                words_of_points(planned->rank.priority, planned->rank.priority).text);
     if (list->shown[AGE])
-        table_text(table, NULL, "%s", words_of_points(planned->rank.age_points, planned->rank.priority).text);
+        table_text(table, NULL, "%s",
+                   words_of_points(planned->rank.age_points, planned->rank.priority).text);
     if (list->shown[SHARE])
-        table_text(table, NULL, "%s", words_of_points(planned->rank.fairshare_points, planned->rank.priority).text);
+        table_text(table, NULL, "%s",
+                   words_of_points(planned->rank.fairshare_points, planned->rank.priority).text);
     add_planned(table, planned, job, cluster->now);
     if (list->shown[SCHEDULER])
         table_text(table, NULL, "%s",
@@ -207,7 +210,8 @@ static void add_notes(const struct listing *list, struct buffer *out)
 {
     buffer_add_char(out, '\n');
     if (list->plan->ranking.modelled)
-        buffer_add_text(out, "~ modelled from age and fair share; the scheduler's own order may differ\n");
+        buffer_add_text(
+            out, "~ modelled from age and fair share; the scheduler's own order may differ\n");
     if (list->any_backfills)
         buffer_add_text(out, "* backfills: starts before a job ahead of it, without delaying it\n");
     if (list->any_fits_now)

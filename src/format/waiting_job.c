@@ -78,7 +78,8 @@ json_t *json_of_plan_heading(const struct plan *plan)
     json_put(document, "version", json_integer(PLAN_FORMAT_VERSION));
     json_put(document, "time", json_integer(plan->cluster->now));
     json_put(document, "scheduler", json_string(plan->cluster->scheduler));
-    json_put(document, "priorities", json_string(plan->ranking.modelled ? "modelled" : "scheduler"));
+    json_put(document, "priorities",
+             json_string(plan->ranking.modelled ? "modelled" : "scheduler"));
     return document;
 }
 

@@ -92,7 +92,8 @@ static struct queue_advice advise_in_queue(const struct plan *plan, const struct
 struct advice advise_new_job(const struct plan *plan, const struct snapshot *snapshot,
                              struct estimator *estimator, struct new_job job)
 {
-    struct advice advice = {job, xcalloc(snapshot->queue_count, sizeof *advice.queues), 0, 0, false};
+    struct advice advice = {job, xcalloc(snapshot->queue_count, sizeof *advice.queues), 0, 0,
+                            false};
     for (size_t i = 0; i < snapshot->queue_count; i++) {
         if (job.queue != NOT_FOUND && job.queue != snapshot->queues[i].queue)
             continue;

@@ -43,7 +43,7 @@ struct job_advice {
     const char *typed;
     uint32_t job; /* index in the cluster's jobs */
     uint32_t nth; /* the task's place in that record */
-    bool vague; /* the record does not tell whether it holds the task, or where */
+    bool vague;   /* the record does not tell whether it holds the task, or where */
     /* The rest is for a job that waits. */
     const struct planned_job *planned; /* NULL if it runs */
     enum plan_outcome outcome;

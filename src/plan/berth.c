@@ -17,9 +17,11 @@ static int64_t hole_for(const struct berth *berth, int64_t duration_s)
 static int64_t search_parts(const struct berth *berth, int64_t start)
 {
     const struct reach *reach = berth->reach;
-    int64_t duration_s = hole_for(berth, berth->need.duration_s), count = (int64_t)reach->part_count;
+    int64_t duration_s = hole_for(berth, berth->need.duration_s),
+            count = (int64_t)reach->part_count;
     if (count == 1)
-        return timeline_earliest(&reach->parts[0]->cores, start, (struct need){berth->need.units, duration_s});
+        return timeline_earliest(&reach->parts[0]->cores, start,
+                                 (struct need){berth->need.units, duration_s});
     while (!is_hopeless(berth, start)) {
         int64_t missing = berth->need.units;
         for (int64_t i = 0; i < count && missing > 0; i++) {
@@ -111,9 +113,10 @@ bool berth_take(struct berth *berth, int64_t start, int64_t duration_s, int64_t 
     int64_t missing = tasks * berth->need.units;
     for (size_t i = 0; i < berth->reach->part_count && missing > 0; i++) {
         struct part *part = berth->reach->parts[i];
-        int64_t cores = i + 1 == berth->reach->part_count
-                            ? missing
-                            : min64(missing, timeline_offer(&part->cores, start, hole_for(berth, duration_s)));
+        int64_t cores =
+            i + 1 == berth->reach->part_count
+                ? missing
+                : min64(missing, timeline_offer(&part->cores, start, hole_for(berth, duration_s)));
         if (cores == 0)
             continue;
         timeline_take(&part->cores, start, (struct need){cores, duration_s});

@@ -35,7 +35,8 @@ static enum name_match match_index(struct job_name record, uint32_t tasks, int64
     /* Tasks that are alike may go by the name of the first. */
     int64_t first = 0;
     if (!whole)
-        return tasks > 1 && !(scan_count(&record.indices, &first) && index < first) ? MATCH_ARRAY : MATCH_NONE;
+        return tasks > 1 && !(scan_count(&record.indices, &first) && index < first) ? MATCH_ARRAY
+                                                                                    : MATCH_NONE;
     if (from_it == after_it)
         return MATCH_NONE;
     *nth = all - from_it;

@@ -193,7 +193,8 @@ static int64_t hole_now(const struct planner *planner)
             hole_s = max64(hole_s, berth_longest(berth, cluster->now, 1, 1, most_s));
     }
     if (cluster->backfill_resolution_s > 0)
-        hole_s -= (cluster->now + hole_s + planner->supply.margin_s) % cluster->backfill_resolution_s;
+        hole_s -=
+            (cluster->now + hole_s + planner->supply.margin_s) % cluster->backfill_resolution_s;
     hole_s -= hole_s % MINUTE_S;
     return hole_s > GRACE_S ? hole_s : 0;
 }
@@ -360,11 +361,11 @@ struct plan_probe plan_probe(const struct plan *plan, uint32_t queue, uint32_t v
 
     int64_t start;
     planner->effort = max64(planner->effort, PROBE_EFFORT);
+    probe.hole_s = hole_now(planner);
     if (first_berth(planner, plan->cluster->now, &start))
         probe.start = start;
     else
         probe.outcome = why_no_start(planner);
-    probe.hole_s = hole_now(planner);
     return probe;
 }
 

@@ -8,7 +8,7 @@ const struct plan_outcome_text plan_outcome_texts[] = {
     [PLAN_STARTS] = {"planned", "planned", "its turn comes"},
     [PLAN_CUT_SHORT] = {"cut_short", "not reached", "the plan was cut short to bound its cost"},
     [PLAN_BEYOND_HORIZON] = {"beyond_horizon", "not in sight",
-                             "the jobs ahead have no time limit, or fill the next 360 days"},
+                             "the start lies behind jobs without a time limit, or 360 days away"},
     [PLAN_CPUS_UNKNOWN] = {"cpus_unknown", "CPUs unknown",
                            "the scheduler does not show the queue's free CPUs"},
     [PLAN_QUEUE_STOPPED] = {"queue_stopped", "queue stopped", "the queue starts no jobs"},

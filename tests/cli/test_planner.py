@@ -33,7 +33,8 @@ def by_id(document):
 
 def row(number, cores, limit, start="N/A", priority=1, tasks="N/A", reason="Priority"):
     state = "PENDING" if start == "N/A" else "RUNNING"
-    return f"{number}|{tasks}|q|{state}|{cores}|1|{limit}|{NOW - 99}|{NOW - 99}|{start}|{priority}|0|{reason}\n"
+    times = f"{NOW - 99}|{NOW - 99}|{start}"
+    return f"{number}|{tasks}|q|{state}|{cores}|1|{limit}|{times}|{priority}|0|{reason}\n"
 
 
 @pytest.fixture(name="gap")
@@ -119,8 +120,9 @@ def test_a_job_that_cannot_start_is_told_why(queue, cores, walltime, can_run, wo
 def test_a_waiting_job_that_can_never_run_is_told_why():
     awkward = DATA / "slurm/awkward"
     (job,) = [job for job in ask(awkward, "pending")["jobs"] if job["reason"] == "PartitionTimeLimit"]
-    assert not ask(awkward, "estimate", "--job", job["id"])["can_run"]
-    assert "never, because the walltime is above" in output("--replay", awkward, "estimate", "--job", job["id"])
+    args = ["estimate", "--job", job["id"]]
+    assert not ask(awkward, *args)["can_run"]
+    assert "never, because the walltime is above" in output("--replay", awkward, *args)
 
 
 def test_slurms_parts_of_priority_are_shown():
@@ -137,7 +139,8 @@ def test_slurms_parts_of_priority_are_shown():
 def test_columns_that_a_later_sprio_adds_may_be_blank(tmp_path):
     changed = recordings.copy(ACCOUNTED, tmp_path / "changed")
     heading, *lines = (changed / "04-sprio.txt").read_text().splitlines(keepends=True)
-    widened = [heading[:34] + "  ACCOUNT" + heading[34:]] + [line[:34] + " " * 9 + line[34:] for line in lines]
+    widened = [heading[:34] + "  ACCOUNT" + heading[34:]]
+    widened += [line[:34] + " " * 9 + line[34:] for line in lines]
     write(changed / "04-sprio.txt", "".join(widened))
     assert ask(changed, "pending") == ask(ACCOUNTED, "pending")
 
@@ -171,7 +174,8 @@ def test_filters_choose_rows_and_leave_the_plan():
 def test_an_arrays_tasks_start_in_turn():
     # Three nodes take three tasks of two hours at a time; task 4 is held.
     first = ask(ACCOUNTED, "estimate", "--job", "1005")["job"]["planned_start"]
-    starts = [ask(ACCOUNTED, "estimate", "--job", f"1005_{task}")["job"]["planned_start"] for task in range(1, 11)]
+    starts = [ask(ACCOUNTED, "estimate", "--job", f"1005_{task}")["job"]["planned_start"]
+              for task in range(1, 11)]
     assert [start and (start - first) // HOUR for start in starts] == [0, 0, 0, None, 2, 2, 2, 4, 4, 4]
     assert "is held" in output("--replay", ACCOUNTED, "estimate", "--job", "1005_4")
     assert "is running" in output("--replay", ACCOUNTED, "estimate", "--job", "1001")
@@ -237,7 +241,8 @@ def test_past_use_comes_from_the_history_and_decays(tmp_path):
 
 def test_a_reason_cannot_steer_the_terminal(tmp_path):
     nodes = "q|up|1:00:00|n/a|0/8/0/8|32000|0|idle|wn1\n"
-    made = recordings.make(tmp_path / "made", [(SQUEUE, row(1, 1, "1:00", reason="a\x1b[2Jb")), (SINFO, nodes)])
+    job = row(1, 1, "1:00", reason="a\x1b[2Jb")
+    made = recordings.make(tmp_path / "made", [(SQUEUE, job), (SINFO, nodes)])
     for args in (["pending"], ["estimate", "--job", "1"]):
         assert r"a\x1b[2jb" in output("--replay", made, *args).lower()
 

@@ -52,7 +52,7 @@ def whole_node_workload(seed, node_count=12, job_count=40):
     """Wide and narrow jobs of any length, whose priorities have nothing to do with either."""
     rng = random.Random(seed)
     names = [f"wn{number:03}" for number in range(node_count)]
-    # Without bf_window_linear, Slurm blurs the ends of running jobs by up to half their time left.
+    # Without bf_window_linear, Slurm groups the ends of running jobs in windows that double.
     lines = [f"backfill=bf_window=20160,bf_resolution={RESOLUTION_S},bf_window_linear=1"]
     lines += [f"node {name} {NODE_CPUS}" for name in names]
     lines += [f'queue batch - "{" ".join(names)}" Default=YES', "boot"]
@@ -182,7 +182,8 @@ def test_priorities_and_shares_are_those_of_sprio_and_sshare(accounted):
 
     table = rows(accounted, "sshare", "-aPn", "-o", "User,NormShares,EffectvUsage,FairShare")
     shares = {user: [float(cell) for cell in cells] for user, *cells in table if user.endswith("001")}
-    assert {row["user"]: [row["share"], row["use"], row["factor"]] for row in document["fair_shares"]} == shares
+    listed = {row["user"]: [row["share"], row["use"], row["factor"]] for row in document["fair_shares"]}
+    assert len(shares) == 2 and listed == shares
 
 
 def test_the_model_gives_what_sprio_does_with_the_same_weights(accounted):
@@ -206,7 +207,6 @@ def test_array_tasks_go_by_the_names_that_squeue_shows(accounted):
 def test_the_hinted_walltime_starts_a_job_at_once(accounted):
     until(lambda: rows(accounted, "sinfo", "-hn", "wn003", "-o", "%T") in ([["idle"]], [["planned"]]))
     (queue,) = ask(accounted, "estimate", "--cores", "8", "--walltime", "3h")["queues"]
-    print(queue, accounted.run("sinfo").stdout)
     minutes = queue["walltime_to_start_now"] // 60
     assert 50 <= minutes < 60
 
