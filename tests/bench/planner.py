@@ -31,7 +31,8 @@ def make_recording(target: Path, widths: list[int], tasks: str, tangled: bool = 
     for number in range(50000):
         hours, minutes = divmod(rng.randrange(5, 1440), 60)
         jobs.append(f"{'N/A' if number % 10000 else tasks}|q{rng.randrange(QUEUES)}|PENDING|"
-                    f"{rng.choice(widths)}|1|{hours}:{minutes:02}:00|1|1|N/A|{rng.randrange(1, 10000)}|0|Priority")
+                    f"{rng.choice(widths)}|1|{hours}:{minutes:02}:00|1|1|N/A|"
+                    f"{rng.randrange(1, 10000)}|0|Priority")
     target.mkdir()
     (target / "squeue.txt").write_text("".join(f"{number}|{job}\n" for number, job in enumerate(jobs, 1)))
     (target / "sinfo.txt").write_text("".join(nodes))
