@@ -1,0 +1,179 @@
+#!/usr/bin/env python3
+"""What a run of glueq costs, as ratios of measurements taken side by side. Exits 1 on a miss.
+
+arc    ldif on the 51,280 jobs of a real Slurm recording, against NorduGrid ARC's collector
+scale  every backend at 100,000 and at 1,000,000 generated jobs
+width  200 queues, 50 VOs and 10,000 nodes against 4 queues, with 100,000 jobs
+live   real Slurm, Grid Engine and HTCondor with 20,000 waiting jobs, against their bare commands
+
+Needs GNU time; `arc` and `live` need nordugrid-arc-arex; `live` needs root, libslurm-perl and
+all that ./bootstrap check-live installs.
+"""
+
+import argparse
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from support import clusters, labs, recordings, schedulers, truth  # noqa: E402
+from support.program import DATA, GLUEQ  # noqa: E402
+
+ARC = Path(__file__).resolve().parent / "arc-collect"
+MB = 1e6
+Command = Sequence[object]
+
+
+@dataclass
+class Cost:
+    cpu_s: float  # its children's too
+    wall_s: float
+
+
+def words(command: Command) -> list[str]:
+    return [str(word) for word in command]
+
+
+def run_once(command: Command) -> Cost:
+    start = time.monotonic()
+    with subprocess.Popen(words(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {shlex.join(words(command))}")
+    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - start)
+
+
+def side_by_side(commands: Sequence[Command], rounds: int) -> list[Cost]:
+    """The median cost of each command, over rounds in which they take turns."""
+    runs = zip(*([run_once(command) for command in commands] for _ in range(rounds)))
+    return [
+        Cost(statistics.median(run.cpu_s for run in each), statistics.median(run.wall_s for run in each))
+        for each in runs
+    ]
+
+
+def peak_bytes(command: Command) -> int:
+    """Through GNU time: a child of Python would start with Python's own peak."""
+    done = subprocess.run(["time", "-f", "%M", *words(command)], stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE, check=True)
+    return 1024 * int(done.stderr.split()[-1])
+
+
+def report(what: str, value: float, target: float, detail: str) -> bool:
+    verdict = "ok" if value <= target else "MISS"
+    print(f"{what:38} {value:9.4g} (target {target:g}) {verdict:4}  {detail}", flush=True)
+    return value <= target
+
+
+def glueq(scratch: Path, settings: str, *args: object) -> Command:
+    """With a state directory of its own, so that the estimator reads, learns and writes."""
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    (home / "conf").write_text(settings)
+    return [GLUEQ, "-c", home / "conf", "--state-dir", home / "state", "--timeout", 600, *args]
+
+
+def against_arc(scratch: Path, _: str) -> bool:
+    big = DATA / "slurm/big"
+    path = recordings.stand_ins(big, scratch / "bin")
+    ours = glueq(scratch, f"[scheduler]\npath = {path}\n", "ldif")
+    queues = truth.read_truth(big / "truth.tsv")
+    peer = ["env", f"PATH={path}:/usr/bin:/bin", ARC, "slurm", f"slurm_bin_path={path}", *queues]
+    *glueqs, arc = side_by_side([ours] * 5 + [peer], 3)
+    cpu_s = statistics.median(cost.cpu_s for cost in glueqs)
+    return report("slurm/big: CPU against ARC", cpu_s / arc.cpu_s, 1 / 400,
+                  f"1/{arc.cpu_s / cpu_s:.0f}: {cpu_s * 1000:.0f} ms against {arc.cpu_s:.1f} s") & \
+        report("slurm/big: MB", peak_bytes(ours) / MB, 20, "")
+
+
+def generated(scratch: Path, scheduler: str, command: str, **sizes: int) -> Command:
+    """A run on a made-up cluster. A replay starts no command, so the cost is glueq's own."""
+    cluster = clusters.random_cluster(1, schedulers.PRINTERS[scheduler].FEATURES, **sizes)
+    recording = schedulers.record(scheduler, cluster, Path(tempfile.mkdtemp(dir=scratch)) / "recording")
+    return glueq(scratch, schedulers.vo_sections(cluster), "--replay", recording, command)
+
+
+def scale(scratch: Path, scheduler: str) -> bool:
+    counts = (100_000, 1_000_000)
+    commands = [generated(scratch, scheduler, "ldif", jobs=jobs, queues=4, nodes=1000) for jobs in counts]
+    small, large = side_by_side(commands, 3)
+    low, high = map(peak_bytes, commands)
+    return report(f"{scheduler}: CPU for 10 times the jobs", large.cpu_s / small.cpu_s, 12,
+                  f"{small.cpu_s:.2f} s, then {large.cpu_s:.2f} s") & \
+        report(f"{scheduler}: bytes for each further job", (high - low) / (counts[1] - counts[0]), 128,
+               f"{low / MB:.0f} MB, then {high / MB:.0f} MB")
+
+
+def width(scratch: Path, scheduler: str) -> bool:
+    # Stateless `status` computes every figure and writes little; the stored snapshot is output too.
+    narrow, wide = side_by_side([
+        [*generated(scratch, scheduler, "status", jobs=100_000, **sizes), "--no-state"]
+        for sizes in ({"queues": 4, "nodes": 100}, {"queues": 200, "nodes": 10_000, "groups": 50})
+    ], 7)
+    return report(f"{scheduler}: CPU for 200 queues", wide.cpu_s / narrow.cpu_s, 3,
+                  f"{narrow.cpu_s:.3f} s, then {wide.cpu_s:.3f} s")
+
+
+def inside_lab(scratch: Path, backend: str, queues: Sequence[str]) -> bool:
+    run_once(glueq(scratch, "", "--backend", backend, "record", scratch / "recording"))
+    bare = [
+        ["env", "LC_ALL=C", "TZ=UTC0", *shlex.split(row["command"])]
+        for row in recordings.rows(scratch / "recording") if row["exit"] == "0"
+    ]
+    ours, *others = side_by_side([glueq(scratch, "", "--backend", backend, "ldif"), *bare], 11)
+    cpu_s, wall_s = sum(cost.cpu_s for cost in others), max(cost.wall_s for cost in others)
+    program = next(recordings.rows(scratch / "recording"))["argv"][0]
+    directory = Path(shutil.which(program) or program).parent
+    arc = run_once([ARC, backend, f"{backend}_bin_path={directory}", *queues])
+    return report(f"live {backend}: CPU", ours.cpu_s / cpu_s, 1.25,
+                  f"{ours.cpu_s:.2f} s against {cpu_s:.2f} s; ARC takes {arc.cpu_s:.1f} s") & \
+        report(f"live {backend}: wall time", ours.wall_s / wall_s, 1.25,
+               f"{ours.wall_s:.2f} s against {wall_s:.2f} s")
+
+
+def live(_: Path, backend: str) -> bool:
+    with labs.lab(backend) as lab:
+        lab.control("load", "big", 20_000, timeout=1800)
+        command: list[Any] = ["env", f"GLUEQ_BUILD={lab.directory}", sys.executable, Path(__file__).resolve()]
+        done = lab.run(*command, "--inside", backend, *truth.read_truth(lab.truth), stdout=None, stderr=None,
+                       timeout=1800)
+    return bool(done.returncode == 0)
+
+
+def main() -> int:
+    parts: dict[str, tuple[Callable[[Path, str], bool], list[str]]] = {
+        "arc": (against_arc, ["slurm"]),
+        "scale": (scale, list(schedulers.PRINTERS)),
+        "width": (width, list(schedulers.PRINTERS)),
+        "live": (live, ["slurm", "sge", "condor"]),
+    }
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    parser.add_argument("--only", metavar="SCHEDULER")
+    parser.add_argument("--inside", nargs="+", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.inside:
+        with tempfile.TemporaryDirectory() as scratch:
+            return 0 if inside_lab(Path(scratch), args.inside[0], args.inside[1:]) else 1
+    if not set(args.parts) <= parts.keys():
+        parser.error(f"the parts are {', '.join(parts)}")
+
+    met = True
+    for measure, names in (parts[name] for name in args.parts or parts):
+        for name in names:
+            if args.only in (None, name):
+                with tempfile.TemporaryDirectory() as scratch:
+                    met &= measure(Path(scratch), name)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
