@@ -22,7 +22,6 @@ GLUEQ_LIBS = libglueq.a libbase.a $(LIBRARIES_LIBS)
 
 glueq_SOURCES =
 glueq_LDADD = $(GLUEQ_LIBS)
-glueq_LDFLAGS = -Wl,--whole-archive,libglueq.a,--no-whole-archive
 
 tests_unit_run_SOURCES = tests/unit/main.c tests/unit/unit.h
 tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'

@@ -3,8 +3,7 @@
 
 #include "backends/backend.h"
 
-#define BACKEND_COUNT 5
-
-extern const struct backend *const backends[BACKEND_COUNT];
+/* Ends in NULL. */
+extern const struct backend *const backends[];
 
 #endif

@@ -9,9 +9,8 @@
 struct config *survey_config_new(void)
 {
     struct config *config = config_new();
-    for (size_t i = 0; i < BACKEND_COUNT; i++)
-        if (backends[i])
-            config_allow_backend(config, backends[i]->name, backends[i]->section);
+    for (size_t i = 0; backends[i]; i++)
+        config_allow_backend(config, backends[i]->name, backends[i]->section);
     return config;
 }
 
@@ -46,9 +45,7 @@ const struct backend *survey_backend(const struct runner *runner, const struct c
     const struct backend *found = NULL;
     struct buffer names = {0};
     *ambiguous = false;
-    for (size_t i = 0; i < BACKEND_COUNT; i++) {
-        if (!backends[i])
-            continue;
+    for (size_t i = 0; backends[i]; i++) {
         if (chosen ? !text_equal(chosen, backends[i]->name) : !is_present(backends[i], runner))
             continue;
         buffer_printf(&names, "%s%s", found ? ", " : "", backends[i]->name);

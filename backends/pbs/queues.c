@@ -201,7 +201,8 @@ int pbs_finish_queues(struct pbs_queues *queues, bool server_answered, struct er
     if (queues->count == 0)
         return fail(err, "qstat -Qf lists no queues");
     server_answered = server_answered && queues->server_listing.count > 0;
-    for (struct pbs_queue *own = queues->queues; own < queues->queues + queues->count; own++) {
+    for (struct pbs_queue *own = queues->queues; own != END_OF(queues->queues, queues->count);
+         own++) {
         pbs_apply_limits(&own->limits, server_answered ? &queues->server.limits : NULL,
                          &queues->cluster->queues[own->index]);
         if (server_answered)

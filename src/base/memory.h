@@ -7,6 +7,8 @@
 #include "base/error.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* Just past the last item. An empty array may be NULL, to which C lets us add not even 0. */
+#define END_OF(array, count) ((count) ? (array) + (count) : (array))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
 _Noreturn void out_of_memory(void);

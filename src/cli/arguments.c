@@ -48,8 +48,7 @@ static bool takes_next_word(const char *word)
 {
     const struct cli_option *option = find_option(common_options, word);
     for (size_t i = 0; !option && i < cli_command_count; i++)
-        if (cli_commands[i])
-            option = find_option(cli_commands[i]->options, word);
+        option = find_option(cli_commands[i]->options, word);
     return option && option->value && !strchr(word, '=');
 }
 
@@ -64,7 +63,7 @@ static int choose_command(const char *word, struct invocation *call)
 {
     const char **names = xcalloc(cli_command_count + 1, sizeof *names);
     for (size_t i = 0; i < cli_command_count; i++) {
-        names[i] = cli_commands[i] ? cli_commands[i]->name : "";
+        names[i] = cli_commands[i]->name;
         if (text_equal(word, names[i]))
             call->command = cli_commands[i];
     }

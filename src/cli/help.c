@@ -26,8 +26,7 @@ void help_for_program(struct buffer *out)
                          "Asks PBS, Slurm, LSF, Grid Engine or HTCondor how its queues are doing,\n"
                          "and publishes the answer in GLUE terms.\n\nCommands:\n");
     for (size_t i = 0; i < cli_command_count; i++)
-        if (cli_commands[i])
-            buffer_printf(out, "  %-11s %s\n", cli_commands[i]->name, cli_commands[i]->summary);
+        buffer_printf(out, "  %-11s %s\n", cli_commands[i]->name, cli_commands[i]->summary);
     add_options(out, "Options, before or after the command", common_options);
     buffer_add_text(out,
                     "\nExit status: 0 done, 1 the scheduler, a file or a destination failed,\n"

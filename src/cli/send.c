@@ -1,7 +1,6 @@
 #include "apmon/address.h"
 #include "cli/outputs.h"
-
-extern reading_sender __attribute__((weak)) send_ldap;
+#include "deliver/ldap_push.h"
 
 static enum exit_status run(struct invocation *call)
 {
@@ -14,7 +13,8 @@ static enum exit_status run(struct invocation *call)
     int protocol = setting_choice(call->operands[0], protocols, &call->error);
     struct apmon_address address;
     if (protocol < 0 ||
-        (protocol == APMON && apmon_parse_address(destination, &address, &call->error) < 0))
+        (protocol == APMON && apmon_parse_address(destination, &address, &call->error) < 0) ||
+        (protocol == LDAP && ldap_push_check(destination, call->config, &call->error) < 0))
         return EXIT_USAGE;
 
     struct reading reading;

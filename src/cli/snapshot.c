@@ -4,9 +4,6 @@
 #include "cli/outputs.h"
 #include "history/store.h"
 
-extern reading_renderer __attribute__((weak)) render_ldif, render_report;
-extern reading_sender __attribute__((weak)) send_ldap;
-
 struct delivery {
     struct invocation *call;
     const struct reading *reading;

@@ -48,7 +48,8 @@ static void add_sample(struct parameters *list, const struct sample *sample)
     add_number(list, "net_is_node_scoped", true);
     add_number(list, "gpu_is_node_scoped", sample->gpu_is_node_scoped);
 
-    for (const struct gpu *gpu = sample->gpus.of; gpu < sample->gpus.of + sample->gpus.count; gpu++)
+    for (const struct gpu *gpu = sample->gpus.of;
+         gpu != END_OF(sample->gpus.of, sample->gpus.count); gpu++)
         for (size_t i = 0; i < GPU_FIGURE_COUNT; i++) {
             char name[64];
             snprintf(name, sizeof name, "gpu%d_%s", gpu->index, gpu_figure_names[i]);

@@ -56,8 +56,8 @@ int64_t berth_earliest(struct berth *berth, int64_t not_before)
     int64_t start = berth_first_cpus(berth);
     while (!is_hopeless(berth, start)) {
         int64_t allowed = max64(start, not_before);
-        for (const struct cap *cap = berth->caps.of; cap < berth->caps.of + berth->caps.count;
-             cap++)
+        for (const struct cap *cap = berth->caps.of;
+             cap != END_OF(berth->caps.of, berth->caps.count); cap++)
             allowed = timeline_earliest(cap->places, allowed,
                                         (struct need){cap->units, berth->need.duration_s});
         if (allowed == start)
@@ -73,7 +73,8 @@ int64_t berth_room(const struct berth *berth, int64_t start, int64_t duration_s)
     for (size_t i = 0; i < berth->reach->part_count; i++)
         cores += timeline_offer(&berth->reach->parts[i]->cores, start, hole_for(berth, duration_s));
     int64_t tasks = cores / berth->need.units;
-    for (const struct cap *cap = berth->caps.of; cap < berth->caps.of + berth->caps.count; cap++)
+    for (const struct cap *cap = berth->caps.of; cap != END_OF(berth->caps.of, berth->caps.count);
+         cap++)
         tasks = min64(tasks, timeline_offer(cap->places, start, duration_s) / cap->units);
     return tasks;
 }
@@ -123,7 +124,8 @@ bool berth_take(struct berth *berth, int64_t start, int64_t duration_s, int64_t 
         overtakes |= part->awaited_until > start;
         missing -= cores;
     }
-    for (const struct cap *cap = berth->caps.of; cap < berth->caps.of + berth->caps.count; cap++)
+    for (const struct cap *cap = berth->caps.of; cap != END_OF(berth->caps.of, berth->caps.count);
+         cap++)
         timeline_take(cap->places, start, (struct need){tasks * cap->units, duration_s});
     return overtakes;
 }

@@ -19,7 +19,8 @@ struct job_name job_name_parse(const char *name)
 
     const char *throttle = memchr(list, '%', parsed.indices_length);
     int64_t most;
-    if (throttle++ && scan_count(&throttle, &most) && most > 0)
+    const char *digits = throttle ? throttle + 1 : "";
+    if (scan_count(&digits, &most) && most > 0)
         parsed.throttle = most;
     return parsed;
 }

@@ -120,7 +120,8 @@ bool priorities_need_model(const struct cluster *cluster, const struct config *c
     if (config->priority.always_model)
         return true;
     bool any_queued = false, any_shown = false;
-    for (const struct job *job = cluster->jobs; job < cluster->jobs + cluster->job_count; job++) {
+    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
+         job++) {
         if (!isnan(job->priority) && job->priority != 0)
             return false;
         any_queued |= job->state == JOB_QUEUED;
@@ -135,7 +136,7 @@ static void model_priorities(struct ranking *ranking, struct ranked_job *ranks, 
 {
     const struct priority_config *model = &config->priority;
     uint32_t *group_of = model_shares(ranking, cluster, config, past_use);
-    for (struct ranked_job *rank = ranks; rank < ranks + count; rank++) {
+    for (struct ranked_job *rank = ranks; rank != END_OF(ranks, count); rank++) {
         const struct job *job = &cluster->jobs[rank->job];
         rank->age_points = model->weight_age * age_factor(job, cluster->now, model->max_age_s);
         rank->fairshare_points =

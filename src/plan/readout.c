@@ -27,7 +27,7 @@ const struct plan_outcome_text plan_outcome_texts[] = {
 static int64_t tasks_started_by(const struct booking *bookings, size_t count, int64_t time)
 {
     int64_t tasks = 0;
-    for (const struct booking *one = bookings; one < bookings + count && one->start <= time;
+    for (const struct booking *one = bookings; one != END_OF(bookings, count) && one->start <= time;
          one++) {
         int64_t round_s = (one->end - one->start) / one->rounds;
         tasks += one->tasks * min64((time - one->start) / round_s + 1, one->rounds);

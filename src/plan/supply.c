@@ -90,7 +90,8 @@ static void order_parts(struct supply *supply, const struct cluster *cluster, en
 {
     int64_t *of_set = xcalloc(cluster->queue_set_count, sizeof *of_set);
     int64_t *of_queue = xcalloc(cluster->queue_count, sizeof *of_queue);
-    for (const struct job *job = cluster->jobs; job < cluster->jobs + cluster->job_count; job++)
+    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
+         job++)
         if (job->state == state)
             of_set[job->queues] += min64((int64_t)job->cores * job->tasks, CORES_LIMIT);
     for (size_t set = 0; set < cluster->queue_set_count; set++)
@@ -102,8 +103,8 @@ static void order_parts(struct supply *supply, const struct cluster *cluster, en
     for (size_t queue = 0; queue < supply->reach_count; queue++)
         for (size_t i = 0; i < supply->reaches[queue].part_count; i++)
             supply->reaches[queue].parts[i]->demand += of_queue[queue];
-    for (struct reach *reach = supply->reaches; reach < supply->reaches + supply->reach_count;
-         reach++)
+    for (struct reach *reach = supply->reaches;
+         reach != END_OF(supply->reaches, supply->reach_count); reach++)
         if (reach->part_count > 1)
             qsort(reach->parts, reach->part_count, sizeof(struct part *), compare_demand);
     free(of_set);
@@ -144,7 +145,7 @@ static void release_running(struct supply *supply, const struct booking *running
     struct claim *claims = line_up(supply, running, count);
     struct release *releases = NULL;
     size_t release_count = 0;
-    for (const struct claim *claim = claims; claim < claims + count; claim++) {
+    for (const struct claim *claim = claims; claim != END_OF(claims, count); claim++) {
         int64_t left = claim->job->cores;
         for (size_t i = 0; i < claim->choices; i++) {
             struct part *part = supply->reaches[claim->job->queue].parts[i];
@@ -157,7 +158,8 @@ static void release_running(struct supply *supply, const struct booking *running
         }
     }
     /* The rest is held by jobs beyond their cores, for memory or as whole nodes. */
-    for (struct part *part = supply->parts; part < supply->parts + supply->part_count; part++)
+    for (struct part *part = supply->parts; part != END_OF(supply->parts, supply->part_count);
+         part++)
         if (part->busy_cpus > 0)
             *APPEND(releases, release_count) = (struct release){
                 part, part->last_end ? part->last_end : UNLIMITED, part->busy_cpus};

@@ -67,7 +67,8 @@ static void add_chart(struct buffer *out, const struct plan *plan, int64_t cpus_
 static bool add_tally(struct buffer *out, const struct plan *plan)
 {
     int64_t placed = 0, backfilled = 0, unplaced[PLAN_OUTCOME_COUNT] = {0}, waiting = 0;
-    for (const struct planned_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
+    for (const struct planned_job *job = plan->jobs; job != END_OF(plan->jobs, plan->job_count);
+         job++) {
         uint32_t tasks = plan->cluster->jobs[job->rank.job].tasks;
         waiting += tasks;
         placed += job->planned_tasks;

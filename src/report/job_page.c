@@ -217,7 +217,7 @@ static void add_gpus(struct buffer *out, const struct job_log *log)
     if (log->gpu_count == 0)
         return;
     buffer_add_text(out, "<div class=\"card\"><h3>GPUs</h3><dl class=\"rows\">\n");
-    for (const struct job_gpu *gpu = log->gpus; gpu < log->gpus + log->gpu_count; gpu++) {
+    for (const struct job_gpu *gpu = log->gpus; gpu != END_OF(log->gpus, log->gpu_count); gpu++) {
         buffer_printf(out, "<div><dt>GPU %" PRId64 "</dt><dd>", gpu->index);
         chart_add_text(out, gpu->name);
         buffer_printf(out, "%s</dd></div>\n",

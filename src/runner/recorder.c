@@ -138,7 +138,7 @@ static int add_row(struct recorder *recorder, const struct command *command, con
 int recorder_end(struct recorder *recorder, struct answer *answers, size_t count, struct error *err)
 {
     int result = 0;
-    for (struct answer *answer = answers; answer < answers + count; answer++) {
+    for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
         const struct command *command = answer->command;
         char *name = file_name(command, recorder->recorded, "txt");
         if (close(answer->copy_fd) < 0 || answer->copy_errno)

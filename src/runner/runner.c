@@ -76,7 +76,7 @@ static int replay(const struct runner *runner, struct answer *answers, size_t co
 {
     static const struct recorded_command accounts = {.stdout_file = RECORDING_ACCOUNTS};
     const struct recording *recording = runner->recording;
-    for (struct answer *answer = answers; answer < answers + count; answer++) {
+    for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
         if (!answer->command->in_child)
             recording_play(recording, recording_find(recording, answer->command->argv), answer);
         else if (faccessat(recording->directory, RECORDING_ACCOUNTS, F_OK, 0) == 0)

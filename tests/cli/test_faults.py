@@ -86,7 +86,8 @@ class Scenario:
 
     def judge(self, path, timeout, must_succeed):
         mark = str(uuid.uuid4())
-        done = glueq("--backend", self.backend, "--timeout", timeout, "json", env={"PATH": str(path), "MARK": mark})
+        env = {"PATH": str(path), "MARK": mark}
+        done = glueq("--backend", self.backend, "--timeout", timeout, "json", env=env)
         assert_none_left(mark)
         if done.returncode != 0 and not must_succeed:
             assert_fails(done)
@@ -99,7 +100,8 @@ class Scenario:
             for name, value in figures.items():
                 # Stand-ins run at today's date, which moves jobs between deferred and queued.
                 if not name.startswith(("Deferred", "Queued")):
-                    assert published[queue][name] in ([value] if must_succeed else [value, "None"]), (queue, name)
+                    allowed = [value] if must_succeed else [value, "None"]
+                    assert published[queue][name] in allowed, (queue, name)
 
 
 @pytest.fixture(scope="module", params=SCENARIOS)
@@ -186,7 +188,9 @@ def test_commands_run_side_by_side(tmp_path):
     assert output("json", env={"PATH": str(recordings.stand_ins(BUSY, tmp_path / "bin", meet))})
 
 
-@pytest.mark.parametrize("redirection, cause", [(">&-", "Bad file descriptor"), (">/dev/full", "No space left")])
+@pytest.mark.parametrize(
+    "redirection, cause", [(">&-", "Bad file descriptor"), (">/dev/full", "No space left")]
+)
 @pytest.mark.parametrize("command", ["status", "ldif", "xml", "json"])
 def test_stdout_closed_or_full(tmp_path, command, redirection, cause):
     done = run("sh", "-c", f'exec "$@" {redirection}', "sh", GLUEQ, "-c", os.devnull, "--replay", BUSY,

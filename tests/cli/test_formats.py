@@ -104,7 +104,7 @@ def decode_apmon(datagram):
         length = take(">i")
         return take(f"{length}s{-length % 4}x").decode()
 
-    header, _instance, _sequence, cluster, node = text(), take(">i"), take(">i"), text(), text()
+    header, _, cluster, node = text(), take("8s"), text(), text()  # the sender's number and its count
     readers = {0: text, 2: lambda: take(">i"), 5: lambda: take(">d")}
     parameters = {text(): readers[take(">i")]() for _ in range(take(">i"))}
     time = take(">i")

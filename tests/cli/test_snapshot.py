@@ -103,7 +103,8 @@ def test_a_fresh_snapshot_spares_the_scheduler(site):
 def test_max_age(tmp_path, age, fresh):
     options = ("-c", write(tmp_path / "conf", "[snapshot]\nmax_age = 60"), "--state-dir", tmp_path / "state")
     first = output(*options, "--replay", BUSY, "json")
-    assert glueq(*options, "--replay", outage_at(tmp_path, NOW + age), "json").stdout == (first if fresh else "")
+    done = glueq(*options, "--replay", outage_at(tmp_path, NOW + age), "json")
+    assert done.stdout == (first if fresh else "")
 
 
 @pytest.mark.parametrize("age, repeated", [(600, True), (601, False), (-86400, False)])
@@ -117,7 +118,8 @@ def test_ldif_repeats_the_last_good_figures_then_says_no_data(tmp_path, age, rep
     if repeated:
         assert published == truth.read_ldif(good)
     else:
-        assert {(queue["Status"], queue["WaitingJobs"]) for queue in published.values()} == {("Closed", "444444")}
+        states = {(queue["Status"], queue["WaitingJobs"]) for queue in published.values()}
+        assert states == {("Closed", "444444")}
 
 
 def test_stored_format_version_1_opens(tmp_path):

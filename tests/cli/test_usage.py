@@ -77,7 +77,8 @@ def test_several_schedulers_are_named(tmp_path):
 def test_bash_completion(words, offered):
     script = f"""source "$1"; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
         _glueq "$2"; echo "${{COMPREPLY[*]}}" """
-    assert run("bash", "-c", script, "-", TOP / "contrib/bash-completion/glueq", GLUEQ).stdout == offered + "\n"
+    done = run("bash", "-c", script, "-", TOP / "contrib/bash-completion/glueq", GLUEQ)
+    assert done.stdout == offered + "\n"
 
 
 def test_the_example_configuration_is_valid_with_every_line_in_use(tmp_path):
@@ -114,7 +115,8 @@ def test_check_finds_what_cron_lacks(tmp_path):
         return f'[ "$SLURM_CONF" ] || {{ echo no slurm.conf >&2; exit 1; }}; cat {output}'
 
     done = check(tmp_path, replace=needs_variable, env={"SLURM_CONF": "/x"})
-    assert done.returncode == 1 and re.search("^problem .*cron.*no slurm.conf\n.*environment", done.stdout, re.M)
+    assert done.returncode == 1
+    assert re.search("^problem .*cron.*no slurm.conf\n.*environment", done.stdout, re.M)
     assert check(tmp_path, "[environment]\nSLURM_CONF = /x", needs_variable).returncode == 0
     text = output("check", env={"PATH": str(tmp_path / "bin"), "SLURM_CONF": "/x"})
     assert f"set path = {tmp_path}/bin" in text and "no VO is configured" in text

@@ -30,7 +30,8 @@ def test_configure_and_make_install_from_the_tarball(tarball, tmp_path):
         ./configure -q --prefix={tmp_path}/prefix; make -s install; cd ..; rm -r glueq-*/""", tmp_path, QUICK)
     programs = tmp_path / "prefix/bin"
     truth.assert_true(
-        BUSY / "truth.tsv", lambda form: run(programs / "glueq", "-c", os.devnull, "--replay", BUSY, form, cwd="/"))
+        BUSY / "truth.tsv",
+        lambda form: run(programs / "glueq", "-c", os.devnull, "--replay", BUSY, form, cwd="/"))
     assert run(programs / "glueq-meter", "--", "sh", "-c", "exit 7", cwd=tmp_path).returncode == 7
 
 
@@ -48,12 +49,13 @@ def test_debian_packages(tarball, tmp_path):
 
     # Overlays keep the packages, their account and their files off this machine.
     recordings.stand_ins(BUSY, tmp_path / "bin")
-    write(tmp_path / "five-lines", "[ce]\nhost = ce.example.org\nsite = EXAMPLE\n[vo atlas]\ngroups = 61001\n")
+    write(tmp_path / "five-lines", "[ce]\nhost = ce.example.org\nsite = TEST\n[vo atlas]\ngroups = 61001\n")
     ldif = shell(f"""
         mkdir layers; mount -t tmpfs tmpfs layers
         for top in etc usr var; do
             mkdir layers/$top layers/$top.work
-            mount -t overlay -o lowerdir=/$top,upperdir=$PWD/layers/$top,workdir=$PWD/layers/$top.work none /$top
+            layer=$PWD/layers/$top
+            mount -t overlay -o lowerdir=/$top,upperdir=$layer,workdir=$layer.work none /$top
         done
         mount -t tmpfs -o mode=755 tmpfs /run
         dpkg -i glueq_*.deb glueq-meter_*.deb >&2

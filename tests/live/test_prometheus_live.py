@@ -34,7 +34,8 @@ def scrape(port):
 
 def test_node_exporter_serves_what_snapshot_writes(tmp_path):
     path = recordings.stand_ins(DATA / "slurm/busy", tmp_path / "bin")
-    config = write(tmp_path / "conf", f"[scheduler]\npath = {path}\n[snapshot]\nprometheus = {tmp_path}/g.prom")
+    settings = f"[scheduler]\npath = {path}\n[snapshot]\nprometheus = {tmp_path}/g.prom"
+    config = write(tmp_path / "conf", settings)
     assert glueq("-c", config, "snapshot").returncode == 0
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -46,4 +47,5 @@ def test_node_exporter_serves_what_snapshot_writes(tmp_path):
             lines = scrape(port)
         finally:
             exporter.kill()
-    assert {"node_textfile_scrape_error 0", "glueq_up 1", 'glueq_queue_waiting_jobs{queue="long"} 35'} <= set(lines)
+    assert {"node_textfile_scrape_error 0", "glueq_up 1"} <= set(lines)
+    assert 'glueq_queue_waiting_jobs{queue="long"} 35' in lines

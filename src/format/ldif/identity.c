@@ -152,7 +152,7 @@ static void list_fqans(struct identity *identity, const struct config *config)
 {
     struct names seen = {0};
     identity->fqans = arena_alloc(&identity->arena, (config->vo_count + 1) * sizeof(const char **));
-    for (const struct vo_config *vo = config->vos; vo && vo < config->vos + config->vo_count;
+    for (const struct vo_config *vo = config->vos; vo != END_OF(config->vos, config->vo_count);
          vo++) {
         size_t count = 0;
         while (vo->fqans && vo->fqans[count])

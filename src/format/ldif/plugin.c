@@ -125,7 +125,8 @@ static void write_update(struct ldif_writer *writer, const struct ldif_entry *en
     ldif_verbatim(writer, "dn", entry->dn);
     if (as_change)
         ldif_verbatim(writer, "changetype", "modify");
-    for (const struct attribute *next = list->items; next < list->items + list->count; next++) {
+    for (const struct attribute *next = list->items; next != END_OF(list->items, list->count);
+         next++) {
         if (next->assumed || (attribute_is_absent(next) && !must_go(next, entry)))
             continue;
         if (as_change)
