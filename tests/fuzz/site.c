@@ -1,0 +1,184 @@
+#include "tests/fuzz/site.h"
+
+#include <stdlib.h>
+
+#include "aggregate/aggregate.h"
+#include "aggregate/overrides.h"
+#include "aggregate/vos.h"
+#include "backends/survey.h"
+#include "base/number.h"
+#include "config/file.h"
+#include "estimate/estimator.h"
+#include "estimate/stored.h"
+#include "format/advice.h"
+#include "format/pending.h"
+#include "report/dashboard.h"
+
+bool site_configure(struct site *site, const struct input *input)
+{
+    *site = (struct site){.input = input, .config = survey_config_new()};
+    site->estimator = xcalloc(1, sizeof *site->estimator);
+    const struct input_part *file = input_part(input, "glueq.conf");
+    struct error err;
+    return config_parse(site->config, file->name, file->bytes, file->length, &err) == 0;
+}
+
+void site_free(struct site *site)
+{
+    estimator_close(site->estimator);
+    snapshot_free(site->snapshot);
+    cluster_free(site->cluster);
+    config_free(site->config);
+    warnings_free(&site->warnings);
+}
+
+static void check_figures(const struct figures *figures)
+{
+    const int64_t *of = figures->of;
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        EXPECT(of[figure] >= 0 || (of[figure] == UNKNOWN && !figure_table[figure].adds_up));
+    EXPECT(of[FIGURE_TOTAL_JOBS] == of[FIGURE_RUNNING_JOBS] + of[FIGURE_WAITING_JOBS]);
+    EXPECT(of[FIGURE_WAITING_JOBS] == of[FIGURE_QUEUED_JOBS] + of[FIGURE_HELD_JOBS] +
+                                          of[FIGURE_DEFERRED_JOBS] + of[FIGURE_SUSPENDED_JOBS] +
+                                          of[FIGURE_OTHER_JOBS]);
+    EXPECT(of[FIGURE_ESTIMATED_RESPONSE_TIME] <= of[FIGURE_WORST_RESPONSE_TIME]);
+}
+
+static void check_snapshot(const struct snapshot *snapshot)
+{
+    const int64_t *of = snapshot->cluster.of;
+    check_figures(&snapshot->cluster);
+    EXPECT(of[FIGURE_TOTAL_CPUS] == UNKNOWN || of[FIGURE_FREE_CPUS] <= of[FIGURE_TOTAL_CPUS]);
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        const struct queue_view *queue = &snapshot->queues[i];
+        check_figures(&queue->figures);
+        EXPECT(queue->figures.of[FIGURE_TOTAL_JOBS] <= of[FIGURE_TOTAL_JOBS]);
+        for (size_t vo = 0; vo < queue->vo_count; vo++)
+            check_figures(&queue->vos[vo].figures);
+    }
+}
+
+static struct cluster *ask(struct site *site, const char *name)
+{
+    struct error err;
+    bool ambiguous;
+    EXPECT(config_choose_backend(site->config, name, &err) == 0);
+    site->config->scheduler.replay = "the input"; /* or Grid Engine's default files are read */
+    const struct environment nowhere = {.directories = WORDS("/dev/null")};
+    struct runner *runner = runner_open(&nowhere, 1);
+    const struct backend *backend = survey_backend(runner, site->config, &ambiguous, &err);
+
+    const char *text = input_part(site->input, "wants")->bytes;
+    int64_t wants = 0;
+    scan_count(&text, &wants);
+    err.message[0] = '\0';
+    struct cluster *cluster =
+        survey_cluster(backend, runner, site->config, (unsigned)wants, &site->warnings, &err);
+    EXPECT(cluster || err.message[0]);
+    runner_close(runner);
+    return cluster;
+}
+
+static void look(struct site *site)
+{
+    snapshot_free(site->snapshot);
+    site->snapshot = aggregate(site->cluster, site->config);
+    estimator_look(site->estimator, site->cluster, site->snapshot,
+                   is_due(site, STEP_LEARN) && estimator_can_learn(site->estimator, site->cluster));
+    estimator_publish(site->estimator, site->snapshot);
+    check_snapshot(site->snapshot);
+    overrides_apply_to_figures(site->snapshot, site->config);
+}
+
+bool site_survey(struct site *site, const char *backend)
+{
+    site->cluster = ask(site, backend);
+    if (!site->cluster)
+        return false;
+    vos_assign(site->cluster, site->config);
+    overrides_apply_to_model(site->cluster, site->config);
+    look(site);
+    return true;
+}
+
+static struct plan *make_plan(const struct site *site, const struct job *focus)
+{
+    return plan_make(site->cluster, site->config,
+                     (struct plan_options){.focus = focus, .effort = 20000});
+}
+
+static void list_pending(const struct site *site, struct buffer *out)
+{
+    const struct pending_filter all = {NOT_FOUND, NOT_FOUND, NULL};
+    struct plan *plan = make_plan(site, NULL);
+    for (size_t i = 0; i < plan->booking_count; i++)
+        EXPECT(plan->bookings[i].start >= site->cluster->now);
+    format_pending(plan, all, false, out);
+    format_pending_json(plan, all, out);
+    plan_free(plan);
+}
+
+static void advise(const struct site *site, struct buffer *out)
+{
+    const struct cluster *cluster = site->cluster;
+    struct job_advice of_job;
+    bool found =
+        cluster->job_count > 0 &&
+        advice_find_job(cluster, cluster->jobs[site->input->checksum % cluster->job_count].id,
+                        &of_job);
+    struct plan *plan = make_plan(site, found ? &cluster->jobs[of_job.job] : NULL);
+    if (found) {
+        advise_job(plan, site->estimator, &of_job);
+        format_job_advice(plan, &of_job, out);
+        format_job_advice_json(plan, &of_job, out);
+    }
+    struct advice advice = advise_new_job(plan, site->snapshot, site->estimator,
+                                          (struct new_job){2, 3600, NOT_FOUND, NOT_FOUND});
+    format_advice(plan, &advice, false, out);
+    format_advice_json(plan, &advice, out);
+    free(advice.queues);
+    plan_free(plan);
+}
+
+/* Ten minutes on, every other queued job has started. What is learned must be readable. */
+static void learn(struct site *site)
+{
+    struct cluster *cluster = site->cluster;
+    cluster->now = min64(cluster->now + 600, TIME_LIMIT);
+    for (size_t i = 0; i < cluster->job_count; i += 2)
+        if (cluster->jobs[i].state == JOB_QUEUED) {
+            cluster->jobs[i].state = JOB_RUNNING;
+            cluster->jobs[i].start_time = cluster->now - 60;
+        }
+    look(site);
+
+    struct buffer waits = {0}, watched = {0};
+    struct error err;
+    knowledge_encode(&site->estimator->knowledge, &waits);
+    watch_encode(&site->estimator->watch, &watched);
+    struct estimator *next = xcalloc(1, sizeof *next);
+    EXPECT(knowledge_decode(&next->knowledge, waits.bytes, waits.length, &err) == 0);
+    EXPECT(watch_decode(&next->watch, watched.bytes, watched.length, &err) == 0);
+    estimator_close(next);
+    buffer_free(&waits);
+    buffer_free(&watched);
+}
+
+void site_use(struct site *site)
+{
+    struct buffer out = {0};
+    site_publish(site, site->snapshot);
+    if (is_due(site, STEP_PENDING))
+        list_pending(site, &out);
+    if (is_due(site, STEP_ADVICE))
+        advise(site, &out);
+    if (is_due(site, STEP_DASHBOARD))
+        dashboard_add_page(&out, &(struct dashboard){.config = site->config,
+                                                     .now = site->cluster->now,
+                                                     .cluster = site->cluster,
+                                                     .snapshot = site->snapshot,
+                                                     .last_answer_time = UNKNOWN});
+    if (is_due(site, STEP_LEARN))
+        learn(site);
+    buffer_free(&out);
+}

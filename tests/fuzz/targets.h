@@ -1,0 +1,20 @@
+/* The fuzz targets. docs/fuzzing.md says what each covers. */
+#ifndef GLUEQ_FUZZ_TARGETS_H
+#define GLUEQ_FUZZ_TARGETS_H
+
+#include "tests/fuzz/input.h"
+
+/* Each gives true if the parsers accepted the input, and the code behind them ran. */
+bool fuzz_backend(const struct input *input, const char *name);
+bool fuzz_config(const struct input *input);
+bool fuzz_history(const struct input *input);
+bool fuzz_job_log(const struct input *input);
+bool fuzz_meter(const struct input *input);
+bool fuzz_recording(const struct input *input);
+bool fuzz_state(const struct input *input);
+bool fuzz_trace(const struct input *input);
+
+/* Runs the target of this name; any other name is taken for a backend's. */
+bool fuzz(const char *target, const char *bytes, size_t length, bool thorough);
+
+#endif
