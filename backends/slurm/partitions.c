@@ -202,8 +202,8 @@ static int check_not_empty(void *context, struct error *err)
 
 struct command slurm_partitions_command(struct slurm_partitions *partitions, bool long_state)
 {
-    static const char *const complete[] = {SINFO, FIELDS_WITH("StateComplete"), NULL};
-    static const char *const old[] = {SINFO, FIELDS_WITH("StateLong"), NULL};
+    static const char *const complete[] = {SINFO, (FIELDS_WITH("StateComplete")), NULL};
+    static const char *const old[] = {SINFO, (FIELDS_WITH("StateLong")), NULL};
     partitions->long_state = long_state;
     partitions->lacks_state = false;
     return (struct command){.argv = long_state ? old : complete,

@@ -15,6 +15,12 @@ static inline int64_t max64(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+/* For numbers that are not negative and come from a file: the sum stops at INT64_MAX. */
+static inline int64_t capped_sum(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
 /* Reads the digits at *cursor and moves past them. False if there are none, or too many. */
 bool scan_count(const char **cursor, int64_t *count);
 /* Digits only, at most `limit`. */

@@ -29,7 +29,7 @@ static int64_t total_of(struct run run, const struct figures *cluster)
 {
     int64_t total = 0;
     for (enum part part = run.first; part <= run.last; part++)
-        total += drawn_value(part, cluster);
+        total = capped_sum(total, drawn_value(part, cluster));
     return total;
 }
 

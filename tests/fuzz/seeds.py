@@ -6,7 +6,6 @@ input.h and stand_ins.h give the format.
 
 import gzip
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -109,8 +108,7 @@ def config(scratch: Path) -> Iterator[Parts]:
     recording = printed("slurm", 1, scratch)
     yield {"glueq.conf": demo.read_bytes(), **answers(recording)}
     for glue in "12":
-        command = [program.GLUEQ, "--config", demo, "--replay", recording, "ldif", "--glue", glue]
-        static = subprocess.run(command, check=True, capture_output=True).stdout
+        static = program.output("--config", demo, "--replay", recording, "ldif", "--glue", glue).encode()
         yield {"static.ldif": static, **answers(recording)}
     for sample in sorted(CORPUS.glob("config/sample-*")):
         yield {"sample": sample.read_bytes(), **answers(recording)}

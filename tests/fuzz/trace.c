@@ -5,12 +5,17 @@
 #include "estimate/backtest.h"
 #include "tests/fuzz/targets.h"
 
-#define LOOKS 8 /* a backtest's cost grows with the time that it spans */
+#define LOOKS 32 /* a backtest's cost grows with the time that it spans */
 
 static void backtest(const struct trace *trace, bool jobs)
 {
-    int64_t span_s = trace->jobs[trace->job_count - 1].submit_time - trace->jobs[0].submit_time;
-    EXPECT(span_s >= 0);
+    int64_t span_s = 0;
+    for (size_t i = 0; i < trace->job_count; i++) {
+        const struct trace_job *job = &trace->jobs[i];
+        EXPECT(job->submit_time >= trace->jobs[0].submit_time);
+        span_s =
+            max64(span_s, job->submit_time - trace->jobs[0].submit_time + job->wait_s + job->run_s);
+    }
     struct buffer out = {0};
     struct backtest_options options = {.interval_s = max64(BACKTEST_INTERVAL_S, span_s / LOOKS),
                                        .jobs = jobs};

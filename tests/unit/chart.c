@@ -7,7 +7,7 @@
 #include "unit.h"
 
 #define MARCH 1740787200 /* 2025-03-01, a Saturday */
-#define DAY 86400
+#define DAY INT64_C(86400)
 
 static void assert_labels(struct axis axis, const char *expected)
 {

@@ -123,8 +123,8 @@ static int64_t requested_slots(const struct figures *figures)
 {
     if (OF(QUEUED_CORES) == UNKNOWN)
         return UNKNOWN;
-    return OF(QUEUED_CORES) + known_or(OF(HELD_CORES), 0) + known_or(OF(DEFERRED_CORES), 0) +
-           known_or(OF(OTHER_CORES), 0);
+    return capped_sum(capped_sum(OF(QUEUED_CORES), known_or(OF(HELD_CORES), 0)),
+                      capped_sum(known_or(OF(DEFERRED_CORES), 0), known_or(OF(OTHER_CORES), 0)));
 }
 
 void glue2_share_attributes(struct attributes *list, const struct figures *figures)

@@ -159,7 +159,7 @@ static int64_t count_nodes(const struct figures *cluster)
     int64_t nodes = UNKNOWN;
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         if (figure_table[figure].unit == UNIT_NODES && cluster->of[figure] != UNKNOWN)
-            nodes = known_or(nodes, 0) + cluster->of[figure];
+            nodes = capped_sum(known_or(nodes, 0), cluster->of[figure]);
     return nodes;
 }
 

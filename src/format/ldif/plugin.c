@@ -56,7 +56,7 @@ static void add_vo(struct figures *sum, const struct figures *vo)
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
         int64_t *value = &sum->of[figure];
         if (figure_table[figure].adds_up && *value != UNKNOWN && vo->of[figure] != UNKNOWN)
-            *value += vo->of[figure];
+            *value = capped_sum(*value, vo->of[figure]);
         else
             *value = max64(*value, vo->of[figure]);
     }
