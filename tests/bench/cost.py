@@ -113,9 +113,9 @@ def scale(scratch: Path, scheduler: str) -> bool:
 
 
 def width(scratch: Path, scheduler: str) -> bool:
-    # Stateless `status` computes every figure and writes little; the stored snapshot is output too.
+    # A stateless `snapshot` with no destination computes every figure, and writes nothing.
     narrow, wide = side_by_side([
-        [*generated(scratch, scheduler, "status", jobs=100_000, **sizes), "--no-state"]
+        [*generated(scratch, scheduler, "snapshot", jobs=100_000, **sizes), "--no-state"]
         for sizes in ({"queues": 4, "nodes": 100}, {"queues": 200, "nodes": 10_000, "groups": 50})
     ], 7)
     return report(f"{scheduler}: CPU for 200 queues", wide.cpu_s / narrow.cpu_s, 3,
@@ -141,7 +141,9 @@ def inside_lab(scratch: Path, backend: str, queues: Sequence[str]) -> bool:
 
 def live(_: Path, backend: str) -> bool:
     with labs.lab(backend) as lab:
-        lab.control("load", "big", 20_000, timeout=1800)
+        if backend != "slurm":
+            lab.control("up", env={"CONDOR_PREFIX": labs.condor_prefix()} if backend == "condor" else {})
+        lab.truth.write_text(lab.control("load", "big", 20_000, timeout=1800))
         command: list[Any] = ["env", f"GLUEQ_BUILD={lab.directory}", sys.executable, Path(__file__).resolve()]
         done = lab.run(*command, "--inside", backend, *truth.read_truth(lab.truth), stdout=None, stderr=None,
                        timeout=1800)

@@ -208,13 +208,26 @@ def history_times(state):
     return [line for line in text.splitlines() if line.startswith("T ")]
 
 
-def test_state_that_cannot_grow_costs_no_figures_and_no_data(tmp_path):
+def fill(_):
+    return ["prlimit", "--fsize=0"], "File too large"
+
+
+def make_read_only(state):
+    for path in [state, *state.rglob("*")]:
+        path.chmod(path.stat().st_mode & ~0o222)
+    # Root would write all the same.
+    return ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0), "Permission denied"
+
+
+@pytest.mark.parametrize("spoil", [fill, make_read_only])
+def test_state_that_cannot_be_written_costs_no_figures_and_no_data(tmp_path, spoil):
     options = (GLUEQ, "-c", os.devnull, "--replay", BUSY, "--state-dir", tmp_path)
     assert run(*options, "snapshot").returncode == 0
     before = state_files(tmp_path)
-    truth.assert_true(BUSY / "truth.tsv", lambda form: run("prlimit", "--fsize=0", *options, form))
-    done = run("prlimit", "--fsize=0", *options, "snapshot")
-    assert done.returncode == 1 and "snapshot.json: File too large" in done.stderr
+    wrapper, cause = spoil(tmp_path)
+    truth.assert_true(BUSY / "truth.tsv", lambda form: run(*wrapper, *options, form))
+    done = run(*wrapper, *options, "snapshot")
+    assert done.returncode == 1 and str(tmp_path) in done.stderr and cause in done.stderr
     assert state_files(tmp_path) == before
 
 

@@ -7,6 +7,19 @@ from pathlib import Path
 
 from support.program import BUILD, TOP, run
 
+CONDOR_PREFIX = Path("/var/cache/glueq/condor")
+
+
+def condor_prefix():
+    """Debian 13's HTCondor, unpacked once for each machine."""
+    if not CONDOR_PREFIX.exists():
+        CONDOR_PREFIX.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CONDOR_PREFIX.parent) as scratch:
+            done = run(TOP / "tests/live/labs/condor", "install", f"{scratch}/condor", timeout=900)
+            assert done.returncode == 0, done.stderr
+            Path(scratch, "condor").rename(CONDOR_PREFIX)
+    return str(CONDOR_PREFIX)
+
 
 class Lab:
     """One lab. Its directory is open to the lab's accounts, and holds copies of our programs."""
