@@ -18,12 +18,13 @@ static bool is_ipv6(const char *host)
     return inet_pton(AF_INET6, bare, &ignored) == 1;
 }
 
+/* The resolver would take a bare number, such as a port that lost its colon, for an address. */
 static bool is_name(const char *host)
 {
     for (const char *next = host; *next; next++)
         if (!isalnum((unsigned char)*next) && !strchr(".-_", *next))
             return false;
-    return *host != '\0';
+    return host[strspn(host, "0123456789")] != '\0';
 }
 
 static int malformed(const char *text, struct error *err)

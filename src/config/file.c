@@ -111,6 +111,9 @@ static int set_variable(struct config *config, const struct ini_entry *entry, st
     for (const char *next = entry->key; *next; next++)
         if (!isalnum((unsigned char)*next) && *next != '_')
             return fail(err, "'%s' is not the name of a variable", entry->key);
+    for (const char *next = entry->value; (next = strchr(next, '$')); next++)
+        if (isalpha((unsigned char)next[1]) || next[1] == '{')
+            return fail(err, "%s: no shell reads this file, so write out '%s'", entry->key, next);
     char *variable = xasprintf("%s=%s", entry->key, entry->value);
     *APPEND(config->environment, config->environment_count) =
         arena_strdup(&config->arena, variable);

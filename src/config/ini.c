@@ -110,6 +110,17 @@ static int split_entry(char *line, struct ini_entry *entry, struct error *err)
     return 0;
 }
 
+/* After a comma: whether the next line opens a section or sets a key. An item of a list can look
+ * much the same, as do /atlas/Role=pilot and an indented host:8884. */
+static bool starts_entry(const char *line)
+{
+    const char *first = line + strspn(line, " \t"), *end = first;
+    while (isalnum((unsigned char)*end) || (*end && strchr("_- \t\"'", *end)))
+        end++;
+    return *first == '[' || *end == '=' || (*end == ':' && !isdigit((unsigned char)end[1])) ||
+           (*end == ':' && first == line);
+}
+
 /* Joins a line that ends in a backslash to the next, and one that ends in a comma to a next
  * line that is no entry of its own. */
 static int next_line(char **cursor, size_t *number, struct buffer *joined, struct error *err)
@@ -120,11 +131,14 @@ static int next_line(char **cursor, size_t *number, struct buffer *joined, struc
         ++*number;
         if (cut_comment(line, err) < 0)
             return -1;
+        if (joined->length > 0 && isblank((unsigned char)*line) &&
+            !strchr(" \t,", joined->bytes[joined->length - 1]))
+            buffer_add_char(joined, ' ');
         line = text_trim(line);
         bool escaped = text_ends_with(line, "\\");
         buffer_add(joined, line, strlen(line) - escaped);
-        goes_on = escaped || (text_ends_with(line, ",") && *cursor &&
-                              !strchr("=[", (*cursor)[strcspn(*cursor, "=[\n")]));
+        goes_on = escaped ||
+                  (text_ends_with(buffer_text(joined), ",") && *cursor && !starts_entry(*cursor));
     }
     return 0;
 }

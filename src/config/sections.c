@@ -1,7 +1,9 @@
 #include "config/sections.h"
 
+#include <ldap.h>
 #include <string.h>
 
+#include "apmon/address.h"
 #include "base/text.h"
 
 #define SECTION(name)                                                                              \
@@ -52,6 +54,27 @@ static const struct setting vo_settings[] = {
 static const struct vo_config vo_defaults = {.max_running_jobs = UNKNOWN, .share = 1};
 SECTION(vo);
 
+static int setting_apmon_hosts(struct arena *arena, char *text, void *field, struct error *err)
+{
+    if (setting_list(arena, text, field, err) < 0)
+        return -1;
+    struct apmon_address address;
+    for (const char **host = *(const char ***)field; *host; host++)
+        if (apmon_parse_address(*host, &address, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int setting_ldap_uris(struct arena *arena, char *text, void *field, struct error *err)
+{
+    if (setting_list(arena, text, field, err) < 0)
+        return -1;
+    for (const char **uri = *(const char ***)field; *uri; uri++)
+        if (!ldap_is_ldap_url(*uri))
+            return fail(err, "expected a URI such as ldap://HOST:2170, found '%s'", *uri);
+    return 0;
+}
+
 static const struct setting snapshot_settings[] = {
     SETTING(snapshot_config, state_dir, setting_text),
     SETTING(snapshot_config, no_state, setting_flag),
@@ -63,9 +86,9 @@ static const struct setting snapshot_settings[] = {
     SETTING(snapshot_config, statuscmd, setting_text),
     SETTING(snapshot_config, prometheus, setting_text),
     SETTING(snapshot_config, report, setting_text),
-    SETTING(snapshot_config, apmon, setting_list),
+    SETTING(snapshot_config, apmon, setting_apmon_hosts),
     SETTING(snapshot_config, apmon_password_file, setting_text),
-    SETTING(snapshot_config, ldap, setting_list),
+    SETTING(snapshot_config, ldap, setting_ldap_uris),
     {0},
 };
 static const struct snapshot_config snapshot_defaults = {.stale_after_s = 600};
@@ -93,7 +116,7 @@ int setting_figure(enum figure figure, char *text, int64_t *value, struct error 
         result = setting_duration(NULL, text, value, err);
         break;
     case UNIT_MEGABYTES:
-        result = setting_memory(NULL, text, value, err);
+        result = setting_is_unlimited(text, value) ? 0 : setting_memory(NULL, text, value, err);
         break;
     default:
         result = setting_limit(NULL, text, value, err);

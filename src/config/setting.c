@@ -68,7 +68,7 @@ int setting_count(struct arena *arena, char *text, void *field, struct error *er
     return 0;
 }
 
-static bool parse_unlimited(const char *text, int64_t *value)
+bool setting_is_unlimited(const char *text, int64_t *value)
 {
     if (index_of(text, (const char *const[]){"unlimited", "infinite", "forever", "never", NULL}) <
         0)
@@ -79,7 +79,7 @@ static bool parse_unlimited(const char *text, int64_t *value)
 
 int setting_limit(struct arena *arena, char *text, void *field, struct error *err)
 {
-    return parse_unlimited(text, field) ? 0 : setting_count(arena, text, field, err);
+    return setting_is_unlimited(text, field) ? 0 : setting_count(arena, text, field, err);
 }
 
 int setting_real(struct arena *arena, char *text, void *field, struct error *err)
@@ -93,7 +93,7 @@ int setting_real(struct arena *arena, char *text, void *field, struct error *err
 int setting_duration(struct arena *arena, char *text, void *field, struct error *err)
 {
     (void)arena;
-    if (!parse_unlimited(text, field) && !parse_duration(text, field))
+    if (!setting_is_unlimited(text, field) && !parse_duration(text, field))
         return fail(err, "expected seconds, or a time such as 10m, 2d or 1:30:00, found '%s'",
                     text);
     return 0;

@@ -43,6 +43,8 @@ setting_parser setting_duration; /* int64_t seconds, or UNLIMITED */
 setting_parser setting_interval; /* int64_t seconds, finite and above 0 */
 setting_parser setting_memory;   /* int64_t MB: a bare number of them, or a size such as 4G */
 
+/* Sets *value to UNLIMITED if the text is a word for that. */
+bool setting_is_unlimited(const char *text, int64_t *value);
 /* The index of `text` in a list that ends in NULL, ignoring case. -1 names the choices. */
 int setting_choice(const char *text, const char *const *choices, struct error *err);
 

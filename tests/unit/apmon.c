@@ -76,6 +76,7 @@ static const struct {
     {"2001:db8::7", "2001:db8::7", 8884},
     {.text = ""},
     {.text = ":8884"},
+    {.text = "8884"},
     {.text = "host:"},
     {.text = "host:0"},
     {.text = "host:65536"},

@@ -17,6 +17,11 @@ static const char *const spellings[] = {
     "[scheduler]\ntimeout = \\\n 120\n",
     "[scheduler]\n[vo atlas]\ngroups = [\"a\", \"b\"]\n[scheduler]\ntimeout=120\n[queue "
     "long]\nMaxWallTime=2h\n",
+    "[scheduler]\ntimeout=120\n[queue long]\nMaxWallTime=2h\n[vo atlas]\ngroups = a,\n  b",
+    "[scheduler]\ntimeout=120\n[queue long]\nMaxWallTime=2h\n[vo atlas]\ngroups = a\\\n  b\n",
+    "[vo atlas]\ngroups: a,\n# c,\n  b,\nusers: c,\nshare:2\n[scheduler]\ntimeout=120\n[queue "
+    "long]\n"
+    "MaxWallTime=2h\n",
 };
 
 START_TEST(spelling_makes_no_difference)
@@ -62,6 +67,21 @@ START_TEST(comment_marks_inside_values_stay)
 }
 END_TEST
 
+START_TEST(items_that_look_like_keys_continue_a_list)
+{
+    static const char text[] = "[vo a]\nfqans = /a,\n /a/Role=b\ngroups = a,\n a[0-9]\n[snapshot]\n"
+                               "apmon = a,\n b:1\n[queue a]\nMaxMainMemory = unlimited\n";
+    struct config *config = survey_config_new();
+    struct error err;
+    ck_assert_int_eq(config_parse(config, "f", text, strlen(text), &err), 0);
+    ck_assert_str_eq(config->vos[0].fqans[1], "/a/Role=b");
+    ck_assert_str_eq(config->vos[0].groups[1], "a[0-9]");
+    ck_assert_str_eq(config->snapshot.apmon[1], "b:1");
+    ck_assert_int_eq(config->queues[0].overrides.of[FIGURE_MAX_MAIN_MEMORY], UNLIMITED);
+    config_free(config);
+}
+END_TEST
+
 static const char *const mistakes[][2] = {
     {"\n[shceduler]", "f:2: unknown section [shceduler]; did you mean [scheduler]?"},
     {"[vo a]\ngroup = x", "f:2: unknown key 'group' in [vo]; did you mean 'groups'?"},
@@ -85,6 +105,9 @@ static const char *const mistakes[][2] = {
      "f:2: vos: there is no section [vo atals]; the nearest is atlas"},
     {"[snapshot]\nxml = \"/a", "f:2: a quote is not closed"},
     {"[environment]\nexport A = 1", "f:2: 'export A' is not the name of a variable"},
+    {"[environment]\nPATH = /a:$PATH", "f:2: PATH: no shell reads this file, so write out '$PATH'"},
+    {"[snapshot]\napmon = host 8884", "f:2: apmon: '8884' is not HOST"},
+    {"[snapshot]\nldap = host:2170", "f:2: ldap: expected a URI"},
 };
 
 START_TEST(mistakes_are_named)
@@ -103,5 +126,6 @@ UNIT_SUITE(config)
     ADD_TABLE_TEST(tests, spelling_makes_no_difference, spellings);
     tcase_add_test(tests, reads_utf16);
     tcase_add_test(tests, comment_marks_inside_values_stay);
+    tcase_add_test(tests, items_that_look_like_keys_continue_a_list);
     ADD_TABLE_TEST(tests, mistakes_are_named, mistakes);
 }
