@@ -37,19 +37,23 @@ static int take_entry(LDAP *ldap, LDAPMessage *message, struct ldif_entries *fou
     return result;
 }
 
-int directory_search(LDAP *ldap, const char *base, int scope, const char *filter,
-                     struct ldif_entries *found, struct error *err)
+enum search_result directory_search(LDAP *ldap, const char *base, int scope, const char *filter,
+                                    struct ldif_entries *found, struct error *err)
 {
     LDAPMessage *answer = NULL;
     int code = ldap_search_ext_s(ldap, base, scope, filter, NULL, 0, NULL, NULL, NULL,
                                  LDAP_NO_LIMIT, &answer);
-    int result = code == LDAP_SUCCESS;
-    if (code != LDAP_SUCCESS && code != LDAP_NO_SUCH_OBJECT)
-        result = session_failure(ldap, code, "search ", base, err);
-    for (LDAPMessage *message = result > 0 ? ldap_first_entry(ldap, answer) : NULL;
-         message && result > 0; message = ldap_next_entry(ldap, message))
+    enum search_result result = code == LDAP_SUCCESS               ? SEARCH_WHOLE
+                                : code == LDAP_NO_SUCH_OBJECT      ? SEARCH_NO_BASE
+                                : code == LDAP_SIZELIMIT_EXCEEDED  ? SEARCH_CUT
+                                : code == LDAP_ADMINLIMIT_EXCEEDED ? SEARCH_CUT
+                                                                   : SEARCH_FAILED;
+    if (result == SEARCH_FAILED || result == SEARCH_CUT)
+        session_failure(ldap, code, "search ", base, err);
+    for (LDAPMessage *message = answer ? ldap_first_entry(ldap, answer) : NULL;
+         message && result != SEARCH_FAILED; message = ldap_next_entry(ldap, message))
         if (take_entry(ldap, message, found, err) < 0)
-            result = -1;
+            result = SEARCH_FAILED;
     ldap_msgfree(answer);
     return result;
 }

@@ -6,9 +6,16 @@
 
 #include "format/ldif/reader.h"
 
-/* Adds what a search finds. 1 if the base is there, 0 if not, -1 on failure. */
-int directory_search(LDAP *ldap, const char *base, int scope, const char *filter,
-                     struct ldif_entries *found, struct error *err);
+enum search_result {
+    SEARCH_FAILED = -1,
+    SEARCH_NO_BASE,
+    SEARCH_WHOLE,
+    SEARCH_CUT, /* at the server's limit, with an error that says so */
+};
+
+/* Adds what a search finds. */
+enum search_result directory_search(LDAP *ldap, const char *base, int scope, const char *filter,
+                                    struct ldif_entries *found, struct error *err);
 
 /* These give libldap's result code. */
 int directory_add(LDAP *ldap, const struct ldif_entry *entry);

@@ -24,6 +24,7 @@ struct update {
     const char *base;
     struct identity *identity;
     struct ldif_entries wanted, present;
+    bool present_is_cut; /* by the server's limit on a search */
     struct failures *failures;
 };
 
@@ -53,9 +54,24 @@ static int list_wanted(struct update *update, const struct snapshot *snapshot, s
     return result;
 }
 
+/* slapd gives 500 entries at most by default. The figures must still arrive. */
+static int search(struct update *update, const char *base, int scope, const char *filter,
+                  struct ldif_entries *found, struct error *err)
+{
+    enum search_result result = directory_search(update->ldap, base, scope, filter, found, err);
+    if (result == SEARCH_CUT && !update->present_is_cut) {
+        struct error cut;
+        error_set(&cut, "%s; former entries are not deleted until the server's sizelimit is raised",
+                  err->message);
+        note_failure(update->failures, &cut);
+        update->present_is_cut = true;
+    }
+    return result;
+}
+
 static int fetch_subtree(struct update *update, const char *dn, struct error *err)
 {
-    return directory_search(update->ldap, dn, LDAP_SCOPE_SUBTREE, ANY_ENTRY, &update->present, err);
+    return search(update, dn, LDAP_SCOPE_SUBTREE, ANY_ENTRY, &update->present, err);
 }
 
 /* Another host's ID may fit our template too, as ce-2-long does {host}-{queue}. */
@@ -63,8 +79,7 @@ static int fetch_former_queues(struct update *update, struct error *err)
 {
     struct ldif_entries ces = {0};
     char *filter = xasprintf("(GlueCEInfoHostName=%s)", update->identity->host);
-    int result =
-        directory_search(update->ldap, update->base, LDAP_SCOPE_ONELEVEL, filter, &ces, err);
+    int result = search(update, update->base, LDAP_SCOPE_ONELEVEL, filter, &ces, err);
     for (size_t i = 0; i < ces.count && result >= 0; i++) {
         const struct ldif_entry *ce = &ces.items[i];
         const char *id = ldif_first(ce, "GlueCEUniqueID");
@@ -80,10 +95,9 @@ static int fetch_former_queues(struct update *update, struct error *err)
 static int fetch_present(struct update *update, struct error *err)
 {
     struct ldif_entries base = {0};
-    int result =
-        directory_search(update->ldap, update->base, LDAP_SCOPE_BASE, ANY_ENTRY, &base, err);
+    int result = search(update, update->base, LDAP_SCOPE_BASE, ANY_ENTRY, &base, err);
     ldif_entries_free(&base);
-    if (result == 0)
+    if (result == SEARCH_NO_BASE)
         return fail(err, "the directory has no %s: add it, or set %s or glue in [ce]", update->base,
                     update->version == GLUE_1 ? "base" : "glue2_base");
     for (size_t i = 0; i < update->wanted.count && result >= 0; i++)
@@ -91,6 +105,10 @@ static int fetch_present(struct update *update, struct error *err)
             result = fetch_subtree(update, update->wanted.items[i].dn, err);
     if (result >= 0 && update->version == GLUE_1)
         result = fetch_former_queues(update, err);
+    for (size_t i = 0; update->present_is_cut && i < update->wanted.count && result >= 0; i++)
+        if (!ldif_find(&update->present, update->wanted.items[i].key))
+            result = search(update, update->wanted.items[i].dn, LDAP_SCOPE_BASE, ANY_ENTRY,
+                            &update->present, err);
     return result;
 }
 
@@ -152,7 +170,7 @@ static void push_tree(const struct ldap_push *push, struct update *update)
         if (update->failures->count == 0 ||
             strcmp(err.message, update->failures->first.message) != 0)
             note_failure(update->failures, &err);
-    } else if (write_wanted(update) && push->may_delete) {
+    } else if (write_wanted(update) && push->may_delete && !update->present_is_cut) {
         delete_unwanted(update);
     }
     if (update->ldap)

@@ -2,14 +2,12 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/password.h"
 #include "base/text.h"
-
-#define PASSWORD_LIMIT 4096
 
 /* By the name alone: what a resolver says of any other name may change. */
 static bool is_loopback(const char *host)
@@ -26,9 +24,11 @@ static bool is_loopback(const char *host)
 static int plan_transport(const LDAPURLDesc *url, enum starttls wish, struct session_plan *plan,
                           struct error *err)
 {
+    plan->over_socket_file = text_equal(url->lud_scheme, "ldapi");
+    if (url->lud_dn && *url->lud_dn && plan->over_socket_file && !url->lud_host)
+        return fail(err, "write each / of the socket's path as %%2F: ldapi://%%2Frun%%2Fldapi");
     if (url->lud_dn && *url->lud_dn)
         return fail(err, "the URI takes no DN: set base and glue2_base in [ce]");
-    plan->over_socket_file = text_equal(url->lud_scheme, "ldapi");
     if (plan->over_socket_file || text_equal(url->lud_scheme, "ldaps"))
         return 0;
     bool exposed = plan->password_file && !is_loopback(url->lud_host);
@@ -73,15 +73,6 @@ int session_failure(LDAP *ldap, int code, const char *action, const char *object
     return -1;
 }
 
-static int read_password(const char *path, struct buffer *password, struct error *err)
-{
-    if (file_read(AT_FDCWD, path, PASSWORD_LIMIT, password, err) < 0)
-        return -1;
-    buffer_truncate(password, strcspn(buffer_text(password), "\r\n"));
-    /* A server may take an empty password for an anonymous bind, and call that success. */
-    return password->length > 0 ? 0 : fail(err, "%s: the first line holds no password", path);
-}
-
 /* Neither ldap.conf nor LDAPTLS_REQCERT may switch the check of the certificate off. */
 static int demand_certificate(const char *ca_file, struct error *err)
 {
@@ -111,10 +102,10 @@ static int secure(LDAP *ldap, const struct session_plan *plan, struct error *err
     return session_failure(ldap, code, "start TLS", "", err);
 }
 
-static int log_in(LDAP *ldap, const struct session_plan *plan, const struct buffer *password,
+static int log_in(LDAP *ldap, const struct session_plan *plan, const char *password,
                   struct error *err)
 {
-    struct berval secret = {password->length, password->bytes ? password->bytes : (char *)""};
+    struct berval secret = {strlen(password), (char *)password};
     if (!plan->bind_dn && !plan->over_socket_file)
         return 0;
     int code = ldap_sasl_bind_s(ldap, plan->bind_dn, plan->bind_dn ? LDAP_SASL_SIMPLE : "EXTERNAL",
@@ -125,7 +116,7 @@ static int log_in(LDAP *ldap, const struct session_plan *plan, const struct buff
                            err);
 }
 
-static LDAP *connect_and_bind(const struct session_plan *plan, const struct buffer *password,
+static LDAP *connect_and_bind(const struct session_plan *plan, const char *password,
                               struct error *err)
 {
     LDAP *ldap;
@@ -146,13 +137,12 @@ static LDAP *connect_and_bind(const struct session_plan *plan, const struct buff
 
 LDAP *session_open(const struct session_plan *plan, struct error *err)
 {
-    struct buffer password = {0};
-    LDAP *ldap = NULL;
-    if ((!plan->password_file || read_password(plan->password_file, &password, err) == 0) &&
-        demand_certificate(plan->ca_file, err) == 0)
-        ldap = connect_and_bind(plan, &password, err);
-    if (password.bytes)
-        explicit_bzero(password.bytes, password.capacity);
-    buffer_free(&password);
+    char *password = plan->password_file ? password_read(plan->password_file, err) : xstrdup("");
+    if (!password)
+        return NULL;
+    LDAP *ldap =
+        demand_certificate(plan->ca_file, err) == 0 ? connect_and_bind(plan, password, err) : NULL;
+    explicit_bzero(password, strlen(password));
+    free(password);
     return ldap;
 }

@@ -44,6 +44,7 @@ def test_a_silent_server_meets_the_deadline(send, uri):
         ("", "http://{}", "expected one URI"),
         ("", "ldap://{} ldap://{}", "expected one URI"),
         ("", "ldap://{}/o=grid", "takes no DN"),
+        ("", "ldapi:///nonexistent/ldapi", "%2F"),
         ("bind_dn = o=grid", "ldap://{}", "password_file"),
         ("password = secret", "ldap://{}", "password_file"),
         ("bind_dn = o=grid\npassword_file = /dev/null", "ldap://{}", "holds no password"),

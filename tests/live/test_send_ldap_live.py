@@ -91,6 +91,20 @@ def test_ldapi_needs_no_password(directory):
     truth.assert_published("ldif", directory.text(), truth.read_truth(BUSY / "truth.tsv"))
 
 
+def test_figures_arrive_past_the_size_limit(directory):
+    limited = f"bind_dn = o=infosys\npassword_file = {directory.etc}/password\n"
+    directory.push(ldap=limited, recording=DATA / "slurm/idle")
+    assert_fails(directory.send(ldap=limited), "Size limit exceeded", "not deleted")
+    truth.assert_published("ldif", directory.text(), truth.read_truth(BUSY / "truth.tsv"))
+    glue.assert_vo_truth(directory.entries(), BUSY)
+
+
+def test_a_password_file_as_notepad_saves_it(directory):
+    password = directory.etc / "password"
+    write(password, "\ufeff" + password.read_text().strip() + "\r\n")
+    directory.push()
+
+
 def test_a_password_goes_only_to_a_checked_server(directory):
     stranger = directory.etc / "stranger.pem"
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=stranger"
