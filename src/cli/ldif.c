@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/outputs.h"
+#include "cli/plugin_site.h"
 #include "format/ldif/plugin.h"
-#include "format/ldif/scheduler_conf.h"
 
 #define USUAL_SCHEDULER_CONF "/etc/lrms/scheduler.conf"
 
@@ -22,42 +22,13 @@ int render_ldif(struct invocation *call, const struct reading *reading, struct b
     return 0;
 }
 
-static int choose_glue(struct invocation *call)
+static int choose_glue(struct invocation *call, enum glue_versions *versions)
 {
-    struct config *config = call->config;
     const char *glue = cli_value(call, "glue");
-    if (glue && setting_glue_versions(NULL, arena_strdup(&config->arena, glue), &config->ce.glue,
+    if (glue && setting_glue_versions(NULL, arena_strdup(&call->config->arena, glue), versions,
                                       &call->error) < 0)
         return fail_within(&call->error, "--glue");
     return 0;
-}
-
-static int read_scheduler_conf(struct invocation *call)
-{
-    const struct ce_config *ce = &call->config->ce;
-    const char *path = cli_value(call, "scheduler-conf");
-    if (!path)
-        path = ce->scheduler_conf;
-    if (!path && !ce->static_ldif && call->operand_count == 0 &&
-        access(USUAL_SCHEDULER_CONF, F_OK) == 0)
-        path = USUAL_SCHEDULER_CONF;
-    return path ? scheduler_conf_read(call->config, path, &call->error) : 0;
-}
-
-/* Files on the command line take the place of the configured ones. */
-static enum exit_status read_static_files(struct invocation *call, struct ldif_entries *entries)
-{
-    const char **paths = call->operand_count > 0 ? call->operands : call->config->ce.static_ldif;
-    size_t count = call->operand_count;
-    while (call->operand_count == 0 && paths && paths[count])
-        count++;
-    if (count == 0)
-        return usage_error(call, "--plugin needs static LDIF: name the files, or set static_ldif "
-                                 "or scheduler_conf in [ce]");
-    for (size_t i = 0; i < count; i++)
-        if (ldif_read(entries, paths[i], &call->error) < 0)
-            return EXIT_FAILED;
-    return EXIT_DONE;
 }
 
 static enum exit_status print_updates(struct invocation *call, const struct targets *targets)
@@ -76,17 +47,22 @@ static enum exit_status print_updates(struct invocation *call, const struct targ
 
 static enum exit_status run_plugin(struct invocation *call)
 {
-    if (read_scheduler_conf(call) < 0 || choose_glue(call) < 0)
+    const struct ce_config *ce = &call->config->ce;
+    struct plugin_choice choice = {.scheduler_conf = cli_value(call, "scheduler-conf"),
+                                   .files = call->operands,
+                                   .file_count = call->operand_count};
+    if (choose_glue(call, &choice.glue) < 0)
         return EXIT_USAGE;
-    struct ldif_entries entries = {0};
-    struct targets targets = {0};
-    enum exit_status status = read_static_files(call, &entries);
-    if (status == EXIT_DONE) {
-        targets_find(&targets, &entries, call->config, &call->warnings);
-        status = print_updates(call, &targets);
-    }
-    targets_free(&targets);
-    ldif_entries_free(&entries);
+    if (!choice.scheduler_conf && choice.file_count == 0 && !ce->scheduler_conf &&
+        !ce->static_ldif && access(USUAL_SCHEDULER_CONF, F_OK) == 0)
+        choice.scheduler_conf = USUAL_SCHEDULER_CONF;
+
+    struct plugin_site site = {0};
+    enum exit_status status =
+        plugin_site_read(&site, call->config, choice, &call->warnings, &call->error);
+    if (status == EXIT_DONE)
+        status = print_updates(call, &site.targets);
+    plugin_site_free(&site);
     return status;
 }
 
@@ -96,7 +72,7 @@ static enum exit_status run(struct invocation *call)
         return run_plugin(call);
     if (call->operand_count > 0 || cli_value(call, "scheduler-conf"))
         return usage_error(call, "static files and --scheduler-conf go with --plugin");
-    if (choose_glue(call) < 0)
+    if (choose_glue(call, &call->config->ce.glue) < 0)
         return EXIT_USAGE;
     return reading_print(call, (struct reading_request){0}, render_ldif);
 }

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
+#include "cli/plugin_site.h"
 
 /* A file that we open must not take the place of a closed standard stream.
  * Writes to the stand-in fail, as they would have. */
@@ -17,6 +18,15 @@ static void occupy_closed_streams(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
             exit(EXIT_FAILED);
+}
+
+static enum exit_status run(const struct arguments *arguments, struct invocation *call)
+{
+    if (arguments_configure(arguments, call) < 0)
+        return EXIT_USAGE;
+    if (!cli_value(call, "plugin"))
+        plugin_site_share_vos(call);
+    return call->command->run(call);
 }
 
 static enum exit_status dispatch(char **argv, struct invocation *call)
@@ -31,7 +41,7 @@ static enum exit_status dispatch(char **argv, struct invocation *call)
     else if (arguments.values[OPTION_HELP])
         help_for_program(&call->out);
     else
-        return arguments_configure(&arguments, call) < 0 ? EXIT_USAGE : call->command->run(call);
+        return run(&arguments, call);
     return EXIT_DONE;
 }
 

@@ -165,3 +165,32 @@ def test_outage(plugin, tmp_path):
     assert done.returncode == 1
     assert "GlueCEStateWaitingJobs: 444444\n" in done.stdout
     assert "delete: GLUE2ComputingShareRunningJobs\n" in done.stdout
+
+
+def test_a_static_file_of_the_unused_version_may_be_absent(tmp_path):
+    static = write(tmp_path / "ce.ldif", glue.static_ldif(["long"]))
+    old = write(tmp_path / "scheduler.conf", f"[Main]\nstatic_ldif_file: {static}\noutputformat: glue1\n"
+                "static_glue2_ldif_file_computingshare: /nonexistent\n")
+    done = glueq("--replay", BUSY, "ldif", "--plugin", "--scheduler-conf", old)
+    assert done.returncode == 0 and "GlueCEStateWaitingJobs: 35\n" in done.stdout
+
+
+@pytest.mark.parametrize("max_age, status", [(0, 1), (120, 0)], ids=["outage", "fresh"])
+def test_the_snapshot_of_cron_serves_the_plugin(tmp_path, max_age, status):
+    static = glue.static_ldif(QUEUES)
+    path = write(tmp_path / "ce.ldif", static)
+    old = write(tmp_path / "scheduler.conf", f"[Main]\nstatic_ldif_file: {path}\nvomap:\n  a:/a/Role=b\n")
+    config = write(tmp_path / "conf", f"[ce]\nscheduler_conf = {old}\n[snapshot]\nmax_age = {max_age}\n")
+    options = ("-c", config, "--state-dir", tmp_path / "state", "--replay")
+    done = glueq(*options, BUSY, "snapshot")
+    assert (done.returncode, done.stderr) == (0, "")
+    down = recordings.copy(DATA / "slurm/down", tmp_path / "down")
+    recordings.set_time(down, recordings.time_of(BUSY) + 60)
+    done = glueq(*options, down, "ldif", "--plugin")
+    assert done.returncode == status
+    glue.assert_vo_truth(merged(static, done.stdout), BUSY)
+    assert "no VO is configured" not in glueq(*options, BUSY, "check").stdout
+
+    path.unlink()
+    done = glueq(*options, BUSY, "snapshot")
+    assert done.returncode == 0 and str(path) in done.stderr

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from support import glue, labs, truth
-from support.program import TOP, write
+from support.program import TOP, assert_fails, write
 
 SEARCH = "for base in o=grid o=glue; do ldapsearch -x -LLL -o ldif-wrap=no -b $base; done"
 
@@ -101,6 +101,34 @@ def test_awkward_names(bdii):
     for cpus, (in_glue1, in_glue2) in enumerate(glue.AWKWARD_NAMES.values(), 1):
         assert glue.views(first)[in_glue1, "cdn"]["FreeJobSlots"] == str(cpus)
         assert glue.shares(first)[in_glue2, "cdn"]["FreeSlots"] == str(cpus)
+
+
+def test_cron_bdii_and_monalisa_as_three_accounts(bdii, slurm):
+    def as_account(user, command):
+        return slurm.run("env", "-i", slurm.directory / "glueq", command, user=user)
+
+    def files():
+        return {path: (path.stat().st_uid, path.stat().st_mtime_ns) for path in bdii.state.rglob("*")}
+
+    install_plugin(bdii)
+    site = f"[ce]\nscheduler_conf = {bdii.home}/scheduler.conf\n"
+    assert slurm.run("chown", "ops001", bdii.state).returncode == 0
+    done = as_account("ops001", "snapshot")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    written = files()
+
+    # The scheduler is out of reach from here on.
+    site += "[scheduler]\npath = /nonexistent\n"
+    bdii.configure(site + "[snapshot]\nmax_age = 1h")
+    bdii.assert_true()
+    truth.assert_published("xml", as_account("cms001", "xml").stdout, truth.read_truth(slurm.truth))
+
+    bdii.configure(site)
+    glue.assert_vo_truth(bdii.cycle(), slurm.directory)
+    assert_fails(as_account("cms001", "xml"), "/nonexistent")
+    bdii.configure(site, stale_after=0)
+    glue.assert_no_data(bdii.cycle())
+    assert files() == written
 
 
 def test_provider_through_an_outage(bdii, slurm):

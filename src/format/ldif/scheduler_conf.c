@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/names.h"
@@ -17,6 +18,7 @@ struct reader {
     struct names groups;
     const char **vos; /* by number in groups */
     size_t vo_count;
+    const char **files[GLUE_2 + 1]; /* by version */
 };
 
 static void append(struct arena *arena, const char ***list, const char *text)
@@ -69,7 +71,8 @@ static int take_entry(void *context, struct ini_entry *entry, struct error *err)
     if (ini_same_key(entry->key, "vomap"))
         return start_vomap(reader, entry->value, err);
     if (strncasecmp(entry->key, "static_", strlen("static_")) == 0 && *entry->value)
-        append(&config->arena, &config->ce.static_ldif, entry->value);
+        append(&config->arena, &reader->files[strcasestr(entry->key, "glue2") ? GLUE_2 : GLUE_1],
+               entry->value);
     if (ini_same_key(entry->key, "outputformat")) {
         static const char *const formats[] = {"glue1", "glue2", "both", NULL};
         int index = setting_choice(entry->value, formats, err);
@@ -78,6 +81,16 @@ static int take_entry(void *context, struct ini_entry *entry, struct error *err)
         config->ce.glue = (enum glue_versions)(index + 1);
     }
     return 0;
+}
+
+/* The old plugin never opened the files of a version that it did not print. */
+static void add_files(const struct reader *reader)
+{
+    struct config *config = reader->config;
+    for (enum glue_versions version = GLUE_1; version <= GLUE_2; version++)
+        for (const char **path = reader->files[version]; path && *path; path++)
+            if ((config->ce.glue & version) || access(*path, F_OK) == 0)
+                append(&config->arena, &config->ce.static_ldif, *path);
 }
 
 /* A group that the vomap leaves out stays with the VO of its own name. */
@@ -100,8 +113,10 @@ int scheduler_conf_parse(struct config *config, const char *path, const char *by
 {
     struct reader reader = {.config = config};
     int result = ini_parse(path, bytes, length, take_entry, &reader, err);
-    if (result == 0)
+    if (result == 0) {
+        add_files(&reader);
         apply_vomap(&reader);
+    }
     names_free(&reader.groups);
     free(reader.vos);
     return result;

@@ -1,0 +1,52 @@
+#include "cli/plugin_site.h"
+
+#include "format/ldif/scheduler_conf.h"
+
+enum exit_status plugin_site_read(struct plugin_site *site, struct config *config,
+                                  struct plugin_choice choice, struct warnings *warnings,
+                                  struct error *err)
+{
+    const char *old = choice.scheduler_conf ? choice.scheduler_conf : config->ce.scheduler_conf;
+    if (old && scheduler_conf_read(config, old, err) < 0)
+        return EXIT_USAGE;
+    if (choice.glue)
+        config->ce.glue = choice.glue;
+    if (choice.file_count == 0)
+        for (choice.files = config->ce.static_ldif;
+             choice.files && choice.files[choice.file_count];)
+            choice.file_count++;
+    if (choice.file_count == 0) {
+        error_set(err, "--plugin needs static LDIF: name the files, or set static_ldif or "
+                       "scheduler_conf in [ce]");
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < choice.file_count; i++)
+        if (ldif_read(&site->entries, choice.files[i], err) < 0)
+            return EXIT_FAILED;
+    targets_find(&site->targets, &site->entries, config, warnings);
+    return EXIT_DONE;
+}
+
+void plugin_site_free(struct plugin_site *site)
+{
+    targets_free(&site->targets);
+    ldif_entries_free(&site->entries);
+}
+
+void plugin_site_share_vos(struct invocation *call)
+{
+    struct config *config = call->config;
+    if (!config->ce.static_ldif && !config->ce.scheduler_conf)
+        return;
+    enum glue_versions configured = config->ce.glue;
+    struct plugin_site site = {0};
+    struct warnings for_the_plugin = {0};
+    struct error err;
+    if (plugin_site_read(&site, config, (struct plugin_choice){0}, &for_the_plugin, &err) !=
+        EXIT_DONE)
+        warnings_add(&call->warnings, "the VOs of the static LDIF are not counted: %s",
+                     err.message);
+    config->ce.glue = configured;
+    warnings_free(&for_the_plugin);
+    plugin_site_free(&site);
+}
