@@ -71,6 +71,18 @@ static void store(struct invocation *call, struct reading *reading)
     }
 }
 
+/* A downtime may be declared after the scheduler's last answer. */
+static bool status_is_outdated(const struct snapshot *stored, const struct config *config)
+{
+    for (size_t i = 0; i < stored->queue_count; i++) {
+        const struct queue_config *settings = config_find_queue(config, stored->queues[i].name);
+        int64_t status = settings ? settings->overrides.of[FIGURE_STATUS] : UNKNOWN;
+        if (status != UNKNOWN && status != stored->queues[i].figures.of[FIGURE_STATUS])
+            return true;
+    }
+    return false;
+}
+
 static void fall_back(struct invocation *call, struct reading *reading)
 {
     uint64_t fingerprint;
@@ -79,7 +91,8 @@ static void fall_back(struct invocation *call, struct reading *reading)
         return;
     reading->last_answer_time = reading->fallback->time;
     /* A snapshot from the future, after a step of the clock, must not last for ever. */
-    if (llabs(reading->now - reading->fallback->time) > call->config->snapshot.stale_after_s)
+    if (llabs(reading->now - reading->fallback->time) > call->config->snapshot.stale_after_s ||
+        status_is_outdated(reading->fallback, call->config))
         snapshot_forget_state(reading->fallback, reading->now);
 }
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "cli/outputs.h"
@@ -55,7 +56,11 @@ static void write_file(struct delivery *delivery, const char *path, reading_rend
         return;
     struct buffer text = {0};
     struct error err;
-    int result = render(delivery->call, delivery->reading, &text, &err);
+    struct stat old;
+    /* The rename would put a file in place of a device or a link, such as /dev/stdout. */
+    int result = lstat(path, &old) == 0 && !S_ISREG(old.st_mode)
+                     ? fail(&err, "cannot replace %s: it is not a plain file", path)
+                     : render(delivery->call, delivery->reading, &text, &err);
     if (result == 0)
         result = file_replace(AT_FDCWD, path, &text, STATE_PUBLIC, &err);
     note(delivery, result, &err);
@@ -78,8 +83,8 @@ static void deliver(struct delivery *delivery, const struct snapshot_config *to)
     write_file(delivery, to->statuscmd, render_statuscmd);
     write_file(delivery, to->prometheus, render_prometheus);
     write_file(delivery, to->report, render_report);
-    send_to_each(delivery, to->apmon, send_apmon);
     send_to_each(delivery, to->ldap, send_ldap);
+    send_to_each(delivery, to->apmon, send_apmon); /* last, as its pace can take minutes */
 }
 
 static enum exit_status run(struct invocation *call)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+from urllib.parse import quote
 
 import pytest
 
@@ -63,9 +64,12 @@ def test_one_query_feeds_everything_in_silence(site):
 
 
 def test_a_failing_destination_does_not_stop_the_others(site):
-    site.configure(f"xml = /nonexistent/x\njson = {site.path}/json\napmon = :bad:port:")
+    os.mkfifo(site.path / "fifo")
+    site.configure(f"xml = /nonexistent/x\nldif = {site.path}/fifo\njson = {site.path}/json\n"
+                   f"ldap = ldapi://{quote(str(site.path / 'absent'), safe='')}")
     done = site.glueq("snapshot")
-    assert done.returncode == 1 and "/nonexistent/x" in done.stderr and len(done.stderr.splitlines()) == 2
+    assert done.returncode == 1 and "/nonexistent/x" in done.stderr and len(done.stderr.splitlines()) == 3
+    assert (site.path / "fifo").is_fifo()
     assert json.loads((site.path / "json").read_text())["cluster"]["RunningJobs"] == 13
 
 
@@ -120,6 +124,13 @@ def test_ldif_repeats_the_last_good_figures_then_says_no_data(tmp_path, age, rep
     else:
         states = {(queue["Status"], queue["WaitingJobs"]) for queue in published.values()}
         assert states == {("Closed", "444444")}
+
+
+def test_a_downtime_declared_in_an_outage_is_not_published_as_production(site):
+    site.glueq("snapshot")
+    (site.path / "down").touch()
+    site.configure("[queue long]\nStatus = Closed")
+    assert truth.read_ldif(site.glueq("ldif").stdout)["long"]["Status"] == "Closed"
 
 
 def test_stored_format_version_1_opens(tmp_path):
