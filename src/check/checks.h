@@ -17,6 +17,8 @@ void check_vos(struct findings *findings, const struct cluster *cluster);
 void check_placeholders(struct findings *findings, const struct config *config,
                         const struct cluster *cluster);
 
+/* `path` is NULL if there is no file. */
+void check_config_file(struct findings *findings, const char *path);
 void check_state(struct findings *findings, const struct config *config);
 void check_destinations(struct findings *findings, const struct config *config);
 void check_bdii(struct findings *findings);

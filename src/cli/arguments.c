@@ -43,35 +43,46 @@ static const struct cli_option *find_option(const struct cli_option *options, co
     return NULL;
 }
 
-/* Before the command is known: whether the next word is this option's value, to any command. */
-static bool takes_next_word(const char *word)
+/* For use before the command is known. */
+static const struct cli_option *find_any_option(const char *word)
 {
     const struct cli_option *option = find_option(common_options, word);
     for (size_t i = 0; !option && i < cli_command_count; i++)
         option = find_option(cli_commands[i]->options, word);
-    return option && option->value && !strchr(word, '=');
+    return option;
 }
 
+static const struct cli_command *find_command(const char *word)
+{
+    for (size_t i = 0; i < cli_command_count; i++)
+        if (text_equal(word, cli_commands[i]->name))
+            return cli_commands[i];
+    return NULL;
+}
+
+/* What follows an unknown option may be its value, and counts only if it is a command. */
 static char **find_command_word(char **argv)
 {
-    while (*argv && is_option(*argv))
-        argv += takes_next_word(*argv) && argv[1] ? 2 : 1;
+    bool doubtful = false;
+    while (*argv && (is_option(*argv) || (doubtful && !find_command(*argv)))) {
+        const struct cli_option *option = is_option(*argv) ? find_any_option(*argv) : NULL;
+        doubtful = is_option(*argv) && !option && !text_equal(*argv, "--");
+        argv += option && option->value && !strchr(*argv, '=') && argv[1] ? 2 : 1;
+    }
     return argv;
 }
 
 static int choose_command(const char *word, struct invocation *call)
 {
+    if ((call->command = find_command(word)))
+        return 0;
     const char **names = xcalloc(cli_command_count + 1, sizeof *names);
-    for (size_t i = 0; i < cli_command_count; i++) {
+    for (size_t i = 0; i < cli_command_count; i++)
         names[i] = cli_commands[i]->name;
-        if (text_equal(word, names[i]))
-            call->command = cli_commands[i];
-    }
-    if (!call->command)
-        error_set(&call->error, "unknown command '%s'; did you mean '%s'?", word,
-                  text_nearest(word, names));
+    error_set(&call->error, "unknown command '%s'; did you mean '%s'?", word,
+              text_nearest(word, names));
     free(names);
-    return call->command ? 0 : -1;
+    return -1;
 }
 
 /* Moves *cursor to the value, if that is a word of its own. */
@@ -84,8 +95,9 @@ static int read_option(char ***cursor, struct arguments *arguments, struct invoc
     else if ((option = find_option(call->command->options, word)))
         value = &call->option_values[option - call->command->options];
     else
-        return fail(&call->error, "unknown option '%s'; see glueq %s --help", word,
-                    call->command->name);
+        return fail(&call->error, "unknown option '%s'; see glueq %s%s--help", word,
+                    arguments->command_named ? call->command->name : "",
+                    arguments->command_named ? " " : "");
 
     if (!option->value && equals)
         return fail(&call->error, "--%s takes no value", option->name);

@@ -6,10 +6,7 @@ static enum exit_status run(struct invocation *call)
 {
     const struct config *config = call->config;
     struct findings findings = {.out = &call->out, .colour = cli_use_colour()};
-    if (call->config_path)
-        finding(&findings, VERDICT_OK, "the configuration %s is valid", call->config_path);
-    else
-        finding(&findings, VERDICT_OK, "there is no configuration file, so the defaults hold");
+    check_config_file(&findings, call->config_path);
 
     struct cluster *cluster = check_scheduler(&findings, config);
     if (cluster) {

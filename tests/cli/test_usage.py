@@ -39,6 +39,8 @@ def test_options_go_before_or_after_the_command():
 @pytest.mark.parametrize("args, words", [
     (["statsu"], ["did you mean 'status'"]),
     (["json", "--glue", "1"], ["unknown option '--glue'"]),
+    (["--confg", "file"], ["unknown option '--confg'; see glueq --help"]),
+    (["--confg", "file", "xml"], ["unknown option '--confg'; see glueq xml --help"]),
     (["json", "more"], ["unexpected argument 'more'"]),
     (["record"], ["missing"]),
     (["--replay"], ["needs a value"]),
@@ -126,6 +128,18 @@ def test_check_of_an_outage_and_a_bad_state_directory(tmp_path):
     done = glueq("--replay", DATA / "slurm/down", "--state-dir", tmp_path / "a/b", "check")
     assert done.returncode == 1 and "2 problems" in done.stderr
     assert "Unable to contact" in done.stdout and "not writable" in done.stdout
+
+
+def test_check_of_files_that_other_accounts_need(tmp_path):
+    config = write(tmp_path / "conf", "[snapshot]\nldap = ldapi://\n[ldap]\npassword_file = /nonexistent\n")
+    config.chmod(0o600)
+    options = ("-c", config, "--replay", BUSY, "--state-dir", tmp_path / "state", "check")
+    text = glueq(*options).stdout
+    for line in ("warning .*only its owner", "warning .*state is missing", "warning .*read /nonexistent",
+                 "problem .*both bind_dn and password_file"):
+        assert re.search(f"^{line}", text, re.M)
+    (tmp_path / "state").mkdir(0o700)
+    assert f"chmod 755 {tmp_path}/state" in glueq(*options).stdout
 
 
 @pytest.mark.parametrize("call, verdict", [("-h %s -p %s", "warning"), ("-H ldap://%s:%s", "ok")])
