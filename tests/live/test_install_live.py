@@ -59,6 +59,7 @@ def test_debian_packages(tarball, tmp_path):
         done
         mount -t tmpfs -o mode=755 tmpfs /run
         dpkg -i glueq_*.deb glueq-meter_*.deb >&2
+        test -z "$(dpkg -L glueq | grep md.gz)"
         test -L /etc/systemd/system/timers.target.wants/glueq.timer
         cp -r bin /usr/local/scheduler; sed -i s,{tmp_path}/bin,/usr/local/scheduler,g /usr/local/scheduler/s*
         cat five-lines >>/etc/glueq.conf
