@@ -35,3 +35,9 @@ bool count_indices(const char *list, int64_t floor, uint32_t *count)
     *count = (uint32_t)total;
     return true;
 }
+
+uint32_t cap_cores(int64_t cores, uint32_t tasks)
+{
+    int64_t most = min64(CORES_LIMIT, INT64_MAX / JOB_RECORD_LIMIT / max64(tasks, 1));
+    return (uint32_t)min64(cores, most);
+}

@@ -22,7 +22,7 @@ static int select_group(void *context, char *line, struct error *err)
         return *line ? fail(err, "expected a host group, found '%.80s'", line) : 0;
     selection->saw_group = true;
     for (size_t i = 0; i < selection->expressions->count; i++)
-        if (sge_pattern_matches(selection->expressions->items[i].text, line)) {
+        if (sge_pattern_matches_host(selection->expressions->items[i].text, line)) {
             names_add(selection->chosen, line);
             break;
         }

@@ -78,10 +78,10 @@ int sge_read_job_field(struct sge_jobs *jobs, const struct xml_element *field, s
         job->reason = strchr(text, 'E') ? cluster_reason(jobs->cluster, "error state") : 0;
         jobs->has_state = true;
     } else if (text_equal(name, "slots")) {
-        if (!parse_count(text, CORES_LIMIT, &jobs->slots))
+        if (!sge_parse_unsigned(text, &jobs->slots))
             return fail(err, "bad number of slots '%.80s'", text);
     } else if (text_equal(name, "tasks") && *text) {
-        if (!count_indices(text, -1, &job->tasks))
+        if (!sge_count_tasks(text, &job->tasks))
             return fail(err, "bad list of array tasks '%.80s'", text);
         buffer_printf(&jobs->id, ".%.40s", text);
         jobs->has_tasks = true;
@@ -100,7 +100,7 @@ int sge_end_job(struct sge_jobs *jobs, struct error *err)
     if (jobs->number == UNKNOWN || jobs->slots == UNKNOWN || !jobs->has_state)
         return fail(err, "a job lacks its number, state or slots");
     job->id = jobs->id.bytes;
-    job->cores = (uint32_t)jobs->slots;
+    job->cores = cap_cores(jobs->slots, job->tasks);
     if (job->state == JOB_HELD)
         job->reason = cluster_reason(jobs->cluster, jobs->has_predecessor ? "dependency" : "hold");
     /* Until sge_finish_jobs, a waiting job has the number of its requests here. */
@@ -111,7 +111,7 @@ int sge_end_job(struct sge_jobs *jobs, struct error *err)
     if (jobs->has_tasks)
         *APPEND(jobs->arrays, jobs->array_count) = (uint64_t)jobs->number * 2 + placed;
     if (placed)
-        jobs->placed_slots += jobs->slots * job->tasks;
+        jobs->placed_slots += (int64_t)job->cores * job->tasks;
     return 0;
 }
 

@@ -20,15 +20,15 @@ static void add_operand(struct level *level, bool value)
     level->negated = false;
 }
 
-static bool word_matches(const char *word, size_t length, const char *name)
+static bool word_matches(const char *word, size_t length, const char *name, int flags)
 {
     char *pattern = xstrndup(word, length);
-    bool matches = fnmatch(pattern, name, 0) == 0;
+    bool matches = fnmatch(pattern, name, flags) == 0;
     free(pattern);
     return matches;
 }
 
-bool sge_pattern_matches(const char *expression, const char *name)
+static bool evaluate(const char *expression, const char *name, int flags)
 {
     struct level levels[NESTING_LIMIT], *level = levels;
     *level = (struct level){.all = true};
@@ -39,7 +39,7 @@ bool sge_pattern_matches(const char *expression, const char *name)
             return false;
         wants_operand = length == 0 && *at != ')';
         if (length > 0) {
-            add_operand(level, word_matches(at, length, name));
+            add_operand(level, word_matches(at, length, name, flags));
             at += length - 1;
         } else if (*at == '!') {
             level->negated = !level->negated;
@@ -57,6 +57,16 @@ bool sge_pattern_matches(const char *expression, const char *name)
         }
     }
     return !wants_operand && level == levels && (level->any || level->all);
+}
+
+bool sge_pattern_matches(const char *expression, const char *name)
+{
+    return evaluate(expression, name, 0);
+}
+
+bool sge_pattern_matches_host(const char *expression, const char *name)
+{
+    return evaluate(expression, name, FNM_CASEFOLD);
 }
 
 bool sge_pattern_is_plain(const char *expression)

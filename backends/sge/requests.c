@@ -56,7 +56,7 @@ static void reach_groups(struct match *match, const struct sge_groups *groups,
                          const char *expression)
 {
     for (size_t i = 0; i < groups->names.count; i++)
-        if (sge_pattern_matches(expression, groups->names.items[i].text))
+        if (sge_pattern_matches_host(expression, groups->names.items[i].text))
             for (size_t member = 0; member < groups->items[i].host_count; member++)
                 reach_host(match, groups->items[i].hosts[member]);
 }
@@ -68,7 +68,7 @@ static bool reach_matching_hosts(struct match *match, const char *expression, co
     bool found = false;
     for (uint32_t host = 0; host < names->count; host++) {
         char *name = xstrndup(names->items[host].text, strcspn(names->items[host].text, ends));
-        if (sge_pattern_matches(expression, name)) {
+        if (sge_pattern_matches_host(expression, name)) {
             reach_host(match, host);
             found = true;
         }

@@ -1,7 +1,10 @@
 #include "backends/sge/values.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
+#include "backends/common/tasks.h"
+#include "base/buffer.h"
 #include "base/number.h"
 #include "model/cluster.h"
 
@@ -45,10 +48,38 @@ bool sge_parse_amount(const char *text, int64_t *amount)
     return true;
 }
 
+static bool scan_unsigned(const char **cursor, int64_t *number)
+{
+    bool wrapped = **cursor == '-';
+    *cursor += wrapped;
+    if (!scan_count(cursor, number) || (wrapped && -*number < INT32_MIN))
+        return false;
+    if (wrapped)
+        *number = (uint32_t)(-*number);
+    return true;
+}
+
+bool sge_parse_unsigned(const char *text, int64_t *number)
+{
+    return scan_unsigned(&text, number) && !*text;
+}
+
+bool sge_count_tasks(const char *text, uint32_t *count)
+{
+    if (count_indices(text, -1, count))
+        return true;
+    struct buffer list = {0};
+    for (int64_t number; scan_unsigned(&text, &number); text += *text != '\0')
+        buffer_printf(&list, "%" PRId64 "%.1s", number, text);
+    bool good = !*text && count_indices(buffer_text(&list), -1, count);
+    buffer_free(&list);
+    return good;
+}
+
 int64_t sge_time(const struct runner *runner, const char *text)
 {
     int64_t epoch;
-    if (parse_count(text, INT64_MAX, &epoch)) {
+    if (sge_parse_unsigned(text, &epoch)) {
         while (epoch > LATEST_EPOCH_S)
             epoch /= 1000;
         return epoch;

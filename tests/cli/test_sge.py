@@ -154,7 +154,7 @@ def test_cell_without_queues(cell):
     ("aa | c", "aa c"), ("c|aa&ab", "c"), ("a*&!(ab|c)", "aa"), ("(aa", ""), ("aa|", ""), ("gone", ""),
     ("(" * 2000 + "c", ""), ("*@n1.example.org", "aa c"), ("*@N[23]*", "ab c"), ("*@n2", "ab"),
     ("aa@n2.example.org", ""), ("*@@one", "aa c"), ("a*@@t*", "ab"), ("*@@one|@two", "aa ab c"),
-    ("*@@gone", ""), ("*@@none", ""),
+    ("a*@@T*", "ab"), ("*@@gone", ""), ("*@@none", ""),
 ], ids=lambda value: str(value)[:20])
 def test_queue_requests(cell, request_, reached):
     places = ("aa@n1", "ab@n2", "c@n1", "c@n3")
@@ -179,10 +179,17 @@ def test_parallel_tasks_across_queues(cell):
     assert published["cluster"]["ArrayParents"] == 1
 
 
-@pytest.mark.parametrize("tasks, count", [("2,4-10:1", 8), ("35236337", 1), ("1-2000000:2", 1000000)])
+@pytest.mark.parametrize("tasks, count", [("2,4-10:1", 8), ("35236337", 1), ("1-2000000:2", 1000000),
+                                          ("-6--2:1", 5), ("-16--12:2,-8--2:2", 7), ("-10", 1)])
 def test_task_lists(cell, tasks, count):
     recording = cell([instance()], [job(slots=2, tasks=tasks)])
     assert pick(queues(recording)["a"], "QueuedJobs", "QueuedCores") == (count, 2 * count)
+
+
+@pytest.mark.parametrize("slots", [20000000, -1, -1294967296])
+def test_no_request_of_slots_fails_the_run(cell, slots):
+    recording = cell([instance()], [job(1, slots=slots), job(2, "hqw", slots, tasks="1-1000000:1")])
+    assert pick(queues(recording)["a"], "QueuedJobs", "HeldJobs") == (1, 1000000)
 
 
 def test_univa_spellings(cell):
@@ -203,6 +210,10 @@ def with_details(cell, answer):
 @pytest.mark.parametrize("inner", ["<ST_name>1</ST_name>", "<><ST_name>1</ST_name></>"])
 def test_job_that_left_between_commands(cell, inner):
     assert queues(with_details(cell, f"<unknown_jobs>{inner}</unknown_jobs>\n"))["a"]["QueuedJobs"] == 1
+
+
+def test_start_time_after_2038(cell):
+    assert queues(with_details(cell, details([(1, -2147408896)])))["a"]["DeferredJobs"] == 1
 
 
 def test_qmaster_lost_between_commands(cell):

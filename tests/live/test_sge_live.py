@@ -21,7 +21,8 @@ def load(cell, *scenario):
     write(cell.truth, cell.control("load", *scenario))
 
 
-@pytest.mark.parametrize("scenario", ["idle", "busy", "awkward", "bytes", "shifting", "big 300", "down"])
+@pytest.mark.parametrize("scenario", [
+    "idle", "busy", "awkward", "bytes", "shifting", "extremes", "big 300", "down"])
 def test_truth(cell, scenario):
     load(cell, *scenario.split())
     truth.assert_true(cell.truth, lambda form: ask(cell, form))
