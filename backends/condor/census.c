@@ -43,20 +43,29 @@ static int recount(struct runner *runner, const char *const *argv, line_handler 
 }
 
 static int check_jobs(const struct condor_jobs *jobs, const struct condor_schedd *ad,
-                      struct error *err)
+                      int64_t *total, struct error *err)
 {
     if (!exceeds_churn(ad->jobs, jobs->live_rows) && !exceeds_churn(jobs->live_rows, ad->jobs))
         return 0;
-    int64_t total = UNKNOWN, rows = (int64_t)jobs->materialized.rows.count;
+    *total = UNKNOWN;
+    int64_t rows = (int64_t)jobs->materialized.rows.count;
     const char *const *argv = jobs->materialized.request.global
                                   ? WORDS("condor_q", "-global", "-allusers", "-totals")
                                   : WORDS("condor_q", "-allusers", "-totals");
-    if (recount(jobs->query->runner, argv, add_total, &total, err) < 0)
+    if (recount(jobs->query->runner, argv, add_total, total, err) < 0)
         return -1;
-    if (total == UNKNOWN) /* only the ad is left, which proves no more than a gross loss */
-        total = ad->jobs > 2 * rows ? ad->jobs : rows;
+    if (*total == UNKNOWN) /* only the ad is left, which proves no more than a gross loss */
+        *total = ad->jobs > 2 * rows ? ad->jobs : rows;
+    if (exceeds_churn(*total, rows))
+        return CENSUS_SHORT;
+    return exceeds_churn(rows - jobs->scheduler_rows, *total) ? CENSUS_SURPLUS : 0;
+}
+
+int condor_check_whole(const struct condor_jobs *jobs, int64_t total, struct error *err)
+{
+    int64_t rows = (int64_t)jobs->materialized.rows.count;
     if (!exceeds_churn(total, rows))
-        return exceeds_churn(rows - jobs->scheduler_rows, total) ? CENSUS_SURPLUS : 0;
+        return 0;
     error_set(err, "condor_q lists %" PRId64 " jobs, but the schedd's totals show %" PRId64, rows,
               total);
     return COLLECT_JOBS_HIDDEN;
@@ -86,8 +95,9 @@ static int check_factories(const struct condor_jobs *jobs, const struct condor_s
     return COLLECT_JOBS_HIDDEN;
 }
 
-int condor_census(const struct condor_jobs *jobs, const struct condor_schedd *ad, struct error *err)
+int condor_census(const struct condor_jobs *jobs, const struct condor_schedd *ad, int64_t *total,
+                  struct error *err)
 {
     int result = check_factories(jobs, ad, err);
-    return result < 0 ? result : check_jobs(jobs, ad, err);
+    return result < 0 ? result : check_jobs(jobs, ad, total, err);
 }

@@ -6,12 +6,16 @@
 #include "backends/condor/jobs.h"
 #include "backends/condor/schedds.h"
 
-/* The list has more rows than there are jobs. */
+/* The list has more rows, or fewer, than there were jobs just after it. */
 #define CENSUS_SURPLUS 1
+#define CENSUS_SHORT 2
 
 /* `ad` stands for the schedds that were asked. It may be old, so a difference is checked with the
- * schedds themselves. Returns 0, -1, COLLECT_JOBS_HIDDEN or CENSUS_SURPLUS. */
-int condor_census(const struct condor_jobs *jobs, const struct condor_schedd *ad,
+ * schedds themselves. Returns 0, -1, COLLECT_JOBS_HIDDEN, or one of the above with the schedds'
+ * count in *total. */
+int condor_census(const struct condor_jobs *jobs, const struct condor_schedd *ad, int64_t *total,
                   struct error *err);
+/* Returns COLLECT_JOBS_HIDDEN if the list is short of that count, else 0. */
+int condor_check_whole(const struct condor_jobs *jobs, int64_t total, struct error *err);
 
 #endif

@@ -13,7 +13,9 @@ struct pool {
     struct condor_groups groups;
     struct condor_slots slots;
     struct condor_schedds schedds;
-    struct condor_jobs plain, guarded;
+    /* The first, and perhaps one after a bad row and one after the census. */
+    struct condor_jobs readings[3];
+    size_t reading_count;
     const struct condor_jobs *jobs; /* the reading that counts */
 };
 
@@ -49,8 +51,9 @@ static int ask(struct pool *pool, struct error *err)
          .on_line = read_version,
          .context = pool->cluster},
     };
-    condor_jobs_begin(&pool->plain, pool->query, pool->cluster, &pool->groups, false, commands);
-    pool->jobs = &pool->plain;
+    struct condor_jobs *jobs = &pool->readings[pool->reading_count++];
+    condor_jobs_begin(jobs, pool->query, pool->cluster, &pool->groups, false, commands);
+    pool->jobs = jobs;
     if (runner_run(pool->query->runner, commands, COUNT_OF(commands), err) < 0 ||
         check_fetched(commands, err) < 0)
         return -1;
@@ -64,29 +67,29 @@ static int ask(struct pool *pool, struct error *err)
     return 0;
 }
 
-/* An owner can put tabs and newlines into QDate, to break the list or to forge rows. This reads
- * the jobs again in a form that has no such hole. If that fails, the first reading stands. */
+/* An owner can put tabs and newlines into some columns, to break the list or to forge rows. This
+ * reads the jobs again in a form that has no such hole. If that fails, the last reading stands. */
 static int read_guarded(struct pool *pool, struct error *err)
 {
     struct cluster *cluster = pool->cluster;
     struct command commands[CONDOR_JOB_COMMANDS];
-    condor_jobs_begin(&pool->guarded, pool->query, cluster, &pool->groups, true, commands);
-    if (!pool->guarded.recorded)
+    struct condor_jobs *jobs = &pool->readings[pool->reading_count++];
+    condor_jobs_begin(jobs, pool->query, cluster, &pool->groups, true, commands);
+    if (!jobs->recorded)
         return 0;
-    size_t first_reading = cluster->job_count;
+    size_t earlier = cluster->job_count;
     commands[0].need = commands[1].need = COMMAND_OPTIONAL;
     if (runner_run(pool->query->runner, commands, COUNT_OF(commands), err) < 0 ||
         check_fetched(commands, err) < 0)
         return -1;
     if (!commands[0].answered || !commands[1].answered) {
-        cluster->job_count = first_reading;
+        cluster->job_count = earlier;
         return 0;
     }
-    cluster->job_count -= first_reading;
+    cluster->job_count -= earlier;
     if (cluster->job_count > 0)
-        memmove(cluster->jobs, cluster->jobs + first_reading,
-                cluster->job_count * sizeof *cluster->jobs);
-    pool->jobs = &pool->guarded;
+        memmove(cluster->jobs, cluster->jobs + earlier, cluster->job_count * sizeof *cluster->jobs);
+    pool->jobs = jobs;
     return 0;
 }
 
@@ -126,7 +129,7 @@ static void describe_queues(const struct pool *pool, const struct condor_schedd 
 
 static int verify_jobs(struct pool *pool, struct error *err)
 {
-    const struct condor_jobs *plain = &pool->plain;
+    const struct condor_jobs *plain = pool->jobs;
     bool reread = plain->unreadable || plain->materialized.rows.extra_fields ||
                   plain->factories.rows.extra_fields;
     if (reread && read_guarded(pool, err) < 0)
@@ -139,12 +142,16 @@ static int verify_jobs(struct pool *pool, struct error *err)
     if (find_ad(pool, &ad, &starts, err) < 0)
         return -1;
     describe_queues(pool, &ad, starts);
-    int result = condor_census(pool->jobs, &ad, err);
-    if (result != CENSUS_SURPLUS)
+    int64_t total;
+    int result = condor_census(pool->jobs, &ad, &total, err);
+    if (result <= 0)
         return result;
-    if (!reread && read_guarded(pool, err) < 0)
+    /* While jobs are being submitted, each list is short of the next count, but not of the last. */
+    if (read_guarded(pool, err) < 0)
         return -1;
-    return pool->jobs->unreadable ? fail(err, "%s", pool->jobs->problem.message) : 0;
+    if (pool->jobs->unreadable)
+        return fail(err, "%s", pool->jobs->problem.message);
+    return result == CENSUS_SHORT ? condor_check_whole(pool->jobs, total, err) : 0;
 }
 
 static int survey(struct pool *pool, struct error *err)
@@ -169,8 +176,8 @@ static int collect(const struct query *query, struct cluster *cluster, struct er
     struct pool pool = {.query = query, .cluster = cluster, .slots.warnings = query->warnings};
     cluster->product = "htcondor";
     int result = survey(&pool, err);
-    condor_jobs_free(&pool.plain);
-    condor_jobs_free(&pool.guarded);
+    for (size_t i = 0; i < pool.reading_count; i++)
+        condor_jobs_free(&pool.readings[i]);
     condor_schedds_free(&pool.schedds);
     condor_slots_free(&pool.slots);
     condor_groups_free(&pool.groups);

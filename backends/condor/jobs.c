@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "backends/common/tasks.h"
 #include "backends/condor/settings.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -171,8 +172,7 @@ static int read_factory(struct condor_list *list, char **field, struct error *er
     struct job job = job_blank();
     job.id = field[FACTORY_CLUSTER];
     job.tasks = (uint32_t)min64(tasks, TASKS_LIMIT);
-    job.cores = (uint32_t)min64(at_least_one(field[FACTORY_CPUS]),
-                                INT64_MAX / JOB_RECORD_LIMIT / job.tasks);
+    job.cores = cap_cores(at_least_one(field[FACTORY_CPUS]), job.tasks);
     job.submit_time = condor_count(field[FACTORY_SUBMITTED]);
     job.reason = cluster_reason(cluster, "Not materialized yet");
     job.obstacle = OBSTACLE_REQUEST;

@@ -5,7 +5,8 @@
 #include "backends/condor/settings.h"
 
 /* -af prints strings raw, so text passes a pattern and numbers pass int(). The plain form trusts
- * QDate, and that AcctGroup has the same value twice; the guarded form trusts neither. */
+ * QDate, JobStatus and JobUniverse, which an owner can set to text, and that AcctGroup has the same
+ * value twice. The guarded form trusts only what the schedd keeps owners from changing. */
 #define PLAIN_GROUP                                                                                \
     "ifThenElse(regexp(\"^[-.0-9A-Z_a-z]+\\z\", AcctGroup) =?= true, toLower(AcctGroup), \"-\")"
 #define SAFE_TEXT(value) "regexps(\"^[-./=0-9A-Z_a-z]{1,200}\\z\", " value ", \"\\0\")"
@@ -34,14 +35,15 @@ static void spell(struct condor_request *request)
     *end++ = "-af:t";
 
     const char **first = end;
+    const char *status = guarded ? "int(JobStatus)" : "JobStatus";
+    const char *universe = guarded ? "int(JobUniverse)" : "JobUniverse";
     if (request->factories)
         end = add_words(end, WORDS("ClusterId", "Owner", submitted, "int(TotalSubmitProcs)",
                                    "int(JobMaterializeNextProcId)", "int(RequestCpus)"));
     else
-        end = add_words(end,
-                        WORDS("ClusterId", "ProcId", "JobStatus", "JobUniverse", "Owner", submitted,
-                              "ServerTime", "int(JobCurrentStartDate)", "int(CpusProvisioned)",
-                              "int(RequestCpus)", "int(MaxHosts)", "int(DeferralTime)"));
+        end = add_words(end, WORDS("ClusterId", "ProcId", status, universe, "Owner", submitted,
+                                   "ServerTime", "int(JobCurrentStartDate)", "int(CpusProvisioned)",
+                                   "int(RequestCpus)", "int(MaxHosts)", "int(DeferralTime)"));
     *end++ = guarded ? GUARDED_GROUP : PLAIN_GROUP;
     if (request->extras & EXTRA_VO)
         *end++ = request->vo_column;
@@ -53,14 +55,23 @@ static void spell(struct condor_request *request)
     request->columns = (size_t)(end - first);
 }
 
+/* VOs that are defined by accounts alone need no further column. */
+static bool uses_vo_attribute(const struct query *query)
+{
+    const struct condor_settings *settings = query->settings;
+    bool configured = settings->vo_attribute != NULL;
+    for (size_t i = 0; i < query->config->vo_count; i++)
+        configured |= query->config->vos[i].fqans != NULL;
+    return configured && query->wants & WANT_VO_LABELS;
+}
+
 bool condor_request_prepare(struct condor_request *request, const struct query *query)
 {
     const struct condor_settings *settings = query->settings;
     const char *vo = settings->vo_attribute, *walltime = settings->walltime_attribute;
     request->vo_column = xasprintf(SAFE_TEXT("%s"), vo ? vo : PROXY_VO);
     request->walltime_column = xasprintf("int(%s)", walltime ? walltime : "MaxRuntime");
-    unsigned wanted = (query->wants & WANT_VO_LABELS ? EXTRA_VO : 0) |
-                      (walltime ? EXTRA_WALLTIME : 0) |
+    unsigned wanted = (uses_vo_attribute(query) ? EXTRA_VO : 0) | (walltime ? EXTRA_WALLTIME : 0) |
                       (query->wants & WANT_DETAILS ? EXTRA_DETAILS : 0);
 
     /* The last round comes back to the wanted form, for the error message to name. */

@@ -13,6 +13,7 @@ CAPTURES = DATA / "condor"
 SCENARIOS = sorted(path.name for path in CAPTURES.iterdir())
 FORMS = ("json", "xml", "ldif")
 OUTPUTS = ("q.tsv", "q-factory.tsv", "status.tsv", "schedd.tsv", "max-submitted.txt")
+OWNERS_NUMBERS = ("QDate", "JobStatus", "JobUniverse")
 SAFE_TEXT = r'regexps("^[-./=0-9A-Z_a-z]{1,200}\z", %s, "\0")'
 
 
@@ -43,7 +44,7 @@ def add_guarded(recording, jobs, factories, *extras):
     """Adds answers to the form of condor_q that is used with extra columns, or after a bad row."""
     with open(recording / "commands.tsv", "a") as table:
         for name, argv, text in (("j", print_condor.JOBS, jobs), ("f", print_condor.FACTORIES, factories)):
-            words = ["int(QDate)" if word == "QDate" else word for word in argv[:-1]]
+            words = [f"int({word})" if word in OWNERS_NUMBERS else word for word in argv[:-1]]
             words += [f"toLower({SAFE_TEXT % 'AcctGroup'})", *extras]
             table.write(f"{shlex.join(words)}\t0\t{write(recording / name, text).name}\t-\n")
 
@@ -83,8 +84,15 @@ def test_chart_figures(config):
     assert figures("--replay", CAPTURES / "busy", *finished)["cluster"]["FinishedJobs"] == 1
 
 
+def test_vos_by_account_need_only_the_usual_commands(config, tmp_path):
+    env = {"PATH": str(recordings.stand_ins(CAPTURES / "busy", tmp_path / "bin"))}
+    vos = figures(*config("[vo atlas]\nusers = atlas001\n"), env=env)["queues"][0]["vos"]
+    assert [(vo["RunningJobs"], vo["WaitingJobs"]) for vo in vos] == [(3, 7)]
+
+
 def test_vos_by_unix_group_where_the_recording_has_no_vo_column(config):
-    vos = queue_of(CAPTURES / "busy", *config("[vo alice]\n[vo atlas]\n[vo cms]\n[vo ops]\n"))["vos"]
+    options = config("[vo alice]\n[vo atlas]\nfqans = /atlas\n[vo cms]\n[vo ops]\n")
+    vos = queue_of(CAPTURES / "busy", *options)["vos"]
     assert {vo["name"]: (vo["RunningJobs"], vo["WaitingJobs"]) for vo in vos} == {
         "alice": (2, 21), "atlas": (3, 7), "cms": (2, 4), "ops": (1, 1)}
 
@@ -95,7 +103,7 @@ def test_vo_of_the_proxy_goes_before_the_unix_group(busy, config):
                    for line in (busy / "q.tsv").read_text().splitlines())
     factories = (busy / "q-factory.tsv").read_text().replace("\n", "\tcms\n")
     add_guarded(busy, jobs, factories, SAFE_TEXT % "x509UserProxyFirstFQAN ?: x509UserProxyVOName")
-    vos = queue_of(busy, *config("[vo atlas]\n[vo cms]\n"))["vos"]
+    vos = queue_of(busy, *config("[vo atlas]\n[vo cms]\nfqans = /cms\n"))["vos"]
     assert {vo["name"]: vo["WaitingJobs"] for vo in vos} == {"atlas": 7 - 4 + 1, "cms": 4 + 4 + 17}
 
 
@@ -133,6 +141,18 @@ def test_empty_or_cut_output_fails(busy, name, kept):
 def test_list_cut_between_rows_fails(busy):
     write(busy / "q.tsv", "".join((busy / "q.tsv").read_text().splitlines(keepends=True)[:20]))
     assert_fails(glueq("--replay", busy, "json"), "lists 20 jobs", "show 26")
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_short_list_is_read_again(busy, whole):
+    jobs = (busy / "q.tsv").read_text()
+    short = "".join(jobs.splitlines(keepends=True)[:20])
+    add_guarded(busy, jobs if whole else short, (busy / "q-factory.tsv").read_text())
+    write(busy / "q.tsv", short)
+    if whole:
+        assert_true(busy)
+    else:
+        assert_fails(glueq("--replay", busy, "json"), "lists 20 jobs", "show 26")
 
 
 def test_old_ad_is_no_failure(tmp_path):

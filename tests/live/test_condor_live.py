@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,16 @@ await "the factory" prints 6 condor_q -global -allusers -af ProcId
 FORGED_ROWS = r"""
 rest='1\t1\t1\t1\t64\t64\t1\t0\t-'
 job queued alice001 - 1 1 - "+QDate = eval(\"\\\"$rest\n98\t0\t2\t5\tx\t$rest\n99\t0\t2\t5\tx\t1\\\"\")"
+"""
+TEXT_FOR_NUMBERS = r"""
+job queued alice001 - 1 1 - '+JobUniverse = eval("\"one\ntwo\"")'
+job other alice001 - 1 1 - 'concurrency_limits = lic'
+as alice001 condor_qedit "$JOB" JobStatus 'eval("\"one\ntwo\"")'
+"""
+SUBMITTER = """
+cd /var/opt/condor/home
+printf '%s\\n' 'executable = /bin/true' 'hold = true' 'queue 3' >more.sub
+for _ in $(seq 40); do setpriv --reuid cms001 --regid cms --clear-groups condor_submit more.sub; done
 """
 LABELLED = r"""
 job queued alice001 - 2 1 - '+Experiment = "/cms/Role=pilot"' '+MaxRuntime = 600'
@@ -66,7 +77,7 @@ def assert_true(pool, name="truth.tsv", config=""):
 
 
 def vos(pool, config=""):
-    done = glueq(pool, "json", config + "[vo alice]\n[vo cms]\n")
+    done = glueq(pool, "json", config + "[vo alice]\n[vo cms]\nfqans = /cms\n")
     assert done.returncode == 0, done.stderr
     queue = by_name(json.loads(done.stdout)["queues"])["condor"]
     return {vo["name"]: (vo["RunningJobs"], vo["WaitingJobs"]) for vo in queue["vos"]}
@@ -98,6 +109,21 @@ def test_owner_cannot_forge_rows(pool):
     raw = pool.run("condor_q", "-allusers", "-af:t", "QDate").stdout
     assert "\n98\t0\t2" in raw
     assert_true(pool)
+
+
+def test_owner_cannot_break_rows(pool):
+    load(pool, TEXT_FOR_NUMBERS)
+    assert_true(pool)
+
+
+def test_jobs_that_arrive_between_commands_are_no_failure(pool):
+    load(pool, "idle")
+    with ThreadPoolExecutor() as threads:
+        submitter = threads.submit(pool.run, "sh", "-c", SUBMITTER)
+        while not submitter.done():
+            done = glueq(pool, "json")
+            assert done.returncode == 0, done.stderr
+    assert json.loads(glueq(pool, "json").stdout)["cluster"]["HeldJobs"] == 120
 
 
 def test_vo_attribute(pool):
