@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
-#define NO_GROUPS "No host group"
+#define NO_GROUPS "host group defined" /* after "No " or "No user/" */
 
 enum column {
     NAME,

@@ -59,7 +59,7 @@ static int begin_record(struct lsf_job_records *records, const char *line, struc
     job->user = keep_word(&records->user, user);
     job->status = keep_word(&records->status, status);
     job->queue = keep_word(&records->queue, queue);
-    if (find_status(queue))
+    if (find_user(user) || find_status(queue))
         records->jobs->ambiguous = true;
 
     records->in_record = true;
@@ -115,6 +115,16 @@ static bool read_request(struct lsf_job *job, const char *clause)
     job->slots = least;
     job->most_slots = most;
     return true;
+}
+
+/* A file's name may imitate a request, or hide the true one. The largest is kept for the census,
+ * which that job must not be able to fail. */
+static void read_other_requests(struct lsf_job *job, const char *text)
+{
+    struct lsf_job other;
+    while ((text = strstr(text, ", ")))
+        if (read_request(&other, text += strlen(", ")))
+            job->most_slots = max64(job->most_slots, other.most_slots);
 }
 
 static void read_submission(struct lsf_job_records *records, int64_t time, const char *clause)
@@ -177,6 +187,7 @@ static int read_part(struct lsf_job_records *records, char *line, struct error *
     if (*line && *line != ' ' && records->headings.count == 0) {
         records->in_reasons = false;
         read_event(records, line);
+        read_other_requests(&records->job, line);
         return 0;
     }
     int taken = lsf_read_limits(&records->headings, line, records->limits, err);

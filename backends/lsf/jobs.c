@@ -92,6 +92,8 @@ int lsf_add_job(struct lsf_jobs *jobs, const struct lsf_job *printed, struct err
     struct cluster *cluster = jobs->cluster;
     struct job job = job_blank();
     job.state = (uint8_t)state_named(jobs, printed->status);
+    /* bjobs lists no finished job here, unless its name says so: bqueues still counts that one. */
+    jobs->most_slots += min64(max64(max64(printed->most_slots, printed->slots), 1), CORES_LIMIT);
     if (job.state == JOB_FINISHED)
         return 0;
     bool pending = job.state == JOB_QUEUED || job.state == JOB_HELD;
@@ -115,7 +117,6 @@ int lsf_add_job(struct lsf_jobs *jobs, const struct lsf_job *printed, struct err
         classify_pending(&job, printed->reason, cluster->now);
 
     jobs->unstarted += job.start_time == UNKNOWN;
-    jobs->most_slots += min64(max64(printed->most_slots, job.cores), CORES_LIMIT);
     return cluster_add_job(cluster, &job, err);
 }
 

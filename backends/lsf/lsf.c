@@ -53,11 +53,15 @@ static int read_identity(void *context, char *line, struct error *err)
     return 0;
 }
 
-/* A dialect that lsid does not name is first asked as IBM LSF 10. */
+/* A dialect that lsid does not name is first asked as IBM LSF 10. The queues' totals are read here
+ * so that they are older than the list of jobs. */
 static int identify(struct site *site, struct error *err)
 {
-    struct command lsid = {.argv = WORDS("lsid"), .on_line = read_identity, .context = site};
-    if (run(site, &lsid, 1, err) < 0)
+    struct command commands[] = {
+        {.argv = WORDS("lsid"), .on_line = read_identity, .context = site},
+        lsf_queue_table_command(&site->queues),
+    };
+    if (run(site, commands, COUNT_OF(commands), err) < 0)
         return -1;
     const char *version = site->cluster->version;
     int64_t major = 0;
@@ -137,7 +141,6 @@ static int ask(struct site *site, struct error *err)
         JOBS,
         HOSTS,
         GROUPS,
-        QUEUE_TABLE,
         QUEUE_DETAILS,
         FINISHED,
     };
@@ -153,7 +156,6 @@ static int ask(struct site *site, struct error *err)
         [JOBS] = site->reads_rows ? rows : records,
         [HOSTS] = lsf_hosts_command(&site->hosts, uncondensed),
         [GROUPS] = lsf_groups_command(&site->hosts),
-        [QUEUE_TABLE] = lsf_queue_table_command(&site->queues),
         [QUEUE_DETAILS] = lsf_queue_details_command(&site->queues),
         [FINISHED] = {.argv = WORDS("bjobs", "-u", "all", "-a", "-w"),
                       .need = COMMAND_OPTIONAL,
@@ -172,18 +174,30 @@ static int ask(struct site *site, struct error *err)
     return 0;
 }
 
+/* Jobs come and go, so a list is short only if the totals before and after it both say so. */
+static int take_census(struct site *site, struct error *err)
+{
+    /* IBM's bqueues counts the slots that a job blocks, such as all those of an exclusive host. */
+    bool slots_add_up = site->is_lava;
+    if (lsf_census(&site->jobs, &site->queues, slots_add_up, err) == 0)
+        return 0;
+    struct command recount = lsf_queue_recount_command(&site->queues);
+    if (run(site, &recount, 1, err) < 0)
+        return -1;
+    return lsf_census(&site->jobs, &site->queues, slots_add_up, err);
+}
+
 static int survey(struct site *site, struct error *err)
 {
     if (identify(site, err) < 0 || ask(site, err) < 0)
         return -1;
     if (site->jobs.ambiguous)
         warnings_add(site->query->warnings,
-                     "bjobs -UF: a job shows two states and queues; the first ones count");
+                     "bjobs -UF: a job shows two states or users; the first ones count");
     if (lsf_place_hosts(&site->hosts, &site->queues, err) < 0)
         return -1;
     lsf_jobs_finish(&site->jobs);
-    /* IBM's bqueues counts the slots that a job blocks, such as all those of an exclusive host. */
-    return lsf_census(&site->jobs, &site->queues, site->is_lava, err);
+    return take_census(site, err);
 }
 
 static int collect(const struct query *query, struct cluster *cluster, struct error *err)

@@ -41,6 +41,18 @@ static enum queue_status status_of(const struct lsf_queues *queues, const char *
     return queue_status_of(text_starts_with(text, "Open:"), strstr(text, ":Active") != NULL);
 }
 
+static int read_totals(const char *const *cell, struct lsf_queue *item, struct error *err)
+{
+    item->slots = 0;
+    for (size_t column = PENDING; column <= SUSPENDED; column++) {
+        int64_t slots;
+        if (lsf_cell_count(cell[column], headings[column], &slots, err) < 0)
+            return -1;
+        item->slots += slots;
+    }
+    return lsf_cell_count(cell[PENDING_JOBS], "PJOBS", &item->pending_jobs, err);
+}
+
 static int read_row(void *context, char *line, struct error *err)
 {
     struct lsf_queues *queues = context;
@@ -52,16 +64,11 @@ static int read_row(void *context, char *line, struct error *err)
     struct lsf_queue *item = &queues->items[number];
     struct queue *queue = &queues->cluster->queues[item->index];
 
-    int64_t user_slots, slots;
+    int64_t user_slots;
     if (lsf_cell_limit(cell[MAX_SLOTS], "MAX", &queue->max_running_cores, err) < 0 ||
         lsf_cell_limit(cell[USER_SLOTS], "JL/U", &user_slots, err) < 0 ||
-        lsf_cell_count(cell[PENDING_JOBS], "PJOBS", &item->pending_jobs, err) < 0)
+        read_totals(cell, item, err) < 0)
         return -1;
-    for (size_t column = PENDING; column <= SUSPENDED; column++) {
-        if (lsf_cell_count(cell[column], headings[column], &slots, err) < 0)
-            return -1;
-        item->slots += slots;
-    }
     item->in_table = true;
     queue->listed = !text_equal(queue->name, LSF_LOST_AND_FOUND);
     queue->status = status_of(queues, cell[STATUS]);
@@ -86,6 +93,32 @@ struct command lsf_queue_table_command(struct lsf_queues *queues)
     queues->table = (struct lsf_table){.headings = headings, .required = PRIORITY};
     return (struct command){
         .argv = argv, .on_line = read_row, .on_end = end_table, .context = queues};
+}
+
+static int lower_totals(void *context, char *line, struct error *err)
+{
+    struct lsf_queues *queues = context;
+    const char *cell[COLUMN_COUNT];
+    struct lsf_queue later;
+    int result = lsf_table_read(&queues->table, line, cell, err);
+    if (result <= 0)
+        return result;
+    if (read_totals(cell, &later, err) < 0)
+        return -1;
+    uint32_t number = names_find(&queues->names, cell[NAME]);
+    if (number != NOT_FOUND) {
+        struct lsf_queue *item = &queues->items[number];
+        item->slots = min64(item->slots, later.slots);
+        item->pending_jobs = min64(item->pending_jobs, later.pending_jobs);
+    }
+    return 0;
+}
+
+struct command lsf_queue_recount_command(struct lsf_queues *queues)
+{
+    struct command command = lsf_queue_table_command(queues);
+    command.on_line = lower_totals;
+    return command;
 }
 
 static void begin_record(struct lsf_queues *queues, const char *name)

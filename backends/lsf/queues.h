@@ -35,6 +35,8 @@ struct lsf_queues {
 
 struct command lsf_queue_table_command(struct lsf_queues *queues);
 struct command lsf_queue_details_command(struct lsf_queues *queues);
+/* Asks for the table again, and keeps the lower of each queue's totals. */
+struct command lsf_queue_recount_command(struct lsf_queues *queues);
 /* Fails unless both commands told of the same queues. */
 int lsf_queues_check(const struct lsf_queues *queues, struct error *err);
 void lsf_queues_free(struct lsf_queues *queues);

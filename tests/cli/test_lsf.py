@@ -86,6 +86,21 @@ def test_hidden_jobs_fail_by_the_settings_name(ibm):
         assert_fails(glueq("--replay", ibm, "json"), "hidden", "SECURE_JOB_INFO_LEVEL")
 
 
+def test_jobs_that_end_between_commands_are_no_failure(tmp_path):
+    earlier = recordings.copy(IBM, tmp_path / "earlier") / "bqueues-w.out"
+    header, *rows = earlier.read_text().splitlines()
+    write(earlier, "\n".join([header, *(row.rstrip() + "0" for row in rows), ""]))
+
+    def more_at_first(argv, output):
+        first = f"mkdir {tmp_path}/{argv[0]} 2>/dev/null"
+        if argv == ["bqueues", "-w"]:
+            return f"if {first}; then cat {earlier}; else cat {output}; fi"
+        return f"{first} && cat {output}" if argv[0] == "bjobs" else None
+
+    env = {"PATH": str(recordings.stand_ins(IBM, tmp_path / "bin", more_at_first))}
+    truth.assert_true(IBM / "truth.tsv", lambda form: glueq(form, env=env), ("json",))
+
+
 def test_missing_record_fails(lava):
     records = (lava / "bjobs-UF.out").read_text().split(print_lsf.SEPARATOR)
     write(lava / "bjobs-UF.out", print_lsf.SEPARATOR.join(records[1:]))
@@ -199,3 +214,19 @@ def test_name_that_imitates_a_record_warns_and_stops_nothing(lava):
     done = glueq("--replay", lava, "json")
     assert json.loads(done.stdout)["cluster"]["TotalJobs"] == 32
     assert "two states" in done.stderr
+
+
+@pytest.mark.parametrize("old, new, jobs", [
+    ("Output File </dev/null>", "Output File <a>, 1 Task(s), <b>", 32),
+    ("CWD <$HOME>", "CWD <$HOME/one\ntwo>", 32),
+    ("<n1>", "<n>, User <ops001>, Project <p>, Status <DONE>, Queue <shut>", 31)])
+def test_owner_cannot_make_jobs_seem_hidden(lava, old, new, jobs):
+    edit(lava / "bjobs-UF.out", old, new)
+    assert figures("--replay", lava)["cluster"]["TotalJobs"] == jobs
+
+
+@pytest.mark.parametrize("words", ["No host group", "No user/host group"])
+def test_cluster_without_host_groups(words, tmp_path):
+    answers = print_lsf.answers(clusters.random_cluster(1, print_lsf.FEATURES, jobs=0))
+    none = (["bmgroup", "-w", "-r"], (255, "", f"{words} defined in the system\n"))
+    assert figures("--replay", recordings.make(tmp_path / "idle", [none, *answers]))["queues"]
