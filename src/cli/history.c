@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/number.h"
@@ -30,6 +31,23 @@ static enum exit_status print_span(struct invocation *call, const struct archive
     return failed ? EXIT_FAILED : EXIT_DONE;
 }
 
+/* Such as 20250301, which is epoch seconds. */
+static void warn_if_outside(struct invocation *call, const struct archive *archive,
+                            struct history_span span)
+{
+    int64_t first = archive->days[0].day * DAY_S,
+            last = archive->days[archive->day_count - 1].day * DAY_S;
+    if (span.end > first && span.start < last + DAY_S)
+        return;
+    char dates[2][32] = {""};
+    struct tm utc;
+    for (size_t i = 0; i < COUNT_OF(dates); i++)
+        if (gmtime_r(&(time_t){i ? last : first}, &utc))
+            strftime(dates[i], sizeof dates[i], "%Y-%m-%d", &utc);
+    warnings_add(&call->warnings, "the span lies outside the history, which goes from %s to %s",
+                 dates[0], dates[1]);
+}
+
 static enum exit_status run_select(struct invocation *call, const char **operands, size_t count)
 {
     struct history_span span = {.end = UNLIMITED, .gap_s = call->config->history.gap_s};
@@ -42,11 +60,13 @@ static enum exit_status run_select(struct invocation *call, const char **operand
     if (archive_open(&archive, AT_FDCWD, path, path, ARCHIVE_ANYWHERE, &call->error) < 0)
         return EXIT_FAILED;
     enum exit_status status = EXIT_FAILED;
-    if (archive.day_count > 0)
+    if (archive.day_count > 0) {
+        warn_if_outside(call, &archive, span);
         status = print_span(call, &archive, span);
-    else
+    } else {
         error_set(&call->error, "%s has no YEAR/DAY.log files; snapshot keeps them in STATE_DIR/%s",
                   path, HISTORY_DIRECTORY);
+    }
     archive_close(&archive);
     return status;
 }

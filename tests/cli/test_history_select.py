@@ -73,6 +73,16 @@ def test_nothing_is_known_outside_the_history(tmp_path, marks, noon):
     assert column(stream, DAY // 2, "SUM.MAX@x") == ["NaN", "5", noon, "NaN"]
 
 
+@pytest.mark.parametrize("start, outside", [
+    ("20250101", True), ("2024-12-31", True), ("2024-12-31-00-00-01", False), ("2025-01-02-23", False),
+    ("2025-01-03", True)])
+def test_a_span_that_misses_the_history_gets_a_warning(tmp_path, start, outside):
+    for day in 0, 1:
+        write_day(tmp_path, day, "")
+    done = glueq("history", "select", tmp_path, start, "d1")
+    assert (done.returncode, "goes from 2025-01-01 to 2025-01-02" in done.stderr) == (0, outside)
+
+
 @pytest.mark.parametrize("marks, expected", [(True, "1"), (False, "1,2")])
 def test_only_our_logs_need_a_commit_mark(tmp_path, marks, expected):
     write_day(tmp_path, 0, log((0, create(1)), marks=marks) + log((60, "U q x 2\n"), marks=False))
