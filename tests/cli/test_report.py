@@ -70,6 +70,18 @@ def test_the_charts_and_the_table_give_a_random_clusters_true_figures(tmp_path, 
                            f"{true['FreeCPUs']:,} of {true['TotalCPUs']:,}"]
 
 
+@pytest.mark.parametrize("name", ["openpbs-busy", "openpbs-awkward", "torque-busy", "torque-awkward"])
+def test_the_charts_give_what_was_submitted_to_pbs(name):
+    recording = DATA / "pbs" / name
+    page = report("--replay", recording)
+    labels = {"available": "Capacity", "waiting": "Waiting (deferred)", "free": "Partly free"}
+    for chart in "cores", "nodes", "jobs":
+        line = re.search(rf"^chart\.{chart} (.*)", (recording / "about.txt").read_text(), re.M)[1]
+        true = {labels.get(key, key.capitalize().replace("_", " ")): f"{int(count):,}"
+                for key, count in re.findall(r"(\w+)=(\d+)", line) if not key.startswith("finished")}
+        assert len(true) >= 6 and true.items() <= rows(by_id(page, chart)).items()
+
+
 def test_running_leaves_out_exiting_and_unknown_is_no_zero():
     jobs = rows(by_id(report("--replay", BUSY), "jobs"))
     assert (jobs["Running"], jobs["Exiting"], jobs["Other"], jobs["Finished"]) == ("12", "1", "0", "–")
