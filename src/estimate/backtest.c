@@ -49,7 +49,8 @@ static void print_jobs(struct backtest *test, int64_t next_run)
          i < trace->job_count && trace->jobs[i].submit_time < next_run; i++) {
         const struct trace_job *job = &trace->jobs[i];
         const struct job_shape shape = {replay_queue(&test->replay, job), NOT_FOUND,
-                                        min64(job->cores, trace->capacity_cpus), job->walltime_s};
+                                        min64(job->cores, trace->capacity_cpus), job->walltime_s,
+                                        0};
         struct wait_estimate wait = estimator_job_wait(test->estimator, &shape);
         buffer_printf(test->out, "%" PRId64 "\t%" PRId64 "\t%" PRId64 "\n", job->id, wait.typical_s,
                       wait.worst_s);

@@ -83,10 +83,12 @@ struct forecast forecast_for_queue(const struct knowledge *knowledge, const stru
 }
 
 struct forecast forecast_for_job(const struct knowledge *knowledge, const struct survey *survey,
-                                 size_t queue, int64_t cores, int64_t walltime_s, float *inputs)
+                                 size_t queue, int64_t cores, int64_t walltime_s,
+                                 int64_t planned_wait_s, float *inputs)
 {
     struct basis basis = basis_of(knowledge, survey, queue);
     struct starts own = starts_of_job(basis.outlook, cores, walltime_s);
+    own.last = fmaxf(own.last, level_of((double)planned_wait_s));
     inputs_of_job(inputs, basis.situation, basis.outlook, &basis.known->habits, cores, walltime_s);
     return complete(&basis, ASK_JOB, rule_for_job(basis.situation, basis.outlook, own), inputs);
 }

@@ -16,7 +16,8 @@ struct forecast {
 struct forecast forecast_for_queue(const struct knowledge *knowledge, const struct survey *survey,
                                    size_t queue, float *inputs);
 struct forecast forecast_for_job(const struct knowledge *knowledge, const struct survey *survey,
-                                 size_t queue, int64_t cores, int64_t walltime_s, float *inputs);
+                                 size_t queue, int64_t cores, int64_t walltime_s,
+                                 int64_t planned_wait_s, float *inputs);
 
 struct example example_of(enum question question, const float *inputs);
 enum regime forecast_regime(const struct forecast *forecast);

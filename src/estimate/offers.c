@@ -42,7 +42,8 @@ static bool make_offer(const struct estimator *estimator, uint32_t queue,
     struct forecast forecast = forecast_for_queue(&estimator->knowledge, survey, queue, inputs);
     if (shape)
         forecast = forecast_for_job(&estimator->knowledge, survey, queue, max64(1, shape->cores),
-                                    assumed_walltime(facts, shape->walltime_s), inputs);
+                                    assumed_walltime(facts, shape->walltime_s),
+                                    shape->planned_wait_s, inputs);
     *offer = (struct offer){.queue = queue, .levels = forecast.chosen};
     for (size_t i = 0; estimator->snapshot && i < estimator->snapshot->queue_count; i++)
         if (estimator->snapshot->queues[i].queue == queue)

@@ -117,7 +117,7 @@ static struct lesson new_lesson(const struct watch *watch, const struct knowledg
     lesson.forecasts[ASK_QUEUE] =
         forecast_for_queue(knowledge, &watch->survey, queue, lesson.inputs);
     lesson.forecasts[ASK_JOB] =
-        forecast_for_job(knowledge, &watch->survey, queue, cores, walltime_s, lesson.inputs);
+        forecast_for_job(knowledge, &watch->survey, queue, cores, walltime_s, 0, lesson.inputs);
     return lesson;
 }
 

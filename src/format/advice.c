@@ -35,8 +35,6 @@ static char *words_of_refusal(const struct queue_advice *queue)
     case REFUSAL_WALLTIME:
         return xasprintf("allows a walltime of at most %s", format_duration(queue->limit).text);
     case REFUSAL_CORES:
-        if (queue->limit == 0)
-            return xstrdup("has no CPUs");
         return xasprintf("can give a job at most %" PRId64 " core%s", queue->limit,
                          plural(queue->limit));
     default:
@@ -78,6 +76,10 @@ static void add_takers(const struct plan *plan, const struct advice *advice, boo
                        queue->probe.start == UNKNOWN ? outcome->reason : "");
     }
     table_finish(table, out);
+    if (advice->queues[0].wait.typical_s != UNKNOWN)
+        buffer_add_text(
+            out, "\nTYPICAL and WORST allow for jobs that end early and for overtaking.\n"
+                 "PLANNED is the start behind all waiting jobs, if every job ran to its limit.\n");
 }
 
 void format_advice(const struct plan *plan, const struct advice *advice, bool colour,
@@ -170,7 +172,12 @@ static void add_priority(const struct plan *plan, const struct planned_job *plan
         buffer_printf(out, " (age %s, fair share %s)",
                       words_of_points(rank->age_points, rank->priority).text,
                       words_of_points(rank->fairshare_points, rank->priority).text);
-    buffer_printf(out, ", behind %" PRId64 " queued job%s in all queues", ahead, plural(ahead));
+    if (plan->cluster->jobs[rank->job].state != JOB_QUEUED)
+        return;
+    if (ahead == 0)
+        buffer_add_text(out, ", first in line");
+    else
+        buffer_printf(out, ", behind %" PRId64 " queued job%s in all queues", ahead, plural(ahead));
 }
 
 static void add_plan(const struct plan *plan, const struct job_advice *advice, struct buffer *out)

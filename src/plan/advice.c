@@ -67,6 +67,13 @@ static int compare_queues(const void *left, const void *right)
     return order ? order : strcmp(a->queue->name, b->queue->name);
 }
 
+static struct wait_estimate wait_of_shape(const struct plan *plan, struct estimator *estimator,
+                                          struct job_shape shape, int64_t planned_start)
+{
+    shape.planned_wait_s = planned_start == UNKNOWN ? 0 : planned_start - plan->cluster->now;
+    return estimator_job_wait(estimator, &shape);
+}
+
 static struct queue_advice advise_in_queue(const struct plan *plan, const struct queue_view *view,
                                            struct estimator *estimator, struct new_job job)
 {
@@ -82,8 +89,9 @@ static struct queue_advice advise_in_queue(const struct plan *plan, const struct
     if (advice.refusal != REFUSAL_NONE)
         advice.probe.start = UNKNOWN;
     else if (advice.probe.outcome <= PLAN_CPUS_UNKNOWN)
-        advice.wait = estimator_job_wait(
-            estimator, &(struct job_shape){view->queue, job.vo, job.cores, job.walltime_s});
+        advice.wait = wait_of_shape(
+            plan, estimator, (struct job_shape){view->queue, job.vo, job.cores, job.walltime_s, 0},
+            advice.probe.start);
     if (advice.probe.start == plan->cluster->now)
         advice.probe.hole_s = 0;
     return advice;
@@ -132,18 +140,20 @@ bool advice_find_job(const struct cluster *cluster, const char *typed, struct jo
     return best > 0;
 }
 
-static struct wait_estimate wait_of_like_job(const struct cluster *cluster, const struct job *job,
+static struct wait_estimate wait_of_like_job(const struct plan *plan, const struct job *job,
                                              struct estimator *estimator)
 {
+    const struct cluster *cluster = plan->cluster;
     struct wait_estimate best = no_estimate;
     const struct queue_set *set = &cluster->queue_sets[job->queues];
     for (size_t i = 0; i < set->count; i++) {
         struct job_shape shape = {set->members[i], cluster->owners[job->owner].vo, job->cores,
-                                  job->walltime_s};
-        int64_t limit_s = cluster->queues[shape.queue].max_walltime_s;
-        if (is_finite(limit_s) && is_finite(job->walltime_s) && job->walltime_s > limit_s)
+                                  job->walltime_s, 0};
+        struct plan_probe probe =
+            plan_probe(plan, shape.queue, shape.vo, shape.cores, shape.walltime_s);
+        if (probe.outcome > PLAN_CPUS_UNKNOWN)
             continue;
-        struct wait_estimate here = estimator_job_wait(estimator, &shape);
+        struct wait_estimate here = wait_of_shape(plan, estimator, shape, probe.start);
         if (compare_times(here.typical_s, best.typical_s) < 0)
             best = here;
     }
@@ -182,5 +192,5 @@ void advise_job(const struct plan *plan, struct estimator *estimator, struct job
     if (advice->nth == 0 && advice->start != plan->cluster->now)
         advice->hole_s = plan->focus_hole_s;
     if (job->state == JOB_QUEUED && advice->outcome <= PLAN_CPUS_UNKNOWN)
-        advice->like_it = wait_of_like_job(plan->cluster, job, estimator);
+        advice->like_it = wait_of_like_job(plan, job, estimator);
 }

@@ -84,9 +84,11 @@ static bool exceeds(int64_t wanted, int64_t limit)
     return is_finite(wanted) && is_finite(limit) && wanted > limit;
 }
 
+/* A queue that shows no CPUs at all is disabled or waits for nodes: its size is not known. */
 static int64_t most_cores(const struct queue *queue, const struct reach *reach)
 {
-    int64_t most = reach->unknown || queue->routes ? UNLIMITED : reach->capacity_cpus;
+    bool sized = !reach->unknown && !queue->routes && reach->capacity_cpus > 0;
+    int64_t most = sized ? reach->capacity_cpus : UNLIMITED;
     if (queue->max_job_cores != UNKNOWN)
         most = min64(most, queue->max_job_cores);
     return queue->max_running_cores == UNKNOWN ? most : min64(most, queue->max_running_cores);

@@ -13,7 +13,7 @@ const struct plan_outcome_text plan_outcome_texts[] = {
                            "the scheduler does not show the queue's free CPUs"},
     [PLAN_QUEUE_STOPPED] = {"queue_stopped", "queue stopped", "the queue starts no jobs"},
     [PLAN_NODES_DOWN] = {"nodes_down", "nodes down",
-                         "too many of the queue's CPUs are down, draining or reserved"},
+                         "the queue has too few CPUs that are not down, draining or reserved"},
     [PLAN_TOO_WIDE] = {"too_wide", "too wide", "the queue does not have or allow that many cores"},
     [PLAN_TOO_LONG] = {"too_long", "too long", "the walltime is above the queue's limit"},
     [PLAN_NO_QUEUE] = {"no_queue", "no queue", "no queue matches the request"},
@@ -21,7 +21,8 @@ const struct plan_outcome_text plan_outcome_texts[] = {
                        "a run limit is reached, and there is no telling until when"},
     [PLAN_UNMET] = {"request_unmet", "request unmet",
                     "the scheduler cannot meet the request as things stand"},
-    [PLAN_NOT_ELIGIBLE] = {"not_eligible", "not eligible", "a hold or suspension must end first"},
+    [PLAN_NOT_ELIGIBLE] = {"not_eligible", "not eligible",
+                           "a hold, dependency, suspension or error is in the way"},
 };
 
 static int64_t tasks_started_by(const struct booking *bookings, size_t count, int64_t time)

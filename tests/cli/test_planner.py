@@ -106,7 +106,7 @@ def test_queues_say_why_they_would_not_take_a_job(tmp_path):
     ("short", "49", "1h", False, "can never run:\n  short can give a job at most 48 cores\n"),
     ("long", "1", "4d", False, "can never run:\n  long allows a walltime of at most 3d\n"),
     ("long", "1", "unlimited", False, "at most 3d"),
-    ("long", "60", "1h", True, "are down, draining or reserved"),
+    ("long", "60", "1h", True, "too few CPUs that are not down, draining or reserved"),
     ("closed", "1", "1h", True, "would not be accepted now:\n  closed accepts no jobs"),
 ])
 def test_a_job_that_cannot_start_is_told_why(queue, cores, walltime, can_run, words):
@@ -123,6 +123,25 @@ def test_a_waiting_job_that_can_never_run_is_told_why():
     args = ["estimate", "--job", job["id"]]
     assert not ask(awkward, *args)["can_run"]
     assert "never, because the walltime is above" in output("--replay", awkward, *args)
+
+
+def test_a_disabled_queue_is_stopped_and_not_too_small():
+    """Grid Engine shows no CPUs for `paused`, which has 2 slots and is disabled; job 22 waits there."""
+    recording = DATA / "sge/busy"
+    waiting = ask(recording, "estimate", "--job", "22")
+    assert (waiting["job"]["plan"], waiting["can_run"]) == ("queue_stopped", True)
+    new = ask(recording, "estimate", "--queue", "paused", "--cores", "1", "--walltime", "1h")
+    assert (new["queues"][0]["plan"], new["can_run"]) == ("queue_stopped", True)
+
+
+def test_without_state_the_worst_wait_covers_a_job_that_priority_puts_ahead(tmp_path):
+    """By age, job 2 would leave a CPU free for hours. But job 3 goes first, and takes all in an hour."""
+    jobs = [row(1, 6, "2:00:00", start=NOW - HOUR), row(2, 7, "9:00:00", priority=1),
+            row(3, 8, "5:00:00", priority=9)]
+    nodes = "q|up|1-00:00:00|n/a|6/2/0/8|32000|0|mixed|wn1\n"
+    recording = recordings.make(tmp_path / "r", [(SQUEUE, "".join(jobs)), (SINFO, nodes)], now=NOW)
+    (queue,) = ask(recording, "estimate", "--cores", "1", "--walltime", "2h")["queues"]
+    assert queue["planned_start"] == NOW + 6 * HOUR and queue["worst_wait"] >= 6 * HOUR
 
 
 def test_slurms_parts_of_priority_are_shown():

@@ -225,7 +225,7 @@ START_TEST(a_job_of_known_shape_waits_for_its_cores)
     site_running(site, "a", 90, 0, HOUR_S);
     struct snapshot *snapshot = site_snapshot(site);
     struct estimator *estimator = estimator_open(site, NULL, snapshot, &(struct warnings){0});
-    struct job_shape shape = {0, NOT_FOUND, 10, HOUR_S};
+    struct job_shape shape = {0, NOT_FOUND, 10, HOUR_S, 0};
     ck_assert_int_eq(estimator_job_wait(estimator, &shape).typical_s, 0);
     shape.cores = 11;
     ck_assert_int_gt(estimator_job_wait(estimator, &shape).typical_s, 300);
