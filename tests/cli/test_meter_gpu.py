@@ -91,8 +91,11 @@ def test_indices_among_mixed_cards_are_doubted(smi, order, count):
 
 def test_hung_nvidia_smi_holds_nothing_up_and_is_not_counted(smi):
     write(smi / "nvidia-smi", "#!/bin/sh\nsleep 300 &\nsleep 300\n")
-    run = metered(smi.parent, ["sleep", 0.5], env=on_path(smi, "0"), interval=0.02)
-    assert len(run.samples) > 3
+    # One process, which ends once there are ten samples.
+    script = "n=0; until [ $n -ge 10 ]; do n=0; while read -r line; do n=$((n + 1)); done <$0; done"
+    job = ["sh", "-c", script, write(smi.parent / "log.ndjson", "")]
+    run = metered(smi.parent, job, env=on_path(smi, "0"), interval=0.02)
+    assert len(run.samples) >= 10 and warnings(run.done.stderr) == []
     assert run.summary["peak_processes"] == 1 and "gpus" not in run.summary
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.meter import MIB, meter, metered, read_log, workload
+from support.meter import MIB, meter, metered, read_log, until_logged, workload
 from support.program import BUILD, DATA, TOP
 
 
@@ -89,7 +89,7 @@ def test_counts_processes_threads_and_descriptors(tmp_path):
 def test_process_with_an_awkward_name(tmp_path):
     program = tmp_path / "a) Z 1 (\n) b"
     program.symlink_to(shutil.which("sh"))
-    summary = metered(tmp_path, [program, "-c", "sleep 0.3; :"]).summary
+    summary = metered(tmp_path, [program, "-c", until_logged(tmp_path, '"processes":2')]).summary
     assert summary["peak_processes"] == 2
 
 

@@ -53,10 +53,14 @@ def overrunning(slurm):
 
 @pytest.mark.parametrize("memory, mebibytes", [("--mem=700", 700), ("--mem-per-cpu=200", 600)])
 def test_slurm_job_reads_its_booking(slurm, memory, mebibytes):
-    command = "sh -c 'timeout 1 yes >/dev/null; exit 3'"
-    job, stem = submit(slurm, f"booked{mebibytes}", f"-c 3 -t 5 {memory}", f"-- {command}")
+    command = "sh -c 'timeout 300 yes >/dev/null & echo $! >$0; wait; exit 3'"
+    pid_file = slurm.directory / f"out/pid{mebibytes}"
+    job, stem = submit(slurm, f"booked{mebibytes}", f"-c 3 -t 5 {memory}", f"-- {command} {pid_file}")
+    log = stem.with_suffix(".log")
+    wait_for(lambda: log.exists() and log.read_text().count('"processes":3') >= 3)
+    slurm.run("sh", "-c", f"kill $(cat {pid_file})")
     assert outcome(slurm, job) == ("FAILED", "3:0")
-    *samples, summary = read_log(stem.with_suffix(".log"))
+    *samples, summary = read_log(log)
     for record in *samples, summary:
         assert [record[key] for key in ("scheduler", "job_id", "queue", "nodes", "node_list")] == [
             "slurm", job, "short", 1, "wn001"]
@@ -67,7 +71,8 @@ def test_slurm_job_reads_its_booking(slurm, memory, mebibytes):
 
 
 def test_cancelled_slurm_job_gets_one_sigterm(slurm):
-    counter = write(slurm.directory / "counter", "trap 'echo TERM' TERM\necho ready\n"
+    counter = write(slurm.directory / "counter", "trap 'echo TERM; told=yes' TERM\necho ready\n"
+                    "until [ $told ]; do sleep 0.5 & wait; done\n"
                     "for step in 1 2 3 4 5 6; do sleep 0.5 & wait; done\n")
     job, stem = submit(slurm, "cancelled", "-t 5", f"-- sh {counter}")
     out = stem.with_suffix(".out")

@@ -34,8 +34,8 @@ def rows(slurm, *command):
     return [line.split("|") for line in text_of(slurm.run(*command)).splitlines()]
 
 
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def until(condition):
+    deadline = time.monotonic() + 120
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.5)
@@ -206,15 +206,17 @@ def test_array_tasks_go_by_the_names_that_squeue_shows(accounted):
 
 def test_the_hinted_walltime_starts_a_job_at_once(accounted):
     until(lambda: rows(accounted, "sinfo", "-hn", "wn003", "-o", "%T") in ([["idle"]], [["planned"]]))
-    (queue,) = ask(accounted, "estimate", "--cores", "8", "--walltime", "3h")["queues"]
-    minutes = queue["walltime_to_start_now"] // 60
-    assert 50 <= minutes < 60
+    advice = ask(accounted, "estimate", "--cores", "8", "--walltime", "3h")
+    minutes = advice["queues"][0]["walltime_to_start_now"] // 60
+    # The idle node is free until the last running job ends; Slurm's steps are of five minutes.
+    ends = rows(accounted, "env", "SLURM_TIME_FORMAT=%s", "squeue", "-ht", "R", "-o", "%e")
+    assert 0 < (max(int(end) for end, in ends) - advice["time"]) / 60 - minutes <= 5 + 1.1
 
     def submit(limit):
         command = ["sbatch", "--parsable", "-o/dev/null", "-N1", "-n8", f"-t{limit}", "/etc/slurm/job"]
         return text_of(accounted.run(*command, user="cms001")).strip()
 
-    # A minute less, for the time that has passed since.
-    too_long, fitting = submit(minutes + 10), submit(minutes - 1)
-    until(lambda: rows(accounted, "squeue", "-ho", "%t", "-j", fitting) == [["R"]], seconds=20)
+    # Less, for the time that passes until Slurm looks at the job.
+    too_long, fitting = submit(minutes + 10), submit(minutes - 2)
+    until(lambda: rows(accounted, "squeue", "-ho", "%t", "-j", fitting) == [["R"]])
     assert rows(accounted, "squeue", "-ho", "%t", "-j", too_long) == [["PD"]]
