@@ -58,37 +58,40 @@ static enum job_state state_named(const struct slurm_jobs *jobs, const char *nam
     return JOB_OTHER;
 }
 
-static enum job_obstacle obstacle_of(const char *reason)
+static enum job_obstacle obstacle_of(const struct job *job, const char *reason)
 {
-    static const char *const requests[] = {"BadConstraints",
-                                           "PartitionConfig",
-                                           "PartitionNodeLimit",
-                                           "PartitionTimeLimit",
-                                           "ReqNodeNotAvail*",
-                                           "Invalid*",
-                                           "*NotAllowed",
-                                           "*PerJob*",
-                                           "QOSMin*",
-                                           "*PerNode",
-                                           NULL};
+    static const char *const requests[] = {"BadConstraints",     "PartitionConfig",
+                                           "PartitionNodeLimit", "PartitionTimeLimit",
+                                           "Invalid*",           "*NotAllowed",
+                                           "*PerJob*",           "QOSMin*",
+                                           "*PerNode",           NULL};
     static const char *const limits[] = {"JobArrayTaskLimit", "Assoc*", "QOS*", "Max*", NULL};
     if (text_equal(reason, "Priority")) /* nearly all, in a deep queue */
         return OBSTACLE_NONE;
+    /* Slurm also says this of nodes that are only busy or planned for another job. */
+    if (text_starts_with(reason, "ReqNodeNotAvail"))
+        return job->start_time != UNKNOWN || strstr(reason, "for other job") ? OBSTACLE_NONE
+                                                                             : OBSTACLE_REQUEST;
     if (text_matches(reason, requests))
         return OBSTACLE_REQUEST;
     return text_matches(reason, limits) ? OBSTACLE_LIMIT : OBSTACLE_NONE;
+}
+
+static bool is_deferred(const struct job *job, const char *reason, int64_t now)
+{
+    if (text_equal(reason, "BeginTime"))
+        return job->eligible_time > now || job->eligible_time == UNKNOWN;
+    return job->eligible_time > max64(now, job->submit_time) + ELIGIBLE_SLACK_S;
 }
 
 static void classify_pending(struct job *job, const char *reason, int64_t now)
 {
     if (job->priority == 0 || text_starts_with(reason, "Dependency"))
         job->state = JOB_HELD;
-    else if (job->eligible_time > now &&
-             (text_equal(reason, "BeginTime") ||
-              job->eligible_time > max64(now, job->submit_time) + ELIGIBLE_SLACK_S))
+    else if (is_deferred(job, reason, now))
         job->state = JOB_DEFERRED;
     else
-        job->obstacle = (uint8_t)obstacle_of(reason);
+        job->obstacle = (uint8_t)obstacle_of(job, reason);
 }
 
 /* A pending job has the list as it was typed: "short,long", even "grid,,grid,". */
@@ -109,7 +112,7 @@ static int read_numbers(char *const *field, struct job *job, struct error *err)
 {
     int64_t id, cores, priority, gid;
     if (slurm_count(field[ID], "job id", INT64_MAX, &id, err) < 0 ||
-        slurm_count(field[CPUS], "CPU count", CORES_LIMIT, &cores, err) < 0 ||
+        slurm_count(field[CPUS], "CPU count", INT64_MAX, &cores, err) < 0 ||
         slurm_count(field[PRIORITY], "priority", INT64_MAX, &priority, err) < 0 ||
         slurm_count(field[GID], "group id", UINT32_MAX, &gid, err) < 0 ||
         slurm_time_limit(field[LIMIT], &job->walltime_s, err) < 0 ||
@@ -119,7 +122,7 @@ static int read_numbers(char *const *field, struct job *job, struct error *err)
         return -1;
     if (!text_equal(field[TASKS], "N/A") && !count_indices(field[TASKS], -1, &job->tasks))
         return fail(err, "bad list of array tasks '%.80s'", field[TASKS]);
-    job->cores = (uint32_t)cores;
+    job->cores = cap_cores(cores, job->tasks);
     job->priority = (double)priority;
     return 0;
 }
@@ -148,11 +151,12 @@ static int read_row(void *context, char *line, struct error *err)
     size_t count = USER + 1 + jobs->form;
     struct job job = job_blank();
     if (slurm_split(line, field, count, err) < 0 || read_numbers(field, &job, err) < 0)
-        return -1;
+        return jobs->in_long_reason ? 0 : -1;
     if (!*field[STATE] || !*field[PARTITIONS])
         return fail(err, "job %s has no state or no partition", field[ID]);
 
     const char *reason = field[count - 1];
+    jobs->in_long_reason = text_starts_with(reason, "burst_buffer/");
     job.id = field[ID];
     job.queues = queue_set_of(jobs, field[PARTITIONS]);
     job.owner = cluster_owner(cluster, jobs->form != ROWS_PLAIN ? field[USER] : "", field[GID], "");

@@ -17,6 +17,8 @@ struct slurm_jobs {
     struct warnings *warnings;
     enum slurm_row_form form;
     bool names_tasks;
+    bool in_long_reason; /* the last row's ends in a burst buffer's message, of any number of lines
+                          */
     const char *argv[10];
     int64_t occupying_cores; /* of the jobs that may have CPUs allocated */
     struct names partition_lists;

@@ -62,7 +62,7 @@ static int64_t allocated_by_rows(const struct census *census, const struct cohor
          link = &census->cohorts[link->parent]) {
         const struct slurm_row *row = &census->partitions->rows[link->row];
         uint32_t size = census->row_sizes[link->row];
-        if (size == cohort->nodes || row->allocated_cpus == 0 || row->allocated_cpus == row->cpus)
+        if (size == cohort->nodes || row->allocated_cpus == 0 || row->full)
             return row->allocated_cpus * cohort->nodes / size;
     }
     return UNKNOWN;
@@ -126,7 +126,7 @@ static enum node_state state_of(const struct slurm_row *row)
         return NODE_OTHER;
     /* sinfo gives the CPUs of a completing job back at once. */
     enum node_state use = node_state_by_use(row->allocated_cpus, row->cpus);
-    if (use == NODE_IDLE && row->completing)
+    if (use == NODE_IDLE ? row->completing : row->full)
         use = NODE_BUSY;
     return row->availability == NODES_DRAINING && use != NODE_BUSY ? NODE_OFFLINE : use;
 }
@@ -137,7 +137,7 @@ static void add_group(const struct census *census, const struct cohort *cohort)
     uint32_t row_size = census->row_sizes[cohort->row];
     int64_t cpus = row->cpus * cohort->nodes / row_size;
     int64_t allocated = min64(cohort->allocated_cpus, cpus);
-    /* Specialised cores are neither allocated nor idle. */
+    /* Without a full node's specialised cores. */
     int64_t usable = (row->allocated_cpus + row->idle_cpus) * cohort->nodes / row_size;
     int64_t idle = allocated == UNKNOWN ? UNKNOWN : max64(usable - allocated, 0);
     cluster_add_nodes(census->partitions->cluster,
@@ -145,6 +145,7 @@ static void add_group(const struct census *census, const struct cohort *cohort)
                           .nodes = cohort->nodes,
                           .queues = queues_of(census, cohort),
                           .state = state_of(row),
+                          /* 1 is the default, where slurm.conf does not give it. */
                           .memory_mb = row->memory_mb > 1 ? row->memory_mb : UNKNOWN,
                           .capacity_cpus = cpus,
                           .total_cpus = slurm_total_cpus(row->availability, cpus, allocated),

@@ -107,9 +107,20 @@ static void read_state(const struct slurm_partitions *partitions, char *state,
                        struct slurm_row *row)
 {
     row->completing = strstr(state, "completing") != NULL;
+    /* sinfo counts a full node's specialised cores as idle. It also calls a draining node
+     * allocated when it is not full, but then none of its CPUs idle. */
+    row->full =
+        row->allocated_cpus == row->cpus ||
+        (row->allocated_cpus > 0 && row->idle_cpus > 0 && text_starts_with(state, "allocated"));
+    if (row->full)
+        row->idle_cpus = 0;
+    /* A node that is off to save power, or boots for a job, is not expected to respond. */
+    bool saves_power = strstr(state, "+powered_down") || strstr(state, "+powering_");
     row->availability = partitions->long_state ? cut_mark(state) : NODES_OPEN;
     bool is_flag = false;
     for (char *word; (word = text_next_word(&state, "+")); is_flag = true) {
+        if (saves_power && text_equal(word, "not_responding"))
+            continue;
         enum availability availability = availability_of(partitions, word, is_flag);
         if (availability > row->availability)
             row->availability = availability;
@@ -181,8 +192,8 @@ static int read_row(void *context, char *line, struct error *err)
             0)
         return -1;
     read_state(partitions, field[STATE], &row);
-    /* Memory is 1 where slurm.conf does not give it. */
-    if (row.availability == NODES_OPEN && row.memory_mb > 1 && allocated_memory_mb == row.memory_mb)
+    /* AllocMem stays 0 where memory is not a consumable resource. */
+    if (row.availability == NODES_OPEN && allocated_memory_mb >= max64(row.memory_mb, 1))
         row.availability = NODES_BLOCKED;
 
     queue->total_cpus += slurm_total_cpus(row.availability, row.cpus, row.allocated_cpus);

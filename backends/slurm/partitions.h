@@ -17,6 +17,7 @@ struct slurm_row {
     uint32_t queue;
     enum availability availability;
     bool completing;
+    bool full; /* no CPU is left, though specialised cores are not allocated */
     int64_t allocated_cpus, idle_cpus, cpus; /* sums over its nodes */
     int64_t memory_mb;                       /* of each */
     const char *nodes;                       /* a hostlist */

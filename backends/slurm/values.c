@@ -40,8 +40,12 @@ int slurm_time_limit(const char *text, int64_t *seconds, struct error *err)
     return 0;
 }
 
+/* sbatch --begin takes any time, and squeue prints -1 for one beyond the calendar. */
 int slurm_time(const char *text, int64_t *time, struct error *err)
 {
-    *time = UNKNOWN;
-    return is_word(text) ? 0 : slurm_count(text, "time", TIME_LIMIT, time, err);
+    int64_t printed = UNKNOWN;
+    if (!is_word(text) && !parse_integer(text, &printed))
+        return fail(err, "bad time '%.80s'", text);
+    *time = printed < 0 ? UNKNOWN : min64(printed, TIME_LIMIT);
+    return 0;
 }

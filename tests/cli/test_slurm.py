@@ -79,10 +79,26 @@ def test_held_tasks_merged_by_23_02_keep_the_total(tmp_path):
     (job(eligible=1800000001, reason="None"), "QueuedJobs", 1),
     (job(eligible=1800000001, reason="BeginTime"), "DeferredJobs", 1),
     (job(eligible="Unknown"), "QueuedJobs", 1),
+    # What 22.05 prints after sbatch -n 2000000000 -c 60000, and after an absurd --begin.
+    (job(cpus=2908717056), "QueuedJobs", 1),
+    (job(tasks="0-4000000", cpus=9000000), "QueuedJobs", 4000001),
+    *((job(eligible=time, reason="BeginTime"), "DeferredJobs", 1) for time in (2461135924250200, -1, "None")),
+    (job(reason="burst_buffer/lua: slurm_bb_data_in: no file\n  in line 3\n") + job(), "QueuedJobs", 2),
 ])
 def test_job_rows(tmp_path, row, figure, count):
     done = replay(tmp_path, row)
     assert (only_queue(done)[figure], done.stderr) == (count, "")
+
+
+@pytest.mark.parametrize("detail, start, plan", [
+    ("UnavailableNodes:wn2", "N/A", "request_unmet"),
+    ("UnavailableNodes:wn2", 1800000600, "planned"),  # backfill has found it a place
+    ("May be reserved for other job", "N/A", "planned"),
+])
+def test_unavailable_nodes_may_be_only_busy(tmp_path, detail, start, plan):
+    row = job(reason=f"ReqNodeNotAvail, {detail}").replace("|N/A|55|", f"|{start}|55|")
+    made = recordings.make(tmp_path / "made", [(SQUEUE, row), (SINFO, IDLE_ROW)])
+    assert json.loads(glueq("--replay", made, "pending", "--json").stdout)["jobs"][0]["plan"] == plan
 
 
 def test_unknown_job_state_counts_as_other_with_one_warning(tmp_path):
@@ -95,6 +111,7 @@ def test_unknown_job_state_counts_as_other_with_one_warning(tmp_path):
     ("idle+cloud+powered_down", 8, 8), ("idle+powering_up", 8, 8), ("idle+external", 8, 8),
     ("idle+powering_down", 8, 0), ("idle+blocked", 8, 0), ("idle+drain+invalid_reg", 0, 0),
     ("idle+not_responding", 0, 0), ("future", 0, 0), ("unknown", 0, 0),
+    ("idle+cloud+not_responding+powering_up", 8, 8), ("down+not_responding+powered_down", 0, 0),
     ("idle+newflag", 8, 8), ("newstate", 0, 0),
 ])
 def test_node_states(tmp_path, state, total, free):
@@ -102,6 +119,17 @@ def test_node_states(tmp_path, state, total, free):
     queue = only_queue(done)
     assert (queue["TotalCPUs"], queue["FreeCPUs"]) == (total, free)
     assert ("new" in done.stderr) == ("new" in state)
+
+
+@pytest.mark.parametrize("row, free, kind", [
+    ("3/1/0/4|16000|3000|allocated", 0, "Busy"),  # CoreSpecCount=1
+    ("1/3/0/4|1|1|mixed", 0, "Free"),  # no RealMemory, and the job has all of it
+    ("1/3/0/4|1|0|mixed", 3, "Free"),  # the same under CR_Core
+])
+def test_idle_cpus_that_no_job_can_use(tmp_path, row, free, kind):
+    done = replay(tmp_path, job("RUNNING", cpus=row[0]), f"q|up|1:00:00|n/a|{row}|wn1\n")
+    cluster = json.loads(done.stdout)["cluster"]
+    assert (only_queue(done)["FreeCPUs"], cluster["FreeCPUs"], cluster[f"{kind}Nodes"]) == (free, free, 1)
 
 
 @pytest.mark.parametrize("state, total, free", [

@@ -34,6 +34,35 @@ def test_scenario(scenario):
         truth.assert_true(lab.truth, lambda form: slurm(lab, form))
 
 
+UNUSUAL = """
+node spec 4 real CoreSpecCount=1; node tiny 4 real RealMemory=1; node wn1 8; node wn2 8; node off 4 cloud
+conf[-1]+=" State=CLOUD"
+conf+=(SuspendProgram=/bin/true ResumeProgram=/bin/true SuspendTime=3000 ResumeTimeout=3000 PrivateData=cloud)
+queue full 3600 "spec tiny"; queue a 3600 "wn1 wn2"; queue b 3600 wn2; queue cloud 3600 off
+boot
+running atlas001 full spec 3; health[spec]=blocked
+running atlas001 full tiny 1 --mem 0; health[tiny]=blocked
+running cms001 a wn2 2
+suspended alice001 a wn1 4
+submit cms001 a,b -n 8 -N 1 -w wn2 -a 1-7%2
+scontrol hold "${id}_2"; scontrol update JobId="${id}_3" StartTime=now+1day
+count queued cms001 a,b 5 8; count held cms001 a,b 1 8; count deferred cms001 a,b 1 8
+id=$(as atlas001 sbatch --parsable -o /dev/null -b now+1day -p a -n 1 : -p b -n 2 /etc/slurm/job)
+count deferred atlas001 a 1 1; count deferred atlas001 b 1 2
+waiting held ops001 a 1 2000000000 -H
+waiting deferred ops001 a 1 1 -b now+2000000000weeks
+waiting deferred ops001 a 1 1 -b uts67768036191676800
+settle
+submit ops001 cloud; await 20 in_state "$id" CONFIGURING; occupy off 1; count running ops001 cloud 1 1
+"""
+
+
+def test_unusual_nodes_and_requests():
+    with labs.lab("slurm") as lab:
+        lab.control("load", write(lab.directory / "scenario", UNUSUAL))
+        truth.assert_true(lab.truth, lambda form: slurm(lab, form))
+
+
 def test_busy_whatever_the_callers_variables(busy):
     hostile = {"SQUEUE_USERS": "root", "SINFO_PARTITION": "short", "SLURM_TIME_FORMAT": "relative"}
     truth.assert_true(busy.truth, lambda form: busy.glueq("--backend", "slurm", form, env=hostile))
