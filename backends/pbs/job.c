@@ -1,6 +1,7 @@
 #include "backends/pbs/job.h"
 
 #include "backends/common/dates.h"
+#include "backends/common/tasks.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -65,7 +66,7 @@ static int64_t time_of(const char *text, const struct query *query)
 {
     int64_t time;
     struct tm date;
-    if (!text)
+    if (!text || text_equal(text, "UNKNOWN")) /* an estimate that the scheduler withdrew */
         return UNKNOWN;
     if (parse_count(text, TIME_LIMIT, &time))
         return time;
@@ -120,14 +121,17 @@ static int read_cores(const struct pbs_record *record, enum pbs_dialect dialect,
     int64_t cores = 1;
     char *hosts = pbs_value(record, EXEC_HOST);
     if (dialect == DIALECT_OPENPBS) {
-        if (pbs_record_count(record, NCPUS, INT64_MAX, &cores, err) < 0)
-            return -1;
+        const char *sum = pbs_value(record, NCPUS);
+        if (sum && !parse_integer(sum, &cores))
+            return pbs_record_is_bad(record, NCPUS, err);
+        if (cores < 0) /* the server's sum over the chunks has overflowed */
+            cores = INT64_MAX;
     } else if (!hosts || !has_started(job)) { /* a requeued job keeps its exec_host */
         cores = torque_request(record);
     } else if (!pbs_count_exec_host(hosts, &cores)) {
         return pbs_record_is_bad(record, EXEC_HOST, err);
     }
-    job->cores = (uint32_t)min64(cores, CORES_LIMIT);
+    job->cores = cap_cores(cores, 1);
     return 0;
 }
 

@@ -58,8 +58,9 @@ static void inherit(const struct job *parent, struct job *task)
         task->state = parent->state;
 }
 
-static int add_job(struct pbs_jobs *jobs, const struct job *job, struct error *err)
+static int add_job(struct pbs_jobs *jobs, struct job *job, struct error *err)
 {
+    job->cores = cap_cores(job->cores, job->tasks);
     jobs->last_array = 0;
     if (job->state == JOB_FINISHED && job->start_time == UNKNOWN)
         return 0; /* it has no wait to learn from */

@@ -176,3 +176,18 @@ void pbs_apply_limits(const struct pbs_limits *own, const struct pbs_limits *ser
     add_rules(queue, own, outer);
     add_rules(queue, outer, own);
 }
+
+const struct queue *pbs_shared_limits(const struct pbs_limits *server, struct arena *arena)
+{
+    struct queue *shared = arena_alloc(arena, sizeof *shared);
+    *shared = (struct queue){
+        .max_running_jobs = server->of[PBS_MAX_RUNNING_JOBS],
+        .max_total_jobs = server->of[PBS_MAX_TOTAL_JOBS],
+        .max_running_cores = server->of[PBS_MAX_RUNNING_CORES],
+        .run_limits = arena_alloc(arena, server->rule_count * sizeof *server->rules),
+        .run_limit_count = server->rule_count,
+    };
+    for (size_t i = 0; i < server->rule_count; i++)
+        shared->run_limits[i] = server->rules[i];
+    return shared;
+}

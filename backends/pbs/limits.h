@@ -33,5 +33,7 @@ bool pbs_read_limit(struct pbs_limits *limits, const char *attribute, const char
 /* `server` is NULL if it did not answer: what the queue does not set is then unknown. */
 void pbs_apply_limits(const struct pbs_limits *own, const struct pbs_limits *server,
                       struct queue *queue);
+/* The server's limits as the cluster's shared_limits. They live in `arena`. */
+const struct queue *pbs_shared_limits(const struct pbs_limits *server, struct arena *arena);
 
 #endif

@@ -83,13 +83,11 @@ static bool asks_for_history(const struct query *query, enum pbs_dialect dialect
     return !wanted && runner_can_answer(query->runner, pbs_jobs_argv(dialect, true));
 }
 
-/* OpenPBS refuses -x unless it keeps finished jobs. */
+/* OpenPBS refuses -x unless it keeps finished jobs, but exits 0 all the same. */
 static int judge_jobs(struct pbs_jobs *jobs, const struct command *command, struct error *err)
 {
-    if (command->answered)
-        return 0;
     if (jobs->listing.count > 0 || !strstr(command->errors, "job history"))
-        return command_failure(command, err);
+        return command->answered ? 0 : command_failure(command, err);
     warnings_add(jobs->query->warnings,
                  "finished jobs are unknown, since the server's job_history_enable is off");
     struct command again = pbs_jobs_command(jobs, false);

@@ -201,6 +201,9 @@ int pbs_finish_queues(struct pbs_queues *queues, bool server_answered, struct er
     if (queues->count == 0)
         return fail(err, "qstat -Qf lists no queues");
     server_answered = server_answered && queues->server_listing.count > 0;
+    if (server_answered)
+        queues->cluster->shared_limits =
+            pbs_shared_limits(&queues->server.limits, &queues->cluster->arena);
     for (struct pbs_queue *own = queues->queues; own != END_OF(queues->queues, queues->count);
          own++) {
         pbs_apply_limits(&own->limits, server_answered ? &queues->server.limits : NULL,

@@ -5,6 +5,8 @@
 #include "base/number.h"
 #include "base/text.h"
 
+#define ALL_QUEUES NOT_FOUND /* in place of a queue: the limits that they share */
+
 /* Running jobs, counted as the limits count them. */
 struct usage {
     int64_t *by_vo;
@@ -33,6 +35,18 @@ static void add_usage(struct usage *usage, uint32_t queue, int kind, const char 
     free(key);
 }
 
+/* May be NULL. */
+static const struct queue *limits_of(const struct cluster *cluster, uint32_t queue)
+{
+    return queue == ALL_QUEUES ? cluster->shared_limits : &cluster->queues[queue];
+}
+
+static bool limits_owners(const struct cluster *cluster, uint32_t queue)
+{
+    const struct queue *limits = limits_of(cluster, queue);
+    return limits && limits->run_limit_count > 0;
+}
+
 static struct usage measure_usage(const struct cluster *cluster)
 {
     struct usage usage = {.by_vo = xcalloc(cluster->vo_count, sizeof *usage.by_vo)};
@@ -44,9 +58,9 @@ static struct usage measure_usage(const struct cluster *cluster)
         if (owner->vo != NOT_FOUND)
             usage.by_vo[owner->vo] += job->tasks;
         const struct queue_set *set = &cluster->queue_sets[job->queues];
-        for (size_t member = 0; member < set->count; member++) {
-            uint32_t queue = set->members[member];
-            if (cluster->queues[queue].run_limit_count == 0)
+        for (size_t member = 0; member <= set->count; member++) {
+            uint32_t queue = member < set->count ? set->members[member] : ALL_QUEUES;
+            if (!limits_owners(cluster, queue))
                 continue;
             add_usage(&usage, queue, LIMIT_GROUP, owner->group, job->tasks);
             add_usage(&usage, queue, LIMIT_USER, owner->user, job->tasks);
@@ -60,28 +74,13 @@ static int64_t left_of(int64_t limit, int64_t used)
     return is_finite(limit) ? max64(limit - used, 0) : UNLIMITED;
 }
 
-static int64_t limit_of_name(const struct queue *queue, int kind, const char *name)
-{
-    int64_t limit = UNLIMITED;
-    for (size_t i = 0; i < queue->run_limit_count; i++) {
-        const struct run_limit *rule = &queue->run_limits[i];
-        if ((int)rule->kind != kind)
-            continue;
-        if (!rule->name)
-            limit = rule->max_running_jobs;
-        else if (text_equal(rule->name, name))
-            return rule->max_running_jobs;
-    }
-    return limit;
-}
-
 /* The sum over a VO's groups or users. A pattern stands for any number of them. */
 static struct allowance allowance_of_names(const struct cluster *cluster, const struct usage *usage,
                                            uint32_t queue, int kind, const char *const *names)
 {
     struct allowance sum = {0, 0};
     for (; *names; names++) {
-        int64_t limit = limit_of_name(&cluster->queues[queue], kind, *names);
+        int64_t limit = queue_run_limit(limits_of(cluster, queue), kind, *names);
         if (!is_finite(limit) || strpbrk(*names, "*?["))
             return (struct allowance){UNLIMITED, UNLIMITED};
         limit = min64(limit, TASKS_LIMIT);
@@ -98,7 +97,7 @@ static struct allowance allowance_of_names(const struct cluster *cluster, const 
 static struct allowance allowance_in_queue(const struct cluster *cluster, const struct usage *usage,
                                            uint32_t queue, const struct vo_config *vo)
 {
-    if (vo->users && vo->groups)
+    if (!limits_owners(cluster, queue) || (vo->users && vo->groups))
         return (struct allowance){UNLIMITED, UNLIMITED};
     if (vo->users)
         return allowance_of_names(cluster, usage, queue, LIMIT_USER, vo->users);
@@ -118,14 +117,20 @@ static int64_t slots_within(int64_t slots, int64_t left)
     return left == 0 ? 0 : min64(slots, left); /* UNKNOWN stays, being below any count */
 }
 
-static int64_t queue_slots(const struct queue *queue, const int64_t *of)
+static int64_t jobs_left(const struct queue *limits, const int64_t *of)
+{
+    if (!limits)
+        return UNLIMITED;
+    int64_t left = min64(left_of(limits->max_running_jobs, of[FIGURE_RUNNING_JOBS]),
+                         left_of(limits->max_running_cores, of[FIGURE_RUNNING_CORES]));
+    return min64(left, left_of(limits->max_total_jobs, of[FIGURE_TOTAL_JOBS]));
+}
+
+static int64_t queue_slots(const struct queue *queue, const int64_t *of, int64_t shared_left)
 {
     if (queue->status != STATUS_PRODUCTION)
         return 0;
-    int64_t left = min64(left_of(queue->max_running_jobs, of[FIGURE_RUNNING_JOBS]),
-                         left_of(queue->max_running_cores, of[FIGURE_RUNNING_CORES]));
-    left = min64(left, left_of(queue->max_total_jobs, of[FIGURE_TOTAL_JOBS]));
-    return slots_within(queue->free_cpus, left);
+    return slots_within(queue->free_cpus, min64(jobs_left(queue, of), shared_left));
 }
 
 /* Free CPUs that some queue with free slots reaches, and no more than those queues' slots. */
@@ -154,10 +159,11 @@ void count_free_slots(const struct cluster *cluster, const struct config *config
                       struct snapshot *snapshot)
 {
     struct usage usage = measure_usage(cluster);
+    int64_t shared_left = jobs_left(cluster->shared_limits, snapshot->cluster.of);
     for (size_t i = 0; i < snapshot->queue_count; i++) {
         struct queue_view *view = &snapshot->queues[i];
         const struct queue *queue = &cluster->queues[view->queue];
-        int64_t slots = queue_slots(queue, view->figures.of);
+        int64_t slots = queue_slots(queue, view->figures.of, shared_left);
         view->figures.of[FIGURE_FREE_JOB_SLOTS] = slots;
 
         for (size_t at = 0; at < view->vo_count; at++) {
@@ -165,13 +171,15 @@ void count_free_slots(const struct cluster *cluster, const struct config *config
             const struct vo_config *vo = &config->vos[index];
             struct allowance here = allowance_in_queue(cluster, &usage, view->queue, vo);
             int64_t left = min64(here.left, left_of(vo->max_running_jobs, usage.by_vo[index]));
+            left = min64(left, allowance_in_queue(cluster, &usage, ALL_QUEUES, vo).left);
             int64_t *of = view->vos[at].figures.of;
             of[FIGURE_FREE_JOB_SLOTS] = slots_within(slots, left);
             of[FIGURE_MAX_RUNNING_JOBS] =
                 tighter(tighter(queue->max_running_jobs, here.limit), vo->max_running_jobs);
         }
     }
-    snapshot->cluster.of[FIGURE_FREE_JOB_SLOTS] = cluster_slots(cluster, snapshot);
+    snapshot->cluster.of[FIGURE_FREE_JOB_SLOTS] =
+        slots_within(cluster_slots(cluster, snapshot), shared_left);
     free(usage.by_vo);
     free(usage.by_key);
     names_free(&usage.keys);

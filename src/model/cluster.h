@@ -144,6 +144,9 @@ struct cluster {
 
     struct queue *queues;
     size_t queue_count;
+    /* Limits on the jobs of all queues together: only the max_running_ and max_total_ members and
+     * run_limits count. NULL if there are none. */
+    const struct queue *shared_limits;
     struct queue_set *queue_sets;
     size_t queue_set_count;
     struct node_group *node_groups;

@@ -213,6 +213,26 @@ def test_run_limits_bind_vos(server):
     assert slots == {"cms": 2, "atlas": 4, "alice": 6, "solo": 2}
 
 
+@pytest.mark.parametrize("limit, slots", [
+    ({"max_running": 3}, 1), ({"max_run": "[o:PBS_ALL=2]"}, 0), ({"max_queued": "[o:PBS_ALL=5]"}, 2),
+    ({"max_run_res.ncpus": "[o:PBS_ALL=7]"}, 3), ({"resources_available.ncpus": 4}, 0),
+])
+def test_queues_share_the_servers_limits(server, limit, slots):
+    jobs = {"1.ce": job("R", R_ncpus=2), "2.ce": job("R", R_ncpus=2), "3.ce": job("H")}
+    got = server.openpbs(jobs, {"n": vnode(64, 4)}, {"q": {}, "empty": {}}, limit)
+    assert {name: view["FreeJobSlots"] for name, view in got.items()} == dict.fromkeys(got, slots)
+
+
+def test_a_vo_has_the_servers_limit_once(server):
+    jobs = {f"{number}.ce": job("R", egroup="cms", euser="bob") for number in range(2)}
+    got = server.openpbs(
+        jobs, {"n": vnode(64, 2)}, {"q": {}, "empty": {}}, {"max_run": "[g:cms=5],[u:PBS_GENERIC=4]"},
+        config="[vo cms]\n[vo solo]\nusers = bob\n[vo atlas]\n")
+    for queue in ("q", "empty"):
+        slots = {vo["name"]: vo["FreeJobSlots"] for vo in got[queue]["vos"]}
+        assert slots == {"cms": 3, "solo": 2, "atlas": 62}
+
+
 def test_tasks_of_a_deferred_array_are_deferred(server):
     later = {"Execution_Time": pbs.local_time(NOW + 3600)}
     got = server.openpbs({"1[].ce": job("W", **later), "1[1].ce": job(**later), "1[2].ce": job(**later)})
@@ -265,12 +285,25 @@ def test_old_torque_prints_its_version_on_stderr_and_nothing_for_no_jobs(server)
     assert_has(got["q"], TotalJobs=0, FreeCPUs=8)
 
 
-def test_server_without_job_history(server):
-    refusal = (255, "", "qstat: PBS is not configured to maintain job history\n")
+@pytest.mark.parametrize("status", [0, 255])  # the end of main() in qstat.c makes it 0
+def test_server_without_job_history(server, status):
+    refusal = (status, "", "qstat: PBS is not configured to maintain job history\n")
     got = server.openpbs({"1.ce": job()}, config="[scheduler]\nfinished_jobs = yes\n",
                          more=[(pbs.HISTORY, refusal)])
     assert_has(got["cluster"], TotalJobs=1, FinishedJobs=None)
     assert "job_history_enable" in server.done.stderr
+
+
+def test_absurd_requests_fail_nothing(server):
+    got = server.openpbs({"1.ce": job(R_ncpus=-2), "2.ce": job(**{"estimated.start_time": "UNKNOWN"})})
+    assert (got["q"]["QueuedJobs"], server.done.stderr) == (2, "")
+
+
+def test_huge_torque_array_of_huge_tasks(server):
+    task = job(R_nodes="9000000")
+    got = server.torque({"7[1].ce": task}, server={"idle_slot_limit": 1},
+                        summaries={"7[].ce": {**task, "job_array_request": "1-99999999"}})
+    assert got["q"]["QueuedJobs"] == 99999999
 
 
 def test_jobs_may_end_between_commands(server):
