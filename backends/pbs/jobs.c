@@ -239,7 +239,10 @@ int pbs_add_unlisted_tasks(struct pbs_jobs *jobs, int64_t idle_task_limit, struc
     jobs->idle_task_limit = idle_task_limit;
     if (jobs->dialect == DIALECT_OPENPBS)
         return jobs->parent.id.length > 0 ? complete_last_array(jobs, err) : 0;
-    return jobs->cluster->array_parents > 0 ? add_uncreated_tasks(jobs, err) : 0;
+    bool creates_all_at_once = strverscmp(jobs->cluster->version, "6.1") < 0;
+    if (jobs->cluster->array_parents == 0 || creates_all_at_once)
+        return 0;
+    return add_uncreated_tasks(jobs, err);
 }
 
 void pbs_jobs_free(struct pbs_jobs *jobs)

@@ -188,10 +188,11 @@ struct command pbs_nodes_command(struct pbs_nodes *nodes)
 int pbs_judge_nodes(const struct pbs_nodes *nodes, const struct command *command, struct error *err)
 {
     bool has_none = nodes->listing.count == 0;
+    if (has_none && (strstr(command->errors, "Server has no node list") ||
+                     strstr(command->errors, "No nodes found")))
+        return 0;
     if (command->answered)
         return has_none ? fail(err, "pbsnodes lists no nodes, and does not say why") : 0;
-    if (has_none && strstr(command->errors, "Server has no node list"))
-        return 0;
     return command_failure(command, err);
 }
 

@@ -268,6 +268,18 @@ def test_uncreated_torque_tasks(server, tasks, wanted, limit_of):
     assert_has(got["q"], **wanted)
 
 
+def test_torque_before_6_1_has_created_all_tasks(server):
+    got = server.torque(
+        {f"7[{index}].ce": job() for index in range(1, 401)},  # the others were deleted
+        summaries={"7[].ce": job(job_array_request="1-1000")}, more=[(pbs.VERSION, "Version: 5.1.3\n")])
+    assert got["q"]["QueuedJobs"] == 400
+
+
+def test_openpbs_may_find_no_nodes_and_exit_0(server):
+    got = server.openpbs(more=[(pbs.NODES, (0, "", "pbsnodes: No nodes found\n"))])
+    assert got["q"]["TotalCPUs"] == 0
+
+
 @pytest.mark.parametrize("environment", [
     "f=() {  a\n b\n\n}",  # aiida-core 7395, OpenPBS 2541: exported shell functions
     "a=b\n    d = e\n    job_state = R\n    queue = other",  # OpenPBS 235
