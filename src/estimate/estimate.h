@@ -22,6 +22,12 @@ struct job_shape {
     int64_t planned_wait_s;
 };
 
+/* False where either is not known or unlimited. */
+static inline bool exceeds(int64_t wanted, int64_t limit)
+{
+    return is_finite(wanted) && is_finite(limit) && wanted > limit;
+}
+
 /* typical_s <= worst_s, or both are UNKNOWN. */
 struct wait_estimate {
     int64_t typical_s; /* the median */
@@ -33,8 +39,8 @@ struct wait_estimate {
 struct estimator *estimator_open(const struct cluster *cluster, const struct state_dir *state,
                                  const struct snapshot *snapshot,
                                  struct warnings *warnings) NEVER_NULL;
-/* UNKNOWN unless the queue is in Production and has that many CPUs up. A routing queue gives its
- * best destination. Whether the queue's limits admit the job is for the caller to check. */
+/* UNKNOWN unless the queue is in Production, has that many CPUs up, and allows a job of that size
+ * and length. A routing queue gives the best of its destinations that do. */
 struct wait_estimate estimator_job_wait(struct estimator *estimator, const struct job_shape *shape);
 void estimator_close(struct estimator *estimator);
 

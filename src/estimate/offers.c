@@ -31,12 +31,18 @@ static bool only_limited_wait(const struct queue_view *queue)
     return limited > 0 && limited == queue->figures.of[FIGURE_QUEUED_JOBS];
 }
 
+static bool takes(const struct queue *queue, const struct job_shape *shape)
+{
+    return shape->cores <= queue->total_cpus && !exceeds(shape->cores, queue->max_job_cores) &&
+           !exceeds(shape->walltime_s, queue->max_walltime_s);
+}
+
 static bool make_offer(const struct estimator *estimator, uint32_t queue,
                        const struct job_shape *shape, struct offer *offer)
 {
     const struct survey *survey = &estimator->watch.survey;
     const struct queue *facts = &estimator->cluster->queues[queue];
-    if (survey->situations[queue].pool == NOT_FOUND || (shape && shape->cores > facts->total_cpus))
+    if (survey->situations[queue].pool == NOT_FOUND || (shape && !takes(facts, shape)))
         return false;
     float inputs[JOB_INPUTS];
     struct forecast forecast = forecast_for_queue(&estimator->knowledge, survey, queue, inputs);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/number.h"
+#include "estimate/estimate.h"
 #include "plan/berth.h"
 
 #define DEFAULT_EFFORT 900000000
@@ -77,11 +78,6 @@ static void book_running(struct plan *plan)
     }
     if (plan->running_count > 1)
         qsort(plan->running, plan->running_count, sizeof *plan->running, compare_ends);
-}
-
-static bool exceeds(int64_t wanted, int64_t limit)
-{
-    return is_finite(wanted) && is_finite(limit) && wanted > limit;
 }
 
 /* A queue that shows no CPUs at all is disabled or waits for nodes: its size is not known. */

@@ -144,6 +144,13 @@ def test_without_state_the_worst_wait_covers_a_job_that_priority_puts_ahead(tmp_
     assert queue["planned_start"] == NOW + 6 * HOUR and queue["worst_wait"] >= 6 * HOUR
 
 
+def test_a_routing_queue_gives_the_wait_of_a_destination_that_takes_the_job():
+    """`grid` routes to `short`, which has 9 CPUs free but allows 2 hours, and to `long`, which has 8."""
+    advice = ask(DATA / "pbs/openpbs-busy", "estimate", "--cores", "9", "--walltime", "30h")
+    queues = by_name(advice["queues"])
+    assert {**queues["grid"], "name": "long"} == queues["long"]
+
+
 def test_slurms_parts_of_priority_are_shown():
     document = ask(ACCOUNTED, "pending")
     listed = [line.split() for line in (ACCOUNTED / "04-sprio.txt").read_text().splitlines()[1:]]
