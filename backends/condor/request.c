@@ -58,11 +58,13 @@ static void spell(struct condor_request *request)
 /* VOs that are defined by accounts alone need no further column. */
 static bool uses_vo_attribute(const struct query *query)
 {
+    if (!(query->wants & WANT_VO_LABELS))
+        return false;
     const struct condor_settings *settings = query->settings;
     bool configured = settings->vo_attribute != NULL;
     for (size_t i = 0; i < query->config->vo_count; i++)
         configured |= query->config->vos[i].fqans != NULL;
-    return configured && query->wants & WANT_VO_LABELS;
+    return configured;
 }
 
 bool condor_request_prepare(struct condor_request *request, const struct query *query)
