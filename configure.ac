@@ -16,8 +16,8 @@ PKG_CHECK_MODULES([LIBRARIES], [libxml-2.0 >= 2.9 jansson >= 2.11 smartcols >= 2
 AC_CHECK_HEADERS([ldap.h ldif.h], [], [AC_MSG_ERROR([OpenLDAP's headers are missing])],
                  [#include <stdio.h>
                   #include <lber.h>])
-AC_CHECK_LIB([ldap], [ldif_put_wrap], [LIBRARIES_LIBS="$LIBRARIES_LIBS -lldap -llber -lm"],
-             [AC_MSG_ERROR([libldap with its LDIF functions is missing])], [-llber])
+AC_CHECK_LIB([ldap], [ldap_connect], [LIBRARIES_LIBS="$LIBRARIES_LIBS -lldap -llber -lm"],
+             [AC_MSG_ERROR([libldap 2.5 or later is missing])], [-llber])
 
 # Only `make check` needs these.
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [], [AC_MSG_WARN([`make check' needs Check])])

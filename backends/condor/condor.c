@@ -118,12 +118,17 @@ static void describe_queues(const struct pool *pool, const struct condor_schedd 
 {
     const struct condor_settings *settings = pool->query->settings;
     int64_t max_submitted = pool->schedds.max_submitted;
+    struct queue *shared = arena_alloc(&pool->cluster->arena, sizeof *shared);
+    *shared = (struct queue){.max_running_jobs = ad->max_running,
+                             .max_running_cores = UNKNOWN,
+                             .max_total_jobs = settings->all_schedds ? UNKNOWN : max_submitted};
+    pool->cluster->shared_limits = shared;
     for (size_t i = 0; i < pool->cluster->queue_count; i++) {
         struct queue *queue = &pool->cluster->queues[i];
         queue->listed = true;
         queue->status = queue_status_of(max_submitted != 0, starts);
-        queue->max_running_jobs = ad->max_running;
-        queue->max_total_jobs = settings->all_schedds ? UNKNOWN : max_submitted;
+        queue->max_running_jobs = shared->max_running_jobs;
+        queue->max_total_jobs = shared->max_total_jobs;
     }
 }
 

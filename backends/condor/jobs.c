@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "backends/common/tasks.h"
 #include "backends/condor/settings.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "model/tasks.h"
 
 #define FETCH_FAILED "Failed to fetch ads"
 

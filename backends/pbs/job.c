@@ -1,9 +1,9 @@
 #include "backends/pbs/job.h"
 
 #include "backends/common/dates.h"
-#include "backends/common/tasks.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "model/tasks.h"
 
 /* clang-format off */
 enum field {

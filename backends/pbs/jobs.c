@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backends/common/tasks.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "model/tasks.h"
 
 #define DEFAULT_IDLE_TASK_LIMIT 300
 #define MERGED_TASKS_LIMIT 100000 /* keeps tasks times cores within the model's bound */

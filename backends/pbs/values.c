@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "backends/common/tasks.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "model/cluster.h"
+#include "model/tasks.h"
 
 #define WORD_BYTES 8
 

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "backends/common/tasks.h"
 #include "backends/sge/values.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "model/tasks.h"
 
 #define JOB_NUMBER_LIMIT (INT64_MAX / 2)
 

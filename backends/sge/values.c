@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "backends/common/tasks.h"
 #include "base/buffer.h"
 #include "base/number.h"
 #include "model/cluster.h"
+#include "model/tasks.h"
 
 /* No epoch in seconds reaches this before the year 5000. */
 #define LATEST_EPOCH_S INT64_C(100000000000)

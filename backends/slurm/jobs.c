@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "backends/common/tasks.h"
 #include "backends/slurm/values.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "model/tasks.h"
 
 /* `Field:|` is the field at its full width, then '|'. No field is free text of the job's owner.
  * Reason holds blanks and commas, so it comes last. */

@@ -5,8 +5,6 @@
 #include "base/number.h"
 #include "base/text.h"
 
-#define ALL_QUEUES NOT_FOUND /* in place of a queue: the limits that they share */
-
 /* Running jobs, counted as the limits count them. */
 struct usage {
     int64_t *by_vo;

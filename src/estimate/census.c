@@ -127,6 +127,7 @@ static void count_started(struct counter *counter, struct lineup_entry entry, in
     ending->cores += (float)cores;
     ending->work += (float)own.remaining_work;
     add_tally(&queue->all, &own);
+    add_tally(&counter->census->all, &own);
     uint32_t vo = cluster->owners[job->owner].vo;
     if (vo != NOT_FOUND)
         add_tally(tally_of(counter, index, vo), &own);
@@ -208,6 +209,8 @@ void census_take(struct census *census, const struct cluster *cluster, const str
     for (size_t i = 0; i < census->group_count; i++) {
         const struct job_group *group = &census->groups[i];
         const struct queue_set *set = &cluster->queue_sets[group->set];
+        if (i < cluster->queue_set_count)
+            add_tally(&census->all, &group->tally);
         for (size_t member = 0; group->tally.queued_jobs > 0 && member < set->count; member++)
             add_tally(tally_of(&counter, set->members[member], group->vo), &group->tally);
     }

@@ -48,6 +48,7 @@ struct job_group {
 };
 
 struct census {
+    struct tally all; /* each job once */
     struct queue_census *queues;
     size_t queue_count;
     struct job_group *groups; /* begins with one for all VOs of each queue set */

@@ -30,6 +30,26 @@ double wait_at_limit(double wanted, int64_t limit, double runtime_s)
     return fmax(MINUTE_S, runtime_s * (wanted + 1 - (double)limit) / (double)limit);
 }
 
+static double wait_at_limits(const struct queue *limits, const struct tally *jobs, double runtime_s)
+{
+    if (!limits)
+        return 0;
+    return fmax(
+        wait_at_limit(jobs->running_jobs + jobs->queued_jobs, limits->max_running_jobs, runtime_s),
+        wait_at_limit(jobs->running_cores + jobs->queued_cores, limits->max_running_cores,
+                      runtime_s));
+}
+
+static double mean_runtime(const struct census *census, const double *runtimes_s)
+{
+    if (census->all.running_jobs == 0)
+        return runtime_at_a_glance(&census->all);
+    double sum_s = 0;
+    for (size_t i = 0; i < census->queue_count; i++)
+        sum_s += census->queues[i].all.running_jobs * runtimes_s[i];
+    return sum_s / census->all.running_jobs;
+}
+
 static void describe_queue(struct situation *situation, const struct queue *queue,
                            const struct queue_census *census, double runtime_s)
 {
@@ -44,9 +64,7 @@ static void describe_queue(struct situation *situation, const struct queue *queu
     situation->since_start_s = (float)census->since_start_s;
     situation->own_drain_s =
         (float)(all->unpassed_cores * runtime_s / fmax(1, (double)queue->total_cpus));
-    situation->limit_s = (float)fmax(
-        wait_at_limit(all->running_jobs + all->queued_jobs, queue->max_running_jobs, runtime_s),
-        wait_at_limit(all->running_cores + all->queued_cores, queue->max_running_cores, runtime_s));
+    situation->limit_s = (float)wait_at_limits(queue, all, runtime_s);
     situation->recent_count = census->recent_count;
     memcpy(situation->recent, census->recent, census->recent_count * sizeof *census->recent);
 }
@@ -63,12 +81,15 @@ void survey_take(struct survey *survey, const struct cluster *cluster, const str
         .outlooks = outlooks_new(cluster, lineup, census, &pools, runtimes_s),
         .outlook_count = pools.count,
     };
+    double shared_limit_s =
+        wait_at_limits(cluster->shared_limits, &census->all, mean_runtime(census, runtimes_s));
     for (size_t i = 0; i < cluster->queue_count; i++) {
         const struct queue *queue = &cluster->queues[i];
         struct situation *situation = &survey->situations[i];
         situation->key = key_of_name(queue->name);
         situation->pool = queue->status == STATUS_PRODUCTION ? pools.of_queue[i] : NOT_FOUND;
         describe_queue(situation, queue, &census->queues[i], runtimes_s[i]);
+        situation->limit_s = fmaxf(situation->limit_s, (float)shared_limit_s);
     }
     pools_free(&pools);
 }

@@ -19,6 +19,8 @@
 #define TASKS_LIMIT INT32_MAX
 #define TIME_LIMIT (INT64_C(1) << 40)
 
+#define ALL_QUEUES NOT_FOUND /* in place of a queue: the limits that they share */
+
 enum job_state {
     JOB_RUNNING,
     JOB_EXITING, /* ending, but still holds its CPUs */

@@ -49,20 +49,34 @@ static int64_t most_cores(const struct queue *queue, const struct reach *reach)
     return most;
 }
 
+static void add_owner_caps(struct caps *caps, struct job_caps *job, uint32_t queue,
+                           const struct queue *limits, const struct owner *owner)
+{
+    if (*owner->group)
+        add_cap(caps, job, (struct cap_key){CAP_GROUP, queue, owner->group},
+                queue_run_limit(limits, LIMIT_GROUP, owner->group), 1);
+    if (*owner->user)
+        add_cap(caps, job, (struct cap_key){CAP_USER, queue, owner->user},
+                queue_run_limit(limits, LIMIT_USER, owner->user), 1);
+}
+
 struct job_caps caps_of_job(struct caps *caps, uint32_t queue, const struct owner *owner,
                             const char *name, int64_t cores)
 {
-    const struct queue *limits = &caps->cluster->queues[queue];
+    const struct queue *limits = &caps->cluster->queues[queue],
+                       *shared = caps->cluster->shared_limits;
     struct job_caps job = {0};
     add_cap(caps, &job, (struct cap_key){CAP_QUEUE_JOBS, queue, ""}, limits->max_running_jobs, 1);
     add_cap(caps, &job, (struct cap_key){CAP_QUEUE_CORES, queue, ""},
             most_cores(limits, &caps->supply->reaches[queue]), cores);
-    if (*owner->group)
-        add_cap(caps, &job, (struct cap_key){CAP_GROUP, queue, owner->group},
-                queue_run_limit(limits, LIMIT_GROUP, owner->group), 1);
-    if (*owner->user)
-        add_cap(caps, &job, (struct cap_key){CAP_USER, queue, owner->user},
-                queue_run_limit(limits, LIMIT_USER, owner->user), 1);
+    add_owner_caps(caps, &job, queue, limits, owner);
+    if (shared) {
+        add_cap(caps, &job, (struct cap_key){CAP_QUEUE_JOBS, ALL_QUEUES, ""},
+                shared->max_running_jobs, 1);
+        add_cap(caps, &job, (struct cap_key){CAP_QUEUE_CORES, ALL_QUEUES, ""},
+                shared->max_running_cores, cores);
+        add_owner_caps(caps, &job, ALL_QUEUES, shared, owner);
+    }
     if (owner->vo != NOT_FOUND)
         add_cap(caps, &job, (struct cap_key){CAP_VO, owner->vo, ""},
                 caps->config->vos[owner->vo].max_running_jobs, 1);

@@ -1,10 +1,10 @@
-/* Run limits over time: those of queues, VOs, groups, users and arrays. */
+/* Run limits over time: those of the scheduler, queues, VOs, groups, users and arrays. */
 #ifndef GLUEQ_PLAN_CAPS_H
 #define GLUEQ_PLAN_CAPS_H
 
 #include "plan/supply.h"
 
-#define CAPS_PER_JOB 6
+#define CAPS_PER_JOB 10
 
 struct cap {
     struct timeline *places;

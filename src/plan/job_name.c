@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "backends/common/tasks.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "model/tasks.h"
 
 struct job_name job_name_parse(const char *name)
 {

@@ -215,6 +215,13 @@ def test_limits_of_the_schedd(busy):
     assert (queue_of(busy)["Status"], queue_of(busy)["MaxTotalJobs"]) == ("Production", None)
 
 
+def test_groups_share_the_schedds_run_limit(busy, config):
+    running = int(next(iter(truth.read_truth(busy / "truth.tsv").values()))["RunningJobs"])
+    edit(busy / "schedd.tsv", "10000", str(running + 1))
+    queues = figures("--replay", busy, *config("[condor]\nqueue_per_group = yes\n"))["queues"]
+    assert len(queues) > 1 and {queue["FreeJobSlots"] for queue in queues} == {1}
+
+
 def test_local_schedd_is_found_by_its_jobs_or_by_name(schedds, config):
     edit(schedds / "schedd.tsv", "ce2.example.org\t10000", "ce2.example.org\t0")
     assert queue_of(schedds)["Status"] == "Production"

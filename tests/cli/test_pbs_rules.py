@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import print_pbs as pbs, print_torque as torque, recordings
-from support.program import assert_fails, by_name, glueq, write
+from support.program import assert_fails, by_name, glueq, output, write
 
 NOW = 1800000000
 OPEN = {"queue_type": "Execution", "enabled": True, "started": True}
@@ -221,6 +221,16 @@ def test_queues_share_the_servers_limits(server, limit, slots):
     jobs = {"1.ce": job("R", R_ncpus=2), "2.ce": job("R", R_ncpus=2), "3.ce": job("H")}
     got = server.openpbs(jobs, {"n": vnode(64, 4)}, {"q": {}, "empty": {}}, limit)
     assert {name: view["FreeJobSlots"] for name, view in got.items()} == dict.fromkeys(got, slots)
+
+
+@pytest.mark.parametrize("limit", [{"max_running": 2}, {"max_run_res.ncpus": "[o:PBS_ALL=4]"}])
+def test_an_empty_queue_waits_for_the_servers_limit(server, limit):
+    running = job("R", R_ncpus=2, R_walltime="02:00:00", stime=pbs.local_time(NOW - 3600))
+    jobs = {"1.ce": running, "2.ce": running, "3.ce": job(queue="third", R_walltime="00:10:00")}
+    got = server.openpbs(jobs, {"n": vnode(64, 4)}, {"q": {}, "empty": {}, "third": {}}, limit)
+    assert got["empty"]["EstimatedResponseTime"] >= 600
+    pending = json.loads(output("--replay", server.directory / "recording", "pending", "--json"))
+    assert [waiting["planned_start"] for waiting in pending["jobs"]] == [NOW + 3600]
 
 
 def test_a_vo_has_the_servers_limit_once(server):

@@ -1,17 +1,14 @@
 """glueq against a real HTCondor pool. CONDOR_CLIENTS may name a conda prefix with newer clients."""
 
 import json
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from support import labs, truth
-from support.program import TOP, assert_fails, by_name, run, write
+from support.program import assert_fails, by_name, write
 
-PREFIX = Path("/var/cache/glueq/condor")
 SECOND_SCHEDD = """
 start_schedd ce2
 job queued atlas001 group_atlas 3 1 -
@@ -40,21 +37,10 @@ job queued alice001 - 1 1 - '+QDate = eval("\"one\ntwo\"")'
 """
 
 
-def installed():
-    """Debian 13's HTCondor, unpacked once for each machine."""
-    if not PREFIX.exists():
-        PREFIX.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=PREFIX.parent) as scratch:
-            done = run(TOP / "tests/live/labs/condor", "install", f"{scratch}/condor", timeout=900)
-            assert done.returncode == 0, done.stderr
-            Path(scratch, "condor").rename(PREFIX)
-    return str(PREFIX)
-
-
 @pytest.fixture(scope="module")
 def pool():
     with labs.lab("condor") as lab:
-        lab.control("up", env={"CONDOR_PREFIX": installed()})
+        lab.control("up", env={"CONDOR_PREFIX": labs.condor_prefix()})
         yield lab
 
 

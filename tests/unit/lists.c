@@ -1,6 +1,6 @@
-#include "backends/common/tasks.h"
 #include "backends/slurm/hostlist.h"
 #include "base/buffer.h"
+#include "model/tasks.h"
 #include "tests/unit/unit.h"
 
 #define REFUSED UINT32_MAX

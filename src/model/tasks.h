@@ -1,6 +1,6 @@
 /* Lists of indices, as schedulers print them for array tasks and CPU slots. */
-#ifndef GLUEQ_BACKENDS_COMMON_TASKS_H
-#define GLUEQ_BACKENDS_COMMON_TASKS_H
+#ifndef GLUEQ_MODEL_TASKS_H
+#define GLUEQ_MODEL_TASKS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "backends/common/tasks.h"
+#include "model/tasks.h"
 
 #include "base/number.h"
 #include "model/cluster.h"
