@@ -13,6 +13,7 @@
 #define MARKUP_LIMIT_KIB 128
 #define NAMES_LIMIT 20000
 #define SLICE_LENGTH 32768
+#define BLOCK_LENGTH 32
 #define LONGEST_REFERENCE 16
 
 struct xml_stream {
@@ -229,7 +230,23 @@ static size_t clean_character(struct buffer *out, const char *text, size_t lengt
 static bool is_plain(char byte)
 {
     unsigned char code = (unsigned char)byte;
-    return (code >= ' ' && code < 0x80 && code != '&') || code == '\n';
+    return ((code >= ' ') & (code < 0x80) & (code != '&')) | (code == '\n');
+}
+
+/* Whole blocks first, in a loop without branches that the compiler turns into vector code. */
+static size_t plain_length(const char *text, size_t length)
+{
+    size_t done = 0;
+    for (; done + BLOCK_LENGTH <= length; done += BLOCK_LENGTH) {
+        unsigned char others = 0;
+        for (size_t i = 0; i < BLOCK_LENGTH; i++)
+            others |= !is_plain(text[done + i]);
+        if (others)
+            break;
+    }
+    while (done < length && is_plain(text[done]))
+        done++;
+    return done;
 }
 
 /* Moves all that can be judged from `raw` to `clean`. */
@@ -237,8 +254,7 @@ static void clean_input(struct buffer *raw, struct buffer *clean)
 {
     const char *at = raw->bytes, *end = at + raw->length;
     for (size_t used = 1; at < end && used > 0; at += used) {
-        for (used = 0; is_plain(at[used]);)
-            used++;
+        used = plain_length(at, (size_t)(end - at));
         if (used > 0)
             buffer_add(clean, at, used);
         else

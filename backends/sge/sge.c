@@ -56,27 +56,29 @@ static int collect(const struct query *query, struct cluster *cluster, struct er
 
     struct sge_listing listing;
     struct sge_deferred deferred;
-    struct names queue_names = {0};
+    struct sge_queues queues = {.listing = &listing};
     struct command commands[] = {
         sge_listing_command(&listing, query, cluster),
-        sge_queue_names_command(&queue_names),
+        sge_queue_names_command(&queues),
         sge_deferred_command(&deferred),
         {.argv = WORDS("qstat", "-help"),
          .need = COMMAND_OPTIONAL,
          .on_line = read_version,
          .context = cluster},
+        sge_queue_definitions_command(&queues),
     };
+    queues.names_command = &commands[1];
     int result = runner_run(query->runner, commands, COUNT_OF(commands), err);
     if (result == 0)
         result = check_visible(&listing, err);
     if (result == 0)
-        result = sge_complete_queues(&commands[1], &listing.hosts, query->runner, err);
+        result = sge_check_queues(&queues, query->runner, err);
     if (result == 0)
         result = sge_defer_jobs(&deferred, &listing.jobs, err);
     if (result == 0)
         result = finish(&listing, query->runner, err);
 
-    names_free(&queue_names);
+    sge_queues_free(&queues);
     sge_deferred_free(&deferred);
     sge_listing_free(&listing);
     return result;

@@ -28,10 +28,12 @@ size_t text_split(char *text, char separator, char **fields, size_t limit)
 {
     size_t count = 0;
     fields[count++] = text;
-    while (count < limit && (text = strchr(text, separator))) {
-        *text++ = '\0';
-        fields[count++] = text;
-    }
+    /* Fields are short, and strchr()'s wide read would stall on the NUL that was just written. */
+    for (; count < limit && *text; text++)
+        if (*text == separator) {
+            *text = '\0';
+            fields[count++] = text + 1;
+        }
     return count;
 }
 

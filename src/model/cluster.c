@@ -40,6 +40,7 @@ void cluster_free(struct cluster *cluster)
     names_free(&cluster->queue_names);
     names_free(&cluster->queue_set_keys);
     names_free(&cluster->owner_keys);
+    buffer_free(&cluster->owner_key);
     arena_free(&cluster->arena);
     free(cluster);
 }
@@ -129,12 +130,12 @@ uint32_t cluster_owner(struct cluster *cluster, const char *user, const char *gr
 {
     /* The key is the three strings, each with its NUL, and the owner points into it. */
     size_t group_at = strlen(user) + 1, label_at = group_at + strlen(group) + 1;
-    struct buffer key = {0};
-    buffer_add(&key, user, group_at);
-    buffer_add(&key, group, label_at - group_at);
-    buffer_add_text(&key, vo_label);
-    uint32_t index = names_add_bytes(&cluster->owner_keys, key.bytes, key.length);
-    buffer_free(&key);
+    struct buffer *key = &cluster->owner_key;
+    buffer_truncate(key, 0);
+    buffer_add(key, user, group_at);
+    buffer_add(key, group, label_at - group_at);
+    buffer_add_text(key, vo_label);
+    uint32_t index = names_add_bytes(&cluster->owner_keys, key->bytes, key->length);
 
     if (index == cluster->owner_count) {
         const char *kept = cluster->owner_keys.items[index].text;

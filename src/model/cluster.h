@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/names.h"
 #include "model/value.h"
@@ -173,6 +174,7 @@ struct cluster {
 
     struct arena arena; /* for the strings above */
     struct names queue_names, queue_set_keys, owner_keys;
+    struct buffer owner_key; /* scratch, to save an allocation for each job */
 };
 
 struct cluster *cluster_new(int64_t now) NEVER_NULL;

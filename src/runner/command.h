@@ -28,6 +28,9 @@ struct command {
     int (*on_bytes)(void *context, char *bytes, size_t length, struct error *err);
     /* May be NULL. Called after the last output, if the exit status is 0. */
     int (*on_end)(void *context, struct error *err);
+    /* May be NULL. The command and those after it start only if and when this holds. It is asked
+     * again as those before it are read, so that a follow-up need not await their end. */
+    bool (*is_due)(const void *context);
     void *context;
 
     /* Set by the runner: */
@@ -40,6 +43,11 @@ struct command {
      */
     int (*in_child)(void *context);
 };
+
+static inline bool command_is_due(const struct command *command)
+{
+    return !command->is_due || command->is_due(command->context);
+}
 
 /* Gives -1 with the command's `problem`: for a judged command whose status was bad after all. */
 int command_failure(const struct command *command, struct error *err);

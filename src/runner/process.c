@@ -22,6 +22,9 @@
 /* A killed process that is stuck in the kernel must not hold us past the deadline for long. */
 #define REAP_WAIT_MS 250
 #define PIPE_BYTES (256 << 10)
+/* Commands write 4 KiB at a time. To wake for each would cost them and us more than the parsing. */
+#define NAP_MS 2
+#define NAP_BELOW_BYTES (PIPE_BYTES / 8)
 #define EXIT_CANNOT_RUN 126
 
 enum {
@@ -44,6 +47,7 @@ struct pool {
     sigset_t old_mask;
     int ending_signal;
     bool failed;
+    bool trickles; /* the last wait ended for only a little output */
 };
 
 static _Noreturn void become_command(const struct pool *pool, const struct command *command,
@@ -123,18 +127,18 @@ static void start(struct pool *pool, struct process *process, struct answer *ans
     pool->failed |= answer_is_fatal(answer);
 }
 
-/* Whether there was anything to read. */
-static bool read_stream(const struct pool *pool, struct process *process, int stream)
+/* Gives the number of bytes read. */
+static size_t read_stream(const struct pool *pool, struct process *process, int stream)
 {
     char chunk[PIPE_BYTES];
     ssize_t length = process->fds[stream] < 0 ? 0 : read(process->fds[stream], chunk, sizeof chunk);
     if (length < 0 && (errno == EAGAIN || errno == EINTR))
-        return false;
+        return 0;
     if (length <= 0) {
         if (process->fds[stream] >= 0)
             close(process->fds[stream]);
         process->fds[stream] = -1;
-        return false;
+        return 0;
     }
     struct answer *answer = process->answer;
     if (stream == STDOUT)
@@ -145,7 +149,7 @@ static bool read_stream(const struct pool *pool, struct process *process, int st
         process->deadline_ms = 0;
     else if (answer->unreadable && !pool->rules->to_the_end)
         process->deadline_ms = min64(process->deadline_ms, monotonic_ms() + REFUSED_GRACE_MS);
-    return true;
+    return (size_t)length;
 }
 
 /* Kills the whole group. As their subreaper we also collect the command's orphans. */
@@ -205,20 +209,24 @@ static bool serve(struct pool *pool)
     }
     if (count == 0)
         return false;
+    if (pool->trickles)
+        poll(polls, 1, NAP_MS); /* an exit still wakes us */
     poll(polls, 1 + count * STREAMS, ms_until(deadline_ms));
 
     struct signalfd_siginfo caught;
     while (polls[0].revents && read(pool->signal_fd, &caught, sizeof caught) == sizeof caught)
         if (caught.ssi_signo != SIGCHLD)
             pool->ending_signal = (int)caught.ssi_signo;
+    size_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
         for (int stream = 0; stream < STREAMS; stream++)
             if (polls[1 + i * STREAMS + (size_t)stream].revents)
-                read_stream(pool, running[i], stream);
+                bytes += read_stream(pool, running[i], stream);
         if (polls[0].revents || running[i]->fds[STDOUT] < 0 ||
             ms_until(running[i]->deadline_ms) == 0)
             conclude_if_over(pool, running[i]);
     }
+    pool->trickles = bytes > 0 && bytes < NAP_BELOW_BYTES && !polls[0].revents;
     return true;
 }
 
@@ -258,7 +266,8 @@ int processes_run(struct answer *answers, size_t count, const struct process_rul
     size_t next = 0;
     do {
         for (size_t slot = 0; slot < RUNNING_AT_ONCE; slot++)
-            while (!pool.processes[slot].answer && next < count && goes_on(&pool))
+            while (!pool.processes[slot].answer && next < count && goes_on(&pool) &&
+                   command_is_due(answers[next].command))
                 start(&pool, &pool.processes[slot], &answers[next++]);
     } while (goes_on(&pool) && serve(&pool));
 

@@ -77,6 +77,8 @@ static int replay(const struct runner *runner, struct answer *answers, size_t co
     static const struct recorded_command accounts = {.stdout_file = RECORDING_ACCOUNTS};
     const struct recording *recording = runner->recording;
     for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
+        if (!command_is_due(answer->command))
+            break;
         if (!answer->command->in_child)
             recording_play(recording, recording_find(recording, answer->command->argv), answer);
         else if (faccessat(recording->directory, RECORDING_ACCOUNTS, F_OK, 0) == 0)

@@ -132,7 +132,8 @@ def inside_lab(scratch: Path, backend: str, queues: Sequence[str]) -> bool:
     cpu_s, wall_s = sum(cost.cpu_s for cost in others), max(cost.wall_s for cost in others)
     program = next(recordings.rows(scratch / "recording"))["argv"][0]
     directory = Path(shutil.which(program) or program).parent
-    arc = run_once([ARC, backend, f"{backend}_bin_path={directory}", *queues])
+    options = [f"{backend}_bin_path={directory}", f"condor_config={os.environ.get('CONDOR_CONFIG')}"]
+    arc = run_once([ARC, backend, *options, *queues])
     return report(f"live {backend}: CPU", ours.cpu_s / cpu_s, 1.25,
                   f"{ours.cpu_s:.2f} s against {cpu_s:.2f} s; ARC takes {arc.cpu_s:.1f} s") & \
         report(f"live {backend}: wall time", ours.wall_s / wall_s, 1.25,

@@ -82,22 +82,31 @@ static void play(const struct input_part *part, struct answer *answer)
     answer_exited(answer, (int)status);
 }
 
+static void answer_from_input(struct answer *answer)
+{
+    const struct input_part *part = find_answer(answer->command->argv);
+    answer->started = part != NULL;
+    if (part)
+        play(part, answer);
+    else if (answer->command->in_child)
+        answer_exited(answer, 0);
+    else
+        answer_broken(answer, "is not in the input");
+}
+
+/* Commands that start together may end in any order. */
 int stand_in_processes_run(struct answer *answers, size_t count, const struct process_rules *rules,
                            struct error *err)
 {
     (void)rules;
     (void)err;
-    for (size_t i = 0; i < count; i++) {
-        struct answer *answer = &answers[world->checksum & 1 ? i : count - 1 - i];
-        const struct input_part *part = find_answer(answer->command->argv);
-        answer->started = part != NULL;
-        if (part)
-            play(part, answer);
-        else if (answer->command->in_child)
-            answer_exited(answer, 0);
-        else
-            answer_broken(answer, "is not in the input");
-    }
+    size_t together = 0;
+    while (together < count && command_is_due(answers[together].command))
+        together++;
+    for (size_t i = 0; i < together; i++)
+        answer_from_input(&answers[world->checksum & 1 ? i : together - 1 - i]);
+    for (size_t i = together; i < count && command_is_due(answers[i].command); i++)
+        answer_from_input(&answers[i]);
     return 0;
 }
 
