@@ -28,12 +28,11 @@ size_t text_split(char *text, char separator, char **fields, size_t limit)
 {
     size_t count = 0;
     fields[count++] = text;
-    /* Fields are short, and strchr()'s wide read would stall on the NUL that was just written. */
-    for (; count < limit && *text; text++)
-        if (*text == separator) {
-            *text = '\0';
-            fields[count++] = text + 1;
-        }
+    while (count < limit && (text = strchr(text, separator)))
+        fields[count++] = ++text;
+    /* Afterwards, as strchr()'s wide read would stall on a NUL that was just written. */
+    for (size_t i = 1; i < count; i++)
+        fields[i][-1] = '\0';
     return count;
 }
 

@@ -45,7 +45,7 @@ static enum exit_status answer_new_job(struct invocation *call, const struct rea
 static enum exit_status answer_job(struct invocation *call, const struct reading *reading,
                                    struct estimator *estimator, const char *id)
 {
-    struct job_advice advice;
+    struct job_advice advice = {0};
     if (!advice_find_job(reading->cluster, id, &advice)) {
         error_set(&call->error, "no job '%.200s' is waiting or running", id);
         return EXIT_FAILED;

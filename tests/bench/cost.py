@@ -87,7 +87,7 @@ def against_arc(scratch: Path, _: str) -> bool:
     ours = glueq(scratch, f"[scheduler]\npath = {path}\n", "ldif")
     queues = truth.read_truth(big / "truth.tsv")
     peer = ["env", f"PATH={path}:/usr/bin:/bin", ARC, "slurm", f"slurm_bin_path={path}", *queues]
-    *glueqs, arc = side_by_side([ours] * 5 + [peer], 3)
+    *glueqs, arc = side_by_side([ours] * 9 + [peer], 7)
     cpu_s = statistics.median(cost.cpu_s for cost in glueqs)
     return report("slurm/big: CPU against ARC", cpu_s / arc.cpu_s, 1 / 400,
                   f"1/{arc.cpu_s / cpu_s:.0f}: {cpu_s * 1000:.0f} ms against {arc.cpu_s:.1f} s") & \
