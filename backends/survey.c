@@ -41,7 +41,9 @@ static bool is_present(const struct backend *backend, const struct runner *runne
 const struct backend *survey_backend(const struct runner *runner, const struct config *config,
                                      bool *ambiguous, struct error *err)
 {
-    const char *chosen = config->scheduler.backend;
+    /* A query that failed early has not run all of its backend's programs. */
+    const char *chosen =
+        config->scheduler.backend ? config->scheduler.backend : runner_recorded_backend(runner);
     const struct backend *found = NULL;
     struct buffer names = {0};
     *ambiguous = false;
@@ -82,13 +84,13 @@ struct cluster *survey_cluster(const struct backend *backend, struct runner *run
 {
     const struct query query = {runner, config, config_of_backend(config, backend->name),
                                 wants | configured_wants(config), warnings};
-    runner_scrub(runner, backend->scrubbed);
 
     struct cluster *cluster = NULL;
     int result = COLLECT_JOBS_HIDDEN;
     for (int attempt = 0; attempt < 2 && result == COLLECT_JOBS_HIDDEN; attempt++) {
         cluster_free(cluster);
-        runner_restart(runner);
+        if (runner_begin_query(runner, backend->name, backend->scrubbed, err) < 0)
+            return NULL;
         cluster = cluster_new(runner_now(runner));
         cluster->scheduler = cluster->product = backend->name;
         result = backend->collect(&query, cluster, err);

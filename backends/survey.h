@@ -10,7 +10,7 @@ struct config *survey_config_new(void) NEVER_NULL;
 /* Live, or on the configured recording. With `bare`, commands inherit no variables. */
 struct runner *survey_runner(const struct config *config, bool bare, struct error *err);
 
-/* The configured backend, or else the only one whose programs the runner has.
+/* The configured or recorded backend, or else the only one whose programs the runner has.
  * `ambiguous` tells a choice that the user must make from the lack of any scheduler. */
 const struct backend *survey_backend(const struct runner *runner, const struct config *config,
                                      bool *ambiguous, struct error *err);

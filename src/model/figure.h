@@ -46,7 +46,7 @@ enum scope {
     ROW(OTHER_JOBS, OtherJobs, JOBS, ALL, true, "Waiting jobs in any other state") \
     ROW(TRANSITIONING_JOBS, TransitioningJobs, JOBS, CLUSTER, false, "Other jobs that are on their way to another queue or server") \
     ROW(FINISHED_JOBS, FinishedJobs, JOBS, CLUSTER, false, "Jobs that have ended and that the scheduler still lists") \
-    ROW(ARRAY_PARENTS, ArrayParents, JOBS, CLUSTER, false, "Job arrays that have live tasks; on Slurm, several that wait") \
+    ROW(ARRAY_PARENTS, ArrayParents, JOBS, CLUSTER, false, "Job arrays that have live tasks; on Slurm, those with several waiting tasks") \
     ROW(RUNNING_CORES, RunningCores, CORES, ALL, true, "Cores of running and exiting jobs") \
     ROW(QUEUED_CORES, QueuedCores, CORES, ALL, true, "Cores that queued jobs ask for") \
     ROW(HELD_CORES, HeldCores, CORES, ALL, true, "Cores that held jobs ask for") \

@@ -15,7 +15,7 @@ struct answer {
     int copy_fd;     /* gets stdout while recording; else -1 */
     int copy_errno;  /* of a failed write there */
     bool unreadable; /* the reader has refused the output */
-    bool too_long;
+    bool too_long, timed_out;
     bool started, concluded;
 };
 

@@ -24,7 +24,7 @@
 #define PIPE_BYTES (256 << 10)
 /* Commands write 4 KiB at a time. To wake for each would cost them and us more than the parsing. */
 #define NAP_MS 2
-#define NAP_BELOW_BYTES (PIPE_BYTES / 8)
+#define NAP_BELOW_PART_OF_PIPE 8
 #define EXIT_CANNOT_RUN 126
 
 enum {
@@ -152,6 +152,13 @@ static size_t read_stream(const struct pool *pool, struct process *process, int 
     return (size_t)length;
 }
 
+/* Whether a nap might stall a command that has just written so much. The pipe may be far smaller
+ * than we wished: 8 KiB or less once the account's pipes exceed fs.pipe-user-pages-soft. */
+static bool presses(int fd, size_t bytes)
+{
+    return bytes > 0 && (int)bytes >= fcntl(fd, F_GETPIPE_SZ) / NAP_BELOW_PART_OF_PIPE;
+}
+
 /* Kills the whole group. As their subreaper we also collect the command's orphans. */
 static void stop(struct process *process)
 {
@@ -178,6 +185,7 @@ static void conclude_if_over(struct pool *pool, struct process *process)
 
     struct answer *answer = process->answer;
     read_stream(pool, process, STDERR);
+    answer->timed_out = ms_until(pool->rules->deadline_ms) == 0;
     if (killed)
         answer_broken(answer, "was killed by signal %d (%s)", end.si_status,
                       strsignal(end.si_status));
@@ -217,16 +225,20 @@ static bool serve(struct pool *pool)
     while (polls[0].revents && read(pool->signal_fd, &caught, sizeof caught) == sizeof caught)
         if (caught.ssi_signo != SIGCHLD)
             pool->ending_signal = (int)caught.ssi_signo;
-    size_t bytes = 0;
+    bool has_read = false, pressed = false;
     for (size_t i = 0; i < count; i++) {
-        for (int stream = 0; stream < STREAMS; stream++)
-            if (polls[1 + i * STREAMS + (size_t)stream].revents)
-                bytes += read_stream(pool, running[i], stream);
+        for (int stream = 0; stream < STREAMS; stream++) {
+            if (!polls[1 + i * STREAMS + (size_t)stream].revents)
+                continue;
+            size_t bytes = read_stream(pool, running[i], stream);
+            has_read |= bytes > 0;
+            pressed |= presses(running[i]->fds[stream], bytes);
+        }
         if (polls[0].revents || running[i]->fds[STDOUT] < 0 ||
             ms_until(running[i]->deadline_ms) == 0)
             conclude_if_over(pool, running[i]);
     }
-    pool->trickles = bytes > 0 && bytes < NAP_BELOW_BYTES && !polls[0].revents;
+    pool->trickles = has_read && !pressed && !polls[0].revents;
     return true;
 }
 

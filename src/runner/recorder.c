@@ -1,5 +1,7 @@
 #include "runner/recorder.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,12 +14,11 @@
 #include "runner/recording.h"
 
 #define TABLE_HEADER "command\texit\tstdout\tstderr\n"
-/* As timeout(1) has it: for a command that did not exit by itself. */
-#define STATUS_NO_EXIT 124
 
 struct recorder {
     char *path;
     int directory;
+    char *about; /* the start of that file */
     struct buffer table;
     size_t recorded; /* commands so far, which numbers their files */
 };
@@ -41,18 +42,9 @@ struct recorder *recorder_create(const char *path, int64_t now, const char *zone
     }
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     *recorder = (struct recorder){.path = xstrdup(path), .directory = directory};
-    buffer_add_text(&recorder->table, TABLE_HEADER);
-
-    struct buffer about = {0};
-    buffer_printf(&about, "now=%" PRId64 "\nTZ=%s\nglueq.recording=%d\nglueq.host=%s\n", now, zone,
-                  RECORDING_VERSION, host);
-    buffer_add_text(&about, "Recorded by " PACKAGE_STRING ".\n");
-    int result = save(recorder, RECORDING_ABOUT, &about, err);
-    buffer_free(&about);
-    if (result == 0)
-        return recorder;
-    recorder_close(recorder);
-    return NULL;
+    recorder->about = xasprintf("now=%" PRId64 "\nTZ=%s\nglueq.recording=%d\nglueq.host=%s\n", now,
+                                zone, RECORDING_VERSION, host);
+    return recorder;
 }
 
 void recorder_close(struct recorder *recorder)
@@ -61,13 +53,34 @@ void recorder_close(struct recorder *recorder)
         return;
     close(recorder->directory);
     buffer_free(&recorder->table);
+    free(recorder->about);
     free(recorder->path);
     free(recorder);
 }
 
-void recorder_restart(struct recorder *recorder)
+static void remove_files(const struct recorder *recorder)
 {
-    buffer_truncate(&recorder->table, strlen(TABLE_HEADER));
+    DIR *files = opendir(recorder->path);
+    for (const struct dirent *file; files && (file = readdir(files));)
+        if (isdigit((unsigned char)*file->d_name))
+            unlinkat(recorder->directory, file->d_name, 0);
+    if (files)
+        closedir(files);
+}
+
+int recorder_begin_query(struct recorder *recorder, const char *backend, struct error *err)
+{
+    remove_files(recorder);
+    recorder->recorded = 0;
+    buffer_truncate(&recorder->table, 0);
+    buffer_add_text(&recorder->table, TABLE_HEADER);
+
+    struct buffer about = {0};
+    buffer_printf(&about, "%sglueq.backend=%s\nRecorded by " PACKAGE_STRING ".\n", recorder->about,
+                  backend);
+    int result = save(recorder, RECORDING_ABOUT, &about, err);
+    buffer_free(&about);
+    return result;
 }
 
 static char *file_name(const struct command *command, size_t number, const char *suffix)

@@ -11,12 +11,12 @@ struct recorder *recorder_create(const char *path, int64_t now, const char *zone
                                  struct error *err);
 void recorder_close(struct recorder *recorder);
 
+/* Before the first commands. It drops those of an earlier query. */
+int recorder_begin_query(struct recorder *recorder, const char *backend, struct error *err);
 /* Around each run of commands, with the same answers. The recording is whole after each. */
 int recorder_begin(struct recorder *recorder, struct answer *answers, size_t count,
                    struct error *err);
 int recorder_end(struct recorder *recorder, struct answer *answers, size_t count,
                  struct error *err);
-/* Drops the commands so far, before the scheduler is asked again. */
-void recorder_restart(struct recorder *recorder);
 
 #endif

@@ -14,7 +14,7 @@
 
 typedef bool chunk_handler(void *context, char *bytes, size_t length);
 
-/* Recordings come from strangers: only a plain file inside the directory is read. */
+/* Recordings come from strangers: a name must stay inside, and be that of a plain file. */
 static int open_member(const struct recording *recording, const char *name, struct error *err)
 {
     if (*name == '/' || text_starts_with(name, "../") || strstr(name, "/../"))
@@ -92,10 +92,13 @@ static int read_about_line(void *context, char *line, struct error *err)
         recording->zone = arena_strdup(&recording->arena, pair[1]);
     } else if (text_equal(pair[0], "glueq.host")) {
         recording->host = arena_strdup(&recording->arena, pair[1]);
-    } else if (text_equal(pair[0], "glueq.recording") &&
-               !parse_count(pair[1], RECORDING_VERSION, &version)) {
-        return fail(err, "the format has version %.20s, and this glueq reads up to %d", pair[1],
-                    RECORDING_VERSION);
+    } else if (text_equal(pair[0], "glueq.backend")) {
+        recording->backend = arena_strdup(&recording->arena, pair[1]);
+    } else if (text_equal(pair[0], "glueq.recording")) {
+        if (!parse_count(pair[1], RECORDING_VERSION, &version))
+            return fail(err, "the format has version %.20s, and this glueq reads up to %d", pair[1],
+                        RECORDING_VERSION);
+        recording->is_one_query = true;
     }
     return 0;
 }
@@ -155,7 +158,7 @@ static int read_command_line(void *context, char *line, struct error *err)
         return fail(err, "the command is empty");
     *APPEND(recording->commands, recording->command_count) =
         (struct recorded_command){argv, (int)status, keep_file_name(recording, fields[2]),
-                                  keep_file_name(recording, fields[3])};
+                                  keep_file_name(recording, fields[3]), false};
     return 0;
 }
 
@@ -202,18 +205,38 @@ bool recording_has_program(const struct recording *recording, const char *progra
     return false;
 }
 
+static bool has_arguments(const struct recorded_command *row, const char *const *argv)
+{
+    size_t at = 0;
+    while (argv[at] && row->argv[at] && text_equal(argv[at], row->argv[at]))
+        at++;
+    return !argv[at] && !row->argv[at];
+}
+
 const struct recorded_command *recording_find(const struct recording *recording,
                                               const char *const *argv)
 {
-    for (size_t i = 0; i < recording->command_count; i++) {
-        const char *const *recorded = recording->commands[i].argv;
-        size_t at = 0;
-        while (argv[at] && recorded[at] && text_equal(argv[at], recorded[at]))
-            at++;
-        if (!argv[at] && !recorded[at])
+    for (size_t i = 0; i < recording->command_count; i++)
+        if (has_arguments(&recording->commands[i], argv))
             return &recording->commands[i];
-    }
     return NULL;
+}
+
+const struct recorded_command *recording_take(struct recording *recording, const char *const *argv)
+{
+    struct recorded_command *row = NULL;
+    for (size_t i = 0; i < recording->command_count && (!row || row->taken); i++)
+        if (has_arguments(&recording->commands[i], argv))
+            row = &recording->commands[i];
+    if (row)
+        row->taken = recording->is_one_query;
+    return row;
+}
+
+void recording_rewind(struct recording *recording)
+{
+    for (size_t i = 0; i < recording->command_count; i++)
+        recording->commands[i].taken = false;
 }
 
 static bool feed_output(void *context, char *bytes, size_t length)
@@ -241,6 +264,8 @@ void recording_play(const struct recording *recording, const struct recorded_com
              (row->stderr_file &&
               stream_member(recording, row->stderr_file, feed_errors, answer, &err) < 0))
         answer_broken(answer, "does not replay: %s", err.message);
+    else if (row->status == STATUS_NO_EXIT)
+        answer_broken(answer, "was killed or timed out");
     else
         answer_exited(answer, row->status);
 }

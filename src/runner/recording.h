@@ -10,11 +10,14 @@
 #define RECORDING_ABOUT "about.txt"
 #define RECORDING_COMMANDS "commands.tsv"
 #define RECORDING_ACCOUNTS "accounts.tsv"
+/* As timeout(1) has it: for a command that did not exit by itself. */
+#define STATUS_NO_EXIT 124
 
 struct recorded_command {
     const char **argv;
     int status;
     const char *stdout_file, *stderr_file; /* NULL for none */
+    bool taken;
 };
 
 struct recording {
@@ -22,7 +25,8 @@ struct recording {
     int directory;
     int64_t now;
     const char *zone;
-    const char *host; /* NULL if it does not tell */
+    const char *host, *backend; /* NULL if it does not tell */
+    bool is_one_query;          /* made by `record`: rows that are alike are a command run again */
     struct recorded_command *commands;
     size_t command_count;
     struct arena arena;
@@ -35,6 +39,10 @@ bool recording_has_program(const struct recording *recording, const char *progra
 /* The first row with these arguments, or NULL. */
 const struct recorded_command *recording_find(const struct recording *recording,
                                               const char *const *argv);
+/* The row that answers now, or NULL. In one query's recording, rows that are alike answer in turn,
+ * and the last from then on. */
+const struct recorded_command *recording_take(struct recording *recording, const char *const *argv);
+void recording_rewind(struct recording *recording);
 /* Concludes the answer from a row, which may be NULL. */
 void recording_play(const struct recording *recording, const struct recorded_command *row,
                     struct answer *answer);

@@ -16,6 +16,7 @@ struct runner {
     struct process_rules rules;
     struct recording *recording; /* NULL when live */
     struct recorder *recorder;
+    struct error overrun; /* of an optional command that used up the time, if one did */
 };
 
 struct runner *runner_open(const struct environment *environment, int64_t timeout_s)
@@ -60,27 +61,25 @@ void runner_close(struct runner *runner)
     free(runner);
 }
 
-void runner_scrub(struct runner *runner, const char *const *patterns)
+int runner_begin_query(struct runner *runner, const char *backend, const char *const *scrubbed,
+                       struct error *err)
 {
-    runner->environment.scrubbed = patterns;
-}
-
-void runner_restart(struct runner *runner)
-{
-    if (runner->recorder)
-        recorder_restart(runner->recorder);
+    runner->environment.scrubbed = scrubbed;
+    if (runner->recording)
+        recording_rewind(runner->recording);
+    return runner->recorder ? recorder_begin_query(runner->recorder, backend, err) : 0;
 }
 
 static int replay(const struct runner *runner, struct answer *answers, size_t count,
                   struct error *err)
 {
     static const struct recorded_command accounts = {.stdout_file = RECORDING_ACCOUNTS};
-    const struct recording *recording = runner->recording;
+    struct recording *recording = runner->recording;
     for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
         if (!command_is_due(answer->command))
             break;
         if (!answer->command->in_child)
-            recording_play(recording, recording_find(recording, answer->command->argv), answer);
+            recording_play(recording, recording_take(recording, answer->command->argv), answer);
         else if (faccessat(recording->directory, RECORDING_ACCOUNTS, F_OK, 0) == 0)
             recording_play(recording, &accounts, answer);
         else if (processes_run(answer, 1, &runner->rules, err) < 0)
@@ -100,17 +99,32 @@ static int gather(struct runner *runner, struct answer *answers, size_t count, s
     return result;
 }
 
+static int judge(struct runner *runner, const struct answer *answers, size_t count,
+                 struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (answer_is_fatal(&answers[i])) {
+            command_failure(answers[i].command, err);
+            return *runner->overrun.message
+                       ? fail_within(err, "%s; after it", runner->overrun.message)
+                       : -1;
+        }
+    for (size_t i = 0; i < count && !*runner->overrun.message; i++)
+        if (answers[i].timed_out)
+            runner->overrun = answers[i].command->problem;
+    return 0;
+}
+
 int runner_run(struct runner *runner, struct command *commands, size_t count, struct error *err)
 {
     struct answer *answers = xcalloc(count, sizeof *answers);
     for (size_t i = 0; i < count; i++)
         answer_begin(&answers[i], &commands[i]);
     int result = gather(runner, answers, count, err);
-    for (size_t i = 0; i < count; i++) {
-        if (result == 0 && answer_is_fatal(&answers[i]))
-            result = command_failure(&commands[i], err);
+    if (result == 0)
+        result = judge(runner, answers, count, err);
+    for (size_t i = 0; i < count; i++)
         answer_free(&answers[i]);
-    }
     free(answers);
     return result;
 }
@@ -128,6 +142,11 @@ bool runner_has_program(const struct runner *runner, const char *program)
     bool found = file != NULL;
     free(file);
     return found;
+}
+
+const char *runner_recorded_backend(const struct runner *runner)
+{
+    return runner->recording ? runner->recording->backend : NULL;
 }
 
 bool runner_can_answer(const struct runner *runner, const char *const *argv)

@@ -20,10 +20,10 @@ int runner_replay(struct runner *runner, const char *directory, struct error *er
 int runner_record(struct runner *runner, const char *directory, struct error *err);
 void runner_close(struct runner *runner);
 
-/* Drops inherited variables whose names match these patterns. */
-void runner_scrub(struct runner *runner, const char *const *patterns);
-/* Starts afresh under the same deadline: a recording keeps only the last query. */
-void runner_restart(struct runner *runner);
+/* Commands lose the inherited variables whose names match a pattern of `scrubbed`. A second query
+ * has the same deadline, and takes the place of the first in a recording. */
+int runner_begin_query(struct runner *runner, const char *backend, const char *const *scrubbed,
+                       struct error *err);
 
 /* Runs the commands side by side, so their handlers are called in no fixed order. */
 int runner_run(struct runner *runner, struct command *commands, size_t count, struct error *err);
@@ -31,6 +31,8 @@ int runner_run(struct runner *runner, struct command *commands, size_t count, st
 bool runner_has_program(const struct runner *runner, const char *program);
 /* The path of a live program, for the caller to free; or NULL. */
 char *runner_locate(const struct runner *runner, const char *program);
+/* The backend that a recording names, or NULL. */
+const char *runner_recorded_backend(const struct runner *runner);
 /* False only for a command that a recording lacks. */
 bool runner_can_answer(const struct runner *runner, const char *const *argv);
 /* Where programs are looked for, in words, for the caller to free. */

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,9 @@ from pathlib import Path
 import pytest
 
 from support import recordings, truth
+from support.print_sge import LISTING, QUEUE_NAMES
 from support.print_slurm import SINFO, SQUEUE
-from support.program import DATA, GLUEQ, assert_fails, glueq, output, run
+from support.program import DATA, GLUEQ, assert_fails, glueq, output, run, write
 
 SCENARIOS = {
     "slurm/awkward": "slurm", "pbs/openpbs-busy": "pbs", "pbs/torque-busy": "pbs", "lsf/volclava-busy": "lsf",
@@ -152,6 +154,12 @@ def test_messages_name_the_cause(tmp_path, code, words):
     assert_fails(glueq("--timeout", timeout, env=with_squeue(tmp_path, code)), *words)
 
 
+def test_an_optional_command_that_leaves_no_time_for_the_next_is_named(tmp_path):
+    path = recordings.stand_ins(BUSY, tmp_path / "bin", lambda argv, _: "--version" in argv and "sleep 900")
+    done = glueq("-c", write(tmp_path / "conf", "[vo atlas]"), "--timeout", 2, env={"PATH": str(path)})
+    assert_fails(done, "squeue --version did not finish", "accounts")
+
+
 @pytest.mark.parametrize("code, limit", [
     ("exec cat /dev/zero", "64 MiB for one record"),
     ("exec cat /dev/zero >&2", "2 GiB of output"),
@@ -186,6 +194,32 @@ def test_commands_run_side_by_side(tmp_path):
             return f": >{tmp_path}/{mine}; until [ -e {tmp_path}/{other} ]; do sleep 0.01; done; cat {out}"
 
     assert output("json", env={"PATH": str(recordings.stand_ins(BUSY, tmp_path / "bin", meet))})
+
+
+def test_a_small_pipe_does_not_slow_a_command(tmp_path):
+    """An account with many pipes gets small ones. At a nap for each page, this would take 33 s."""
+    code = "import fcntl, os; fcntl.fcntl(2, fcntl.F_SETPIPE_SZ, 4096); os.write(2, bytes(64 << 20))"
+    env = with_squeue(tmp_path, f"{sys.executable} -c '{code}'; cat {BUSY}/squeue.txt")
+    assert output("--timeout", 25, "json", env=env)
+
+
+@pytest.mark.parametrize("hostless", [False, True])
+def test_a_follow_up_runs_only_if_due_and_then_at_once(tmp_path, hostless):
+    """Grid Engine's queues are defined by `qconf -sq` only if qstat lacks one, such as `closed`."""
+    asked = tmp_path / "asked"
+
+    def replace(argv, out):
+        if argv == ["qconf", "-sq", "*"]:
+            return f": >{asked}; cat {out}"
+        if argv == QUEUE_NAMES and not hostless:
+            return f"grep -vx closed {out}"
+        if argv == LISTING:
+            pause = f"until [ -e {asked} ]; do sleep 0.01; done" if hostless else ":"
+            return f"sleep 0.2; head -n -1 {out}; {pause}; tail -n 1 {out}"
+
+    env = {"PATH": str(recordings.stand_ins(DATA / "sge/idle", tmp_path / "bin", replace))}
+    names = {queue["name"] for queue in json.loads(output("json", env=env))["queues"]}
+    assert asked.exists() == hostless == ("closed" in names)
 
 
 @pytest.mark.parametrize(

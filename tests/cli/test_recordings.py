@@ -6,9 +6,16 @@ import os
 import pytest
 
 from support import recordings, truth
+from support.print_slurm import SQUEUE
 from support.program import DATA, assert_fails, by_name, figures, glueq, write
 
 BUSY = DATA / "slurm/busy"
+LSF = DATA / "lsf/ibm-constructed"
+
+
+def record(tmp_path, source, replace):
+    path = recordings.stand_ins(source, tmp_path / "bin", replace)
+    return glueq("record", tmp_path / "recording", env={"PATH": str(path)})
 
 
 def test_a_recording_is_private_and_replays(tmp_path):
@@ -35,9 +42,51 @@ def test_look_ups_travel_with_the_recording(tmp_path):
 @pytest.mark.parametrize("code, cause", [("echo no controller >&2; exit 3", "no controller"),
                                          ("kill -9 $$", "signal 9"), ("echo rubbish", "rubbish")])
 def test_a_failure_is_recorded_and_replays_as_one(tmp_path, code, cause):
-    path = recordings.stand_ins(BUSY, tmp_path / "bin", lambda argv, _: code if argv[0] == "sinfo" else None)
-    assert_fails(glueq("record", tmp_path / "recording", env={"PATH": str(path)}), "sinfo", cause)
+    assert_fails(record(tmp_path, BUSY, lambda argv, _: code if argv[0] == "sinfo" else None), "sinfo", cause)
     assert_fails(glueq("--replay", tmp_path / "recording"), "sinfo", cause)
+
+
+@pytest.mark.parametrize("source", ["pbs/torque-busy", "lsf/volclava-busy", "sge/busy", "condor/busy"])
+def test_a_query_that_ends_at_its_first_command_replays_its_cause(tmp_path, source):
+    assert_fails(record(tmp_path, DATA / source, lambda *_: "echo out of order >&2; exit 3"), "out of order")
+    assert_fails(glueq("--replay", tmp_path / "recording"), "out of order")
+
+
+def test_a_killed_command_is_not_judged_by_its_words(tmp_path):
+    jobs = ["bjobs", "-u", "all", "-UF"]
+    code = "echo No unfinished job found >&2; kill -9 $$"
+    done = record(tmp_path, DATA / "lsf/volclava-busy", lambda argv, _: code if argv == jobs else None)
+    assert_fails(done, "signal 9")
+    assert_fails(glueq("--replay", tmp_path / "recording"), "signal 9")
+
+
+def test_a_command_that_ran_twice_replays_both_answers(tmp_path):
+    header, *rows = (LSF / "bqueues-w.out").read_text().splitlines()
+    more = write(tmp_path / "more", "\n".join([header, *(row.rstrip() + "0" for row in rows), ""]))
+
+    def more_jobs_at_first(argv, output):
+        if argv == ["bqueues", "-w"]:
+            return f"if mkdir {tmp_path}/asked 2>/dev/null; then cat {more}; else cat {output}; fi"
+
+    assert record(tmp_path, LSF, more_jobs_at_first).returncode == 0
+    recording = tmp_path / "recording"
+    recordings.set_time(recording, recordings.time_of(LSF))
+    truth.assert_true(LSF / "truth.tsv", lambda form: glueq("--replay", recording, form), ("json",))
+    # Of a capture's rows, the first always answers.
+    recordings.edit(recording / "about.txt", "glueq.recording=1\n", "")
+    assert_fails(glueq("--replay", recording), "hidden")
+
+
+def test_only_the_second_query_is_kept(tmp_path):
+    def no_jobs_at_first(argv, output):
+        if argv == SQUEUE:
+            return f"mkdir {tmp_path}/asked 2>/dev/null || cat {output}"
+
+    assert record(tmp_path, BUSY, no_jobs_at_first).returncode == 0
+    recording = tmp_path / "recording"
+    assert figures("--replay", recording)["cluster"]["RunningJobs"] == 13
+    named = {"about.txt", "commands.tsv", "accounts.tsv"} | {r["stdout"] for r in recordings.rows(recording)}
+    assert {file.name for file in recording.iterdir()} == named
 
 
 def test_format_version_1_opens():
