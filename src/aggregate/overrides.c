@@ -49,6 +49,13 @@ static void order_response_times(int64_t *of, const int64_t *set)
         *worst = *typical;
 }
 
+static void add_up_jobs(int64_t *of, const int64_t *set)
+{
+    int64_t running = of[FIGURE_RUNNING_JOBS], waiting = of[FIGURE_WAITING_JOBS];
+    if (set[FIGURE_TOTAL_JOBS] == UNKNOWN && running != UNKNOWN && waiting != UNKNOWN)
+        of[FIGURE_TOTAL_JOBS] = min64(capped_sum(running, waiting), UNLIMITED - 1);
+}
+
 void overrides_apply_to_figures(struct snapshot *snapshot, const struct config *config)
 {
     for (size_t i = 0; i < snapshot->queue_count; i++) {
@@ -60,6 +67,7 @@ void overrides_apply_to_figures(struct snapshot *snapshot, const struct config *
         for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
             if (set[figure] != UNKNOWN)
                 override_queue(queue, figure, set[figure]);
+        add_up_jobs(queue->figures.of, set);
         order_response_times(queue->figures.of, set);
         for (size_t vo = 0; vo < queue->vo_count; vo++)
             order_response_times(queue->vos[vo].figures.of, set);

@@ -62,3 +62,9 @@ def test_an_overridden_wait_reaches_the_vos_and_stays_ordered(tmp_path):
     assert short["MaxCPUTime"] == 3600
     for view in (short, *short["vos"]):
         assert view["EstimatedResponseTime"] == view["WorstResponseTime"] == 300 * 86400
+
+
+def test_the_total_follows_an_overridden_count(tmp_path):
+    got = queues(tmp_path, "[queue long]\nWaitingJobs = 1000\n[queue short]\nWaitingJobs = 1\nTotalJobs = 2")
+    assert got["long"]["TotalJobs"] == got["long"]["RunningJobs"] + 1000
+    assert got["short"]["TotalJobs"] == 2
