@@ -1,4 +1,4 @@
-"""The fuzz targets on their seeds, and on the inputs that once found a fault."""
+"""The fuzz targets on their seeds, and on the inputs that fuzzing has found."""
 
 import sys
 

@@ -125,7 +125,11 @@ def main(target_root: Path) -> None:
             for number, content in enumerate(map(pack, maker)):
                 if len(content) <= SIZE_LIMIT:
                     (target_root / target / f"seed-{number}").write_bytes(content)
-    shutil.copytree(CORPUS, target_root, dirs_exist_ok=True)
+    for kept in CORPUS.glob("*/*"):
+        if kept.name.endswith(".tar.xz"):
+            shutil.unpack_archive(kept, target_root / kept.parent.name)
+        else:
+            shutil.copy(kept, target_root / kept.parent.name)
 
 
 if __name__ == "__main__":
