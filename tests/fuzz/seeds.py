@@ -126,6 +126,7 @@ def main(target_root: Path) -> None:
                 if len(content) <= SIZE_LIMIT:
                     (target_root / target / f"seed-{number}").write_bytes(content)
     for kept in CORPUS.glob("*/*"):
+        (target_root / kept.parent.name).mkdir(exist_ok=True)
         if kept.name.endswith(".tar.xz"):
             shutil.unpack_archive(kept, target_root / kept.parent.name)
         else:
