@@ -96,7 +96,8 @@ def against_arc(scratch: Path, _: str) -> bool:
 
 def generated(scratch: Path, scheduler: str, command: str, **sizes: int) -> Command:
     """A run on a made-up cluster. A replay starts no command, so the cost is glueq's own."""
-    cluster = clusters.random_cluster(1, schedulers.PRINTERS[scheduler].FEATURES, **sizes)
+    # Without arrays, each job is one record on every scheduler.
+    cluster = clusters.random_cluster(1, schedulers.PRINTERS[scheduler].FEATURES - {"arrays"}, **sizes)
     recording = schedulers.record(scheduler, cluster, Path(tempfile.mkdtemp(dir=scratch)) / "recording")
     return glueq(scratch, schedulers.vo_sections(cluster), "--replay", recording, command)
 
@@ -104,7 +105,7 @@ def generated(scratch: Path, scheduler: str, command: str, **sizes: int) -> Comm
 def scale(scratch: Path, scheduler: str) -> bool:
     counts = (100_000, 1_000_000)
     commands = [generated(scratch, scheduler, "ldif", jobs=jobs, queues=4, nodes=1000) for jobs in counts]
-    small, large = side_by_side(commands, 3)
+    small, large = side_by_side(commands, 5)
     low, high = map(peak_bytes, commands)
     return report(f"{scheduler}: CPU for 10 times the jobs", large.cpu_s / small.cpu_s, 12,
                   f"{small.cpu_s:.2f} s, then {large.cpu_s:.2f} s") & \
