@@ -284,10 +284,12 @@ def test_kill_9_during_snapshot(tmp_path):
     start, finished, killed = time.monotonic(), [], 0
     assert run(*command).returncode == 0
     usual = time.monotonic() - start
+    # LeakSanitizer scans from a helper process at exit, which complains on stderr of a kill just then.
+    unscanned = {**os.environ, "LSAN_OPTIONS": "detect_leaks=0"}
     for step in range(1, 61):
         now = recordings.time_of(BUSY) + 60 * step
         recordings.set_time(recording, now)
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        with subprocess.Popen(command, env=unscanned, stderr=subprocess.PIPE) as process:
             time.sleep(usual * (step - 1) / 50)
             process.kill()
             assert process.stderr.read() == b""
