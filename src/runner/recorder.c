@@ -83,18 +83,22 @@ int recorder_begin_query(struct recorder *recorder, const char *backend, struct 
     return result;
 }
 
-static char *file_name(const struct command *command, size_t number, const char *suffix)
+static char *numbered_name(const struct command *command, size_t number, const char *suffix)
 {
-    if (command->in_child)
-        return xstrdup(RECORDING_ACCOUNTS);
-    return xasprintf("%02zu-%s.%s", number + 1, command->argv[0], suffix);
+    const char *program = command->in_child ? "accounts" : command->argv[0];
+    return xasprintf("%02zu-%s.%s", number + 1, program, suffix);
+}
+
+static char *output_name(const struct command *command, size_t number)
+{
+    return command->in_child ? xstrdup(RECORDING_ACCOUNTS) : numbered_name(command, number, "txt");
 }
 
 int recorder_begin(struct recorder *recorder, struct answer *answers, size_t count,
                    struct error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        char *name = file_name(answers[i].command, recorder->recorded + i, "txt");
+        char *name = output_name(answers[i].command, recorder->recorded + i);
         answers[i].copy_fd =
             openat(recorder->directory, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
         if (answers[i].copy_fd < 0)
@@ -139,7 +143,7 @@ static int add_row(struct recorder *recorder, const struct command *command, con
         buffer_add_char(table, word[1] ? ' ' : '\t');
     }
     buffer_add_text(&errors, command->status < 0 ? command->problem.message : command->errors);
-    char *name = file_name(command, recorder->recorded, "err");
+    char *name = numbered_name(command, recorder->recorded, "err");
     buffer_printf(table, "%d\t%s\t%s\n", command->status < 0 ? STATUS_NO_EXIT : command->status,
                   output, errors.length ? name : "-");
     int result = errors.length ? save(recorder, name, &errors, err) : 0;
@@ -153,13 +157,14 @@ int recorder_end(struct recorder *recorder, struct answer *answers, size_t count
     int result = 0;
     for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
         const struct command *command = answer->command;
-        char *name = file_name(command, recorder->recorded, "txt");
+        char *name = output_name(command, recorder->recorded);
+        bool needs_row = !command->in_child || !command->answered;
         if (close(answer->copy_fd) < 0 || answer->copy_errno)
             result = fail(err, "cannot write %s/%s: %s", recorder->path, name,
                           strerror(answer->copy_errno ? answer->copy_errno : errno));
-        else if (!answer->started || (command->in_child && !command->answered))
+        else if (!answer->started)
             unlinkat(recorder->directory, name, 0);
-        else if (!command->in_child && add_row(recorder, command, name, err) < 0)
+        else if (needs_row && add_row(recorder, command, name, err) < 0)
             result = -1;
         free(name);
         recorder->recorded++;

@@ -8,6 +8,7 @@
 #include "runner/process.h"
 #include "runner/recorder.h"
 #include "runner/recording.h"
+#include "runner/zone.h"
 
 struct runner {
     int64_t now;
@@ -39,8 +40,8 @@ int runner_replay(struct runner *runner, const char *directory, struct error *er
     if (!runner->recording)
         return -1;
     runner->now = runner->recording->now;
-    setenv("TZ", runner->recording->zone, 1);
-    tzset();
+    if (zone_enter(runner->recording->zone, err) < 0)
+        return fail_within(err, "%s/%s", directory, RECORDING_ABOUT);
     return 0;
 }
 
@@ -78,8 +79,9 @@ static int replay(const struct runner *runner, struct answer *answers, size_t co
     for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
         if (!command_is_due(answer->command))
             break;
-        if (!answer->command->in_child)
-            recording_play(recording, recording_take(recording, answer->command->argv), answer);
+        const struct recorded_command *row = recording_take(recording, answer->command->argv);
+        if (row || !answer->command->in_child)
+            recording_play(recording, row, answer);
         else if (faccessat(recording->directory, RECORDING_ACCOUNTS, F_OK, 0) == 0)
             recording_play(recording, &accounts, answer);
         else if (processes_run(answer, 1, &runner->rules, err) < 0)

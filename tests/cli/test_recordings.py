@@ -39,6 +39,38 @@ def test_look_ups_travel_with_the_recording(tmp_path):
     assert by_name(document["queues"])["ops"]["vos"][0]["TotalJobs"] == 2
 
 
+def test_a_failed_look_up_replays_as_one(tmp_path):
+    source, target = recordings.copy(BUSY, tmp_path / "source"), tmp_path / "recording"
+    write(source / "accounts.tsv", "gid\t61001\tatlas\ngid\t610")
+    options = ("-c", write(tmp_path / "conf", "[vo atlas]"), "--replay")
+    assert_fails(glueq(*options, source, "record", target), "look-up of accounts", "cut")
+    assert_fails(glueq(*options, target), "look-up of accounts", "cut")
+
+
+def test_a_look_up_that_timed_out_gives_no_figures_from_its_first_answers(tmp_path):
+    copy = recordings.copy(BUSY, tmp_path / "copy")
+    write(copy / "accounts.tsv", "gid\t61001\tatlas\n")
+    with open(copy / "commands.tsv", "a") as table:
+        table.write("'the look-up of accounts'\t124\taccounts.tsv\t-\n")
+    done = glueq("-c", write(tmp_path / "conf", "[vo atlas]"), "--replay", copy)
+    assert_fails(done, "look-up of accounts", "timed out")
+
+
+@pytest.mark.parametrize("zone", ["UTC", "GMT", "", "UTC0", "CET-1CEST,M3.5.0,M10.5.0/3", "<+0545>-5:45"])
+def test_a_zone_that_tells_its_offset_needs_no_tzdata(tmp_path, zone):
+    copy = recordings.copy(BUSY, tmp_path / "copy")
+    recordings.edit(copy / "about.txt", "TZ=UTC\n", f"TZ={zone}\n")
+    assert figures("--replay", copy, env={"TZDIR": str(tmp_path)})["cluster"]["RunningJobs"] == 13
+
+
+@pytest.mark.parametrize("zone", ["Europe/Zurich", ":Europe/Zurich", "Etc/GMT+5", "CET"])
+def test_a_named_zone_needs_tzdata(tmp_path, zone):
+    copy = recordings.copy(BUSY, tmp_path / "copy")
+    recordings.edit(copy / "about.txt", "TZ=UTC\n", f"TZ={zone}\n")
+    assert figures("--replay", copy)["cluster"]["RunningJobs"] == 13
+    assert_fails(glueq("--replay", copy, env={"TZDIR": str(tmp_path)}), zone, "tzdata")
+
+
 @pytest.mark.parametrize("code, cause", [("echo no controller >&2; exit 3", "no controller"),
                                          ("kill -9 $$", "signal 9"), ("echo rubbish", "rubbish")])
 def test_a_failure_is_recorded_and_replays_as_one(tmp_path, code, cause):
@@ -99,6 +131,8 @@ def test_format_version_1_opens():
 @pytest.mark.parametrize("name, old, new, words", [
     ("about.txt", "now=", "when=", ["about.txt", "line 1", "now=EPOCH"]),
     ("about.txt", "TZ=UTC\n", "TZ=UTC\nglueq.recording=2\n", ["version 2"]),
+    ("about.txt", "TZ=UTC", "TZ=Europe/Zuerich", ["about.txt", "Europe/Zuerich"]),
+    ("about.txt", "TZ=UTC", "TZ=Europe", ["about.txt", "time zone"]),
     ("commands.tsv", "\t0\tsinfo.txt", "\tok\tsinfo.txt", ["commands.tsv", "line 3"]),
     ("commands.tsv", "NodeList:'", "NodeList:", ["quote"]),
     ("commands.tsv", "--exact ", "", ["sinfo", "not in the recording"]),
