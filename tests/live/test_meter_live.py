@@ -155,8 +155,7 @@ def test_real_cgroup_writes_and_page_cache(tmp_path, groups):
         summary = groups.metered(tmp_path, job).summary
     assert "cgroup_io_write_bytes" in summary
     assert summary["io_write_bytes"] == pytest.approx(800 * MIB, rel=0.01)
-    assert summary["peak_memory_anon_bytes"] < 250 * MIB
-    assert summary["peak_memory_cache_bytes"] > 100 * MIB  # the kernel is free to drop much of it
+    assert summary["peak_memory_anon_bytes"] < 250 * MIB < summary["peak_memory_cache_bytes"]
 
 
 def test_real_out_of_memory(tmp_path, groups):
