@@ -25,7 +25,7 @@ static void add_group(struct condor_groups *groups, struct cluster *cluster, con
     for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     size_t known = groups->names.count;
-    if (names_add(&groups->names, lower) == known)
+    if (intern_add(&groups->names, lower) == known)
         *APPEND(groups->queue_sets, known) = cluster_single_queue_set(cluster, name);
     free(lower);
 }
@@ -69,7 +69,7 @@ uint32_t condor_queue_set(const struct condor_groups *groups, const char *group)
     uint32_t set = groups->ungrouped;
     for (const char *end = group; groups->names.count > 0; end++) {
         end += strcspn(end, ".");
-        uint32_t number = names_find_bytes(&groups->names, group, (size_t)(end - group));
+        uint32_t number = intern_find_bytes(&groups->names, group, (size_t)(end - group));
         if (number != NOT_FOUND)
             set = groups->queue_sets[number];
         if (!*end || end - group > NAME_MAX)
@@ -80,6 +80,6 @@ uint32_t condor_queue_set(const struct condor_groups *groups, const char *group)
 
 void condor_groups_free(struct condor_groups *groups)
 {
-    names_free(&groups->names);
+    intern_free(&groups->names);
     free(groups->queue_sets);
 }

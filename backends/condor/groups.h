@@ -6,9 +6,9 @@
 
 /* Starts zeroed. */
 struct condor_groups {
-    struct names names;   /* in lower case */
-    uint32_t *queue_sets; /* of each name */
-    uint32_t ungrouped;   /* the queue set of all other jobs */
+    struct intern_table names; /* in lower case */
+    uint32_t *queue_sets;      /* of each name */
+    uint32_t ungrouped;        /* the queue set of all other jobs */
 };
 
 /* Adds the cluster's queues. */

@@ -111,7 +111,7 @@ static void read_tail(const struct condor_list *list, struct job *job, const cha
 static void note_array(struct condor_jobs *jobs, int64_t number, const struct job *job)
 {
     uint32_t key[] = {(uint32_t)number, job->owner};
-    names_add_bytes(&jobs->arrays, key, sizeof key);
+    intern_add_bytes(&jobs->arrays, key, sizeof key);
 }
 
 static void read_times(struct job *job, char *const *field, int64_t now)
@@ -253,5 +253,5 @@ void condor_jobs_free(struct condor_jobs *jobs)
 {
     condor_request_free(&jobs->materialized.request);
     condor_request_free(&jobs->factories.request);
-    names_free(&jobs->arrays);
+    intern_free(&jobs->arrays);
 }

@@ -22,7 +22,7 @@ struct condor_jobs {
     struct condor_list materialized, factories;
     bool recorded; /* the runner can answer both commands */
 
-    struct names arrays;
+    struct intern_table arrays;
     int64_t live_rows;      /* as the schedd's ad counts: in any universe */
     int64_t scheduler_rows; /* which -totals leaves out */
     int64_t on_slots;       /* jobs that hold a slot */

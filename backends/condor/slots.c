@@ -58,7 +58,7 @@ static int read_slot(void *context, char *line, struct error *err)
         return fail(err, "bad CPU count '%.40s' of %.80s", field[CPUS], field[MACHINE]);
 
     size_t known = slots->names.count;
-    uint32_t number = names_add(&slots->names, field[MACHINE]);
+    uint32_t number = intern_add(&slots->names, field[MACHINE]);
     struct condor_machine *machine =
         number < known ? &slots->machines[number] : APPEND(slots->machines, known);
     machine->cpus[use_of(slots, field)] += cpus;
@@ -111,6 +111,6 @@ int64_t condor_add_machines(const struct condor_slots *slots, struct cluster *cl
 
 void condor_slots_free(struct condor_slots *slots)
 {
-    names_free(&slots->names);
+    intern_free(&slots->names);
     free(slots->machines);
 }

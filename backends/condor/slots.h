@@ -9,7 +9,7 @@
 struct condor_slots {
     struct warnings *warnings;
     struct condor_rows rows;
-    struct names names;
+    struct intern_table names;
     struct condor_machine *machines; /* of each name */
 };
 

@@ -80,7 +80,7 @@ static int read_host(void *context, char *line, struct error *err)
     else if (node.capacity_cpus == UNKNOWN) /* MXJ = ! on a host that has never been up */
         node.capacity_cpus = node.total_cpus;
     size_t known = hosts->names.count;
-    if (names_add(&hosts->names, cell[NAME]) == known)
+    if (intern_add(&hosts->names, cell[NAME]) == known)
         *APPEND(hosts->nodes, known) = node;
     return 0;
 }
@@ -113,7 +113,7 @@ static int read_group(void *context, char *line, struct error *err)
     }
     const char *name = text_next_word(&line, " \t");
     size_t known = hosts->group_names.count;
-    if (name && names_add(&hosts->group_names, name) == known) /* "( ADMIN )" may end the row */
+    if (name && intern_add(&hosts->group_names, name) == known) /* "( ADMIN )" may end the row */
         *APPEND(hosts->members, known) = arena_strndup(&hosts->arena, line, strcspn(line, "("));
     return 0;
 }
@@ -139,8 +139,8 @@ int lsf_groups_check(const struct lsf_hosts *hosts, const struct command *comman
 
 void lsf_hosts_free(struct lsf_hosts *hosts)
 {
-    names_free(&hosts->names);
-    names_free(&hosts->group_names);
+    intern_free(&hosts->names);
+    intern_free(&hosts->group_names);
     free(hosts->nodes);
     free(hosts->members);
     arena_free(&hosts->arena);

@@ -9,11 +9,11 @@
 struct lsf_hosts {
     struct warnings *warnings;
     struct lsf_table table;
-    struct names names;
+    struct intern_table names;
     struct node_group *nodes; /* of each name, in no queue yet. A host without slots has 0 nodes */
 
     bool has_group_header, has_no_groups;
-    struct names group_names;
+    struct intern_table group_names;
     const char **members; /* of each group: its words */
     struct arena arena;
 };

@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "backends/common/dates.h"
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
 
-#define DAY_S 86400
 #define CLOCK_SKEW_DAYS 1
 #define PLANNING_DAYS 363
 
@@ -102,7 +102,7 @@ int lsf_add_job(struct lsf_jobs *jobs, const struct lsf_job *printed, struct err
     int length = snprintf(id, sizeof id, "%" PRId64, printed->id);
     if (printed->index > 0) {
         snprintf(id + length, sizeof id - (size_t)length, "[%" PRId64 "]", printed->index);
-        names_add_bytes(&jobs->arrays, &printed->id, sizeof printed->id);
+        intern_add_bytes(&jobs->arrays, &printed->id, sizeof printed->id);
     }
     job.id = id;
     job.queues = cluster_single_queue_set(cluster, printed->queue);
@@ -134,5 +134,5 @@ void lsf_jobs_finish(const struct lsf_jobs *jobs)
 
 void lsf_jobs_free(struct lsf_jobs *jobs)
 {
-    names_free(&jobs->arrays);
+    intern_free(&jobs->arrays);
 }

@@ -9,7 +9,7 @@ struct lsf_jobs {
     const struct query *query;
     struct cluster *cluster;
     struct tm today;
-    struct names arrays;
+    struct intern_table arrays;
     bool said_none;     /* "No unfinished job found" came on stdout */
     bool ambiguous;     /* a job's name or command reads like the rest of its record */
     int64_t unstarted;  /* jobs */

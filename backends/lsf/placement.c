@@ -39,7 +39,7 @@ static bool add_named(struct selector *selector, const char *name, unsigned dept
                       unsigned char *bits)
 {
     const struct lsf_hosts *hosts = selector->hosts;
-    uint32_t number = names_find(&hosts->group_names, name);
+    uint32_t number = intern_find(&hosts->group_names, name);
     if (number != NOT_FOUND && depth < NESTING_LIMIT) {
         struct selection *group = &selector->groups[number];
         if (!group->bits)
@@ -48,7 +48,7 @@ static bool add_named(struct selector *selector, const char *name, unsigned dept
             bits[i] |= group->bits[i];
         return !group->incomplete;
     }
-    number = names_find(&hosts->names, name);
+    number = intern_find(&hosts->names, name);
     if (number != NOT_FOUND)
         set_bit(bits, number);
     else if (text_equal(name, "all") || text_equal(name, "others"))
@@ -61,7 +61,7 @@ static bool add_named(struct selector *selector, const char *name, unsigned dept
 /* An unknown group may be a compute unit. An unknown host means that bhosts is not whole. */
 static void note_unknown(struct selector *selector, const char *name, bool is_group)
 {
-    if (is_group || names_find(&selector->hosts->group_names, name) != NOT_FOUND)
+    if (is_group || intern_find(&selector->hosts->group_names, name) != NOT_FOUND)
         warnings_add(selector->hosts->warnings,
                      "bmgroup does not show all of '%.80s': the CPUs of its queues are unknown",
                      name);
@@ -98,21 +98,21 @@ static void add_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *qu
 {
     size_t queue_count = queues->names.count;
     uint32_t *members = xcalloc(queue_count, sizeof *members), *sets = NULL;
-    struct names seen = {0}; /* spares the sorting of a list that many hosts share */
+    struct intern_table seen = {0}; /* spares the sorting of a list that many hosts share */
     for (size_t host = 0; host < hosts->names.count; host++) {
         struct node_group node = hosts->nodes[host];
         size_t count = 0, known = seen.count;
         for (size_t i = 0; i < queue_count; i++)
             if (has_bit(selections[i].bits, host))
                 members[count++] = queues->items[i].index;
-        uint32_t number = names_add_bytes(&seen, members, count * sizeof *members);
+        uint32_t number = intern_add_bytes(&seen, members, count * sizeof *members);
         if (number >= known)
             *APPEND(sets, known) = cluster_queue_set(queues->cluster, members, count);
         node.queues = sets[number];
         if (node.nodes > 0)
             cluster_add_nodes(queues->cluster, &node);
     }
-    names_free(&seen);
+    intern_free(&seen);
     free(sets);
     free(members);
 }

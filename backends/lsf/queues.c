@@ -24,7 +24,7 @@ static const char *const headings[] = {"QUEUE_NAME", "STATUS", "MAX",  "PEND",  
 static uint32_t number_of(struct lsf_queues *queues, const char *name)
 {
     size_t known = queues->names.count;
-    uint32_t number = names_add(&queues->names, name);
+    uint32_t number = intern_add(&queues->names, name);
     if (number == known)
         APPEND(queues->items, known)->index = cluster_queue(queues->cluster, name);
     return number;
@@ -105,7 +105,7 @@ static int lower_totals(void *context, char *line, struct error *err)
         return result;
     if (read_totals(cell, &later, err) < 0)
         return -1;
-    uint32_t number = names_find(&queues->names, cell[NAME]);
+    uint32_t number = intern_find(&queues->names, cell[NAME]);
     if (number != NOT_FOUND) {
         struct lsf_queue *item = &queues->items[number];
         item->slots = min64(item->slots, later.slots);
@@ -186,6 +186,6 @@ int lsf_queues_check(const struct lsf_queues *queues, struct error *err)
 
 void lsf_queues_free(struct lsf_queues *queues)
 {
-    names_free(&queues->names);
+    intern_free(&queues->names);
     free(queues->items);
 }

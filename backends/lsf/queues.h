@@ -22,7 +22,7 @@ struct lsf_queue {
 struct lsf_queues {
     struct cluster *cluster;
     struct warnings *warnings;
-    struct names names;
+    struct intern_table names;
     struct lsf_queue *items; /* of each name */
 
     struct lsf_table table;

@@ -24,7 +24,7 @@ static uint32_t unstarted_tasks(const struct pbs_array *array)
 
 static uint32_t array_of(struct pbs_jobs *jobs, const struct pbs_job *read)
 {
-    uint32_t number = names_add_bytes(&jobs->array_ids, read->job.id, read->array_id_length);
+    uint32_t number = intern_add_bytes(&jobs->array_ids, read->job.id, read->array_id_length);
     if (number == jobs->array_count)
         *APPEND(jobs->arrays, jobs->array_count) = (struct pbs_array){.highest_index = -1};
     return number;
@@ -186,7 +186,7 @@ static int read_summary(void *context, struct pbs_record *record, struct error *
         return 0;
     if (pbs_read_job(record, jobs->dialect, jobs->query, jobs->cluster, &read, err) < 0)
         return -1;
-    uint32_t number = names_find_bytes(&jobs->array_ids, read.job.id, read.array_id_length);
+    uint32_t number = intern_find_bytes(&jobs->array_ids, read.job.id, read.array_id_length);
     if (number == NOT_FOUND || !read.indices)
         return 0;
     const struct pbs_array *array = &jobs->arrays[number];
@@ -249,7 +249,7 @@ void pbs_jobs_free(struct pbs_jobs *jobs)
 {
     pbs_listing_free(&jobs->listing);
     pbs_listing_free(&jobs->summaries);
-    names_free(&jobs->array_ids);
+    intern_free(&jobs->array_ids);
     buffer_free(&jobs->parent.id);
     free(jobs->arrays);
     free(jobs->first_submitter);

@@ -17,7 +17,7 @@ struct pbs_jobs {
     char *first_submitter; /* NULL if no job was listed */
 
     struct pbs_listing listing, summaries;
-    struct names array_ids;
+    struct intern_table array_ids;
     struct pbs_array *arrays;
     size_t array_count;
     uint32_t last_array;     /* 1 + the index of the array of the cluster's last job, or 0 */

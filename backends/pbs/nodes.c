@@ -131,7 +131,7 @@ static void keep_resources(struct pbs_nodes *nodes, const struct pbs_record *rec
     for (struct pbs_attribute at = {0}; pbs_record_next(record, &at);) {
         if (at.field != RESOURCE && at.field != PROPERTIES)
             continue;
-        uint32_t name = names_add(&nodes->resource_names, at.suffix);
+        uint32_t name = intern_add(&nodes->resource_names, at.suffix);
         *APPEND(nodes->resources, nodes->resource_count) = (struct pbs_resource){
             nodes->resource_names.items[name].text, arena_strdup(&nodes->arena, at.value)};
         node->resource_count++;
@@ -209,7 +209,7 @@ void pbs_nodes_free(struct pbs_nodes *nodes)
 {
     free(nodes->nodes);
     free(nodes->resources);
-    names_free(&nodes->resource_names);
+    intern_free(&nodes->resource_names);
     pbs_listing_free(&nodes->listing);
     arena_free(&nodes->arena);
 }

@@ -21,7 +21,7 @@ struct pbs_nodes {
     size_t count;
     struct pbs_resource *resources;
     size_t resource_count;
-    struct names resource_names; /* those that some node has */
+    struct intern_table resource_names; /* those that some node has */
 
     struct pbs_listing listing;
     struct arena arena;

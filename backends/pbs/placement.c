@@ -45,7 +45,7 @@ static bool meets(const struct candidate *candidate, const struct pbs_resource *
         return text_equal(candidate->node->name, need->value);
     /* A flag that is not set is false, and a resource that no node has selects none. */
     return !value && (text_equal(need->value, "False") ||
-                      names_find(&candidate->all->resource_names, need->name) == NOT_FOUND);
+                      intern_find(&candidate->all->resource_names, need->name) == NOT_FOUND);
 }
 
 static bool admits(const struct rule *rule, const struct candidate *candidate)

@@ -10,8 +10,8 @@
 #define UNCHECKED_NAMES_LIMIT 32
 
 struct selection {
-    const struct names *expressions;
-    struct names *chosen;
+    const struct intern_table *expressions;
+    struct intern_table *chosen;
     bool saw_group;
 };
 
@@ -23,7 +23,7 @@ static int select_group(void *context, char *line, struct error *err)
     selection->saw_group = true;
     for (size_t i = 0; i < selection->expressions->count; i++)
         if (sge_pattern_matches_host(selection->expressions->items[i].text, line)) {
-            names_add(selection->chosen, line);
+            intern_add(selection->chosen, line);
             break;
         }
     return 0;
@@ -35,7 +35,7 @@ static int require_group(void *context, struct error *err)
     return selection->saw_group ? 0 : fail(err, "the output is empty");
 }
 
-static int choose_groups(struct names *chosen, const struct names *expressions,
+static int choose_groups(struct intern_table *chosen, const struct intern_table *expressions,
                          struct runner *runner, struct error *err)
 {
     bool all_plain = expressions->count <= UNCHECKED_NAMES_LIMIT;
@@ -43,7 +43,7 @@ static int choose_groups(struct names *chosen, const struct names *expressions,
         all_plain &= sge_pattern_is_plain(expressions->items[i].text);
     if (all_plain) {
         for (size_t i = 0; i < expressions->count; i++)
-            names_add(chosen, expressions->items[i].text);
+            intern_add(chosen, expressions->items[i].text);
         return 0;
     }
     struct command list = {.argv = WORDS("qconf", "-shgrpl"),
@@ -61,7 +61,7 @@ static int read_members(void *context, char *line, struct error *err)
     (void)err;
     struct sge_group *group = context;
     for (char *name; (name = text_next_word(&line, " \t,\\"));) {
-        uint32_t host = names_find(&group->known->names, sge_fold_host(name));
+        uint32_t host = intern_find(&group->known->names, sge_fold_host(name));
         if (host != NOT_FOUND)
             *APPEND(group->hosts, group->host_count) = host;
         group->has_members = true;
@@ -117,7 +117,7 @@ static int resolve_some(struct sge_groups *groups, size_t first, size_t count,
     return 0;
 }
 
-int sge_resolve_groups(struct sge_groups *groups, const struct names *expressions,
+int sge_resolve_groups(struct sge_groups *groups, const struct intern_table *expressions,
                        const struct sge_hosts *hosts, struct runner *runner, struct error *err)
 {
     if (choose_groups(&groups->names, expressions, runner, err) < 0)
@@ -139,5 +139,5 @@ void sge_groups_free(struct sge_groups *groups)
     for (size_t i = 0; groups->items && i < groups->names.count; i++)
         free(groups->items[i].hosts);
     free(groups->items);
-    names_free(&groups->names);
+    intern_free(&groups->names);
 }

@@ -14,12 +14,12 @@ struct sge_group {
 
 /* Starts zeroed. */
 struct sge_groups {
-    struct names names; /* with their @; they number `items` */
+    struct intern_table names; /* with their @; they number `items` */
     struct sge_group *items;
 };
 
 /* Finds the members of each group that one of the expressions matches. Call it once. */
-int sge_resolve_groups(struct sge_groups *groups, const struct names *expressions,
+int sge_resolve_groups(struct sge_groups *groups, const struct intern_table *expressions,
                        const struct sge_hosts *hosts, struct runner *runner, struct error *err);
 void sge_groups_free(struct sge_groups *groups);
 

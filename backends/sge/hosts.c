@@ -30,7 +30,7 @@ char *sge_fold_host(char *name)
 
 uint32_t sge_host(struct sge_hosts *hosts, char *name)
 {
-    uint32_t index = names_add(&hosts->names, sge_fold_host(name));
+    uint32_t index = intern_add(&hosts->names, sge_fold_host(name));
     if (index == hosts->count)
         *APPEND(hosts->items, hosts->count) = (struct sge_host){NOT_FOUND, UNKNOWN, UNLIMITED};
     return index;
@@ -168,7 +168,7 @@ void sge_add_nodes(const struct sge_hosts *hosts)
 
 void sge_hosts_free(struct sge_hosts *hosts)
 {
-    names_free(&hosts->names);
+    intern_free(&hosts->names);
     free(hosts->items);
     free(hosts->instances);
 }

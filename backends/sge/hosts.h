@@ -40,7 +40,7 @@ struct sge_host {
 /* Set `cluster` and zero the rest. */
 struct sge_hosts {
     struct cluster *cluster;
-    struct names names; /* in lower case; they number `items` */
+    struct intern_table names; /* in lower case; they number `items` */
     struct sge_host *items;
     size_t count;
     struct sge_instance *instances;

@@ -15,13 +15,13 @@ static int read_queue_name(void *context, char *line, struct error *err)
     if (strpbrk(line, " \t@:/*"))
         return fail(err, "expected a queue's name, found '%.80s'", line);
     if (*line)
-        names_add(context, line);
+        intern_add(context, line);
     return 0;
 }
 
 static int require_queue_name(void *context, struct error *err)
 {
-    const struct names *names = context;
+    const struct intern_table *names = context;
     return names->count > 0 ? 0 : fail(err, "the output is empty");
 }
 
@@ -39,7 +39,7 @@ static void read_hostlist(struct sge_queues *queues, char *list)
 {
     for (char *word; (word = text_next_word(&list, " \t,"));)
         if (*word == '@')
-            names_add(&queues->groups, word);
+            intern_add(&queues->groups, word);
         else if (!text_equal(word, "NONE"))
             queues->with_host = queues->queue->name;
 }
@@ -67,7 +67,7 @@ static int read_setting(struct sge_queues *queues, char *line, struct error *err
     if (text_equal(line, "qname")) {
         struct cluster *cluster = queues->listing->hosts.cluster;
         const char *name = text_trim(value);
-        bool known = names_find(&queues->names, name) != NOT_FOUND;
+        bool known = intern_find(&queues->names, name) != NOT_FOUND;
         uint32_t index = known ? cluster_queue(cluster, name) : NOT_FOUND;
         bool needed = index != NOT_FOUND && !cluster->queues[index].listed;
         queues->queue = needed ? &cluster->queues[index] : NULL;
@@ -140,7 +140,7 @@ int sge_check_queues(const struct sge_queues *queues, struct runner *runner, str
     if (!names_command->answered && !strstr(names_command->errors, "no cqueue list defined"))
         return command_failure(names_command, err);
     for (size_t i = 0; i < cluster->queue_count; i++)
-        if (names_find(&queues->names, cluster->queues[i].name) == NOT_FOUND) {
+        if (intern_find(&queues->names, cluster->queues[i].name) == NOT_FOUND) {
             error_set(err, "qstat shows the queue %.80s, but qconf -sql does not",
                       cluster->queues[i].name);
             return COLLECT_JOBS_HIDDEN;
@@ -159,7 +159,7 @@ int sge_check_queues(const struct sge_queues *queues, struct runner *runner, str
 
 void sge_queues_free(struct sge_queues *queues)
 {
-    names_free(&queues->names);
-    names_free(&queues->groups);
+    intern_free(&queues->names);
+    intern_free(&queues->groups);
     buffer_free(&queues->line);
 }

@@ -8,13 +8,13 @@
 struct sge_queues {
     const struct sge_listing *listing;
     const struct command *names_command;
-    struct names names;
+    struct intern_table names;
 
     /* From the definitions of the queues that have no instance: */
     struct queue *queue; /* the one being defined */
     unsigned limits_seen;
-    struct buffer line;  /* lines that end in a backslash go on */
-    struct names groups; /* in their host lists */
+    struct buffer line;         /* lines that end in a backslash go on */
+    struct intern_table groups; /* in their host lists */
     const char *with_host;
 };
 

@@ -7,7 +7,7 @@
 
 void sge_add_request(struct sge_requests *requests, const char *text)
 {
-    uint32_t number = names_add(&requests->texts, text);
+    uint32_t number = intern_add(&requests->texts, text);
     buffer_add(&requests->current, &number, sizeof number);
 }
 
@@ -16,17 +16,17 @@ uint32_t sge_end_requests(struct sge_requests *requests)
     if (requests->current.length == 0)
         sge_add_request(requests, "*");
     uint32_t number =
-        names_add_bytes(&requests->lists, requests->current.bytes, requests->current.length);
+        intern_add_bytes(&requests->lists, requests->current.bytes, requests->current.length);
     buffer_truncate(&requests->current, 0);
     return number;
 }
 
-void sge_requested_groups(const struct sge_requests *requests, struct names *expressions)
+void sge_requested_groups(const struct sge_requests *requests, struct intern_table *expressions)
 {
     for (size_t i = 0; i < requests->texts.count; i++) {
         const char *at = strchr(requests->texts.items[i].text, '@');
         if (at && at[1] == '@')
-            names_add(expressions, at + 1);
+            intern_add(expressions, at + 1);
     }
 }
 
@@ -64,7 +64,7 @@ static void reach_groups(struct match *match, const struct sge_groups *groups,
 /* Compares each host's name up to the first of `ends`. Gives whether any matched. */
 static bool reach_matching_hosts(struct match *match, const char *expression, const char *ends)
 {
-    const struct names *names = &match->hosts->names;
+    const struct intern_table *names = &match->hosts->names;
     bool found = false;
     for (uint32_t host = 0; host < names->count; host++) {
         char *name = xstrndup(names->items[host].text, strcspn(names->items[host].text, ends));
@@ -79,7 +79,7 @@ static bool reach_matching_hosts(struct match *match, const char *expression, co
 
 static void reach_hosts(struct match *match, const char *expression)
 {
-    uint32_t host = names_find(&match->hosts->names, expression);
+    uint32_t host = intern_find(&match->hosts->names, expression);
     if (host != NOT_FOUND)
         reach_host(match, host);
     else if (!reach_matching_hosts(match, expression, ""))
@@ -136,8 +136,8 @@ static struct sge_reach reach_of_request(const char *text, const struct sge_host
     return reach;
 }
 
-static struct sge_reach reach_of_list(const struct name *list, const struct sge_reach *of_request,
-                                      struct cluster *cluster)
+static struct sge_reach reach_of_list(const struct intern_key *list,
+                                      const struct sge_reach *of_request, struct cluster *cluster)
 {
     uint32_t *members = NULL, request;
     size_t count = 0;
@@ -169,7 +169,7 @@ struct sge_reach *sge_match_requests(const struct sge_requests *requests,
 
 void sge_requests_free(struct sge_requests *requests)
 {
-    names_free(&requests->texts);
-    names_free(&requests->lists);
+    intern_free(&requests->texts);
+    intern_free(&requests->lists);
     buffer_free(&requests->current);
 }

@@ -7,9 +7,9 @@
 
 /* Starts zeroed. Jobs mostly ask alike, so each distinct request and list is matched once. */
 struct sge_requests {
-    struct names texts;
-    struct names lists;    /* of numbers in `texts` */
-    struct buffer current; /* the list of the job that is being read */
+    struct intern_table texts;
+    struct intern_table lists; /* of numbers in `texts` */
+    struct buffer current;     /* the list of the job that is being read */
 };
 
 struct sge_reach {
@@ -21,7 +21,7 @@ void sge_add_request(struct sge_requests *requests, const char *text);
 /* Ends a job's list, which may be empty, and gives its number. */
 uint32_t sge_end_requests(struct sge_requests *requests);
 /* Adds the expression for host groups of each request that has one. */
-void sge_requested_groups(const struct sge_requests *requests, struct names *expressions);
+void sge_requested_groups(const struct sge_requests *requests, struct intern_table *expressions);
 /* The reach of each list, by its number, for the caller to free. */
 struct sge_reach *sge_match_requests(const struct sge_requests *requests,
                                      const struct sge_hosts *hosts,

@@ -36,7 +36,7 @@ static int check_visible(const struct sge_listing *listing, struct error *err)
 
 static int finish(struct sge_listing *listing, struct runner *runner, struct error *err)
 {
-    struct names expressions = {0};
+    struct intern_table expressions = {0};
     struct sge_groups groups = {0};
     sge_requested_groups(&listing->jobs.requests, &expressions);
     int result = sge_resolve_groups(&groups, &expressions, &listing->hosts, runner, err);
@@ -45,7 +45,7 @@ static int finish(struct sge_listing *listing, struct runner *runner, struct err
         sge_finish_jobs(&listing->jobs, &listing->hosts, &groups);
     }
     sge_groups_free(&groups);
-    names_free(&expressions);
+    intern_free(&expressions);
     return result;
 }
 

@@ -98,7 +98,7 @@ static void classify_pending(struct job *job, const char *reason, int64_t now)
 static uint32_t queue_set_of(struct slurm_jobs *jobs, char *partitions)
 {
     size_t known = jobs->partition_lists.count, count = 0;
-    uint32_t number = names_add(&jobs->partition_lists, partitions), *members = NULL;
+    uint32_t number = intern_add(&jobs->partition_lists, partitions), *members = NULL;
     if (number < known)
         return jobs->queue_sets[number];
     for (char *name; (name = text_next_word(&partitions, ","));)
@@ -232,6 +232,6 @@ struct command slurm_jobs_command(struct slurm_jobs *jobs, const struct query *q
 
 void slurm_jobs_free(struct slurm_jobs *jobs)
 {
-    names_free(&jobs->partition_lists);
+    intern_free(&jobs->partition_lists);
     free(jobs->queue_sets);
 }

@@ -21,7 +21,7 @@ struct slurm_jobs {
                           */
     const char *argv[10];
     int64_t occupying_cores; /* of the jobs that may have CPUs allocated */
-    struct names partition_lists;
+    struct intern_table partition_lists;
     uint32_t *queue_sets; /* by number in partition_lists */
 };
 

@@ -22,7 +22,7 @@ struct cohort {
 
 struct census {
     const struct slurm_partitions *partitions;
-    struct names names;
+    struct intern_table names;
     uint32_t *cohort_of;    /* by number in names */
     struct cohort *cohorts; /* the first is of the nodes in no row */
     size_t cohort_count, mentions;
@@ -33,7 +33,7 @@ static int add_node(void *context, const char *name, struct error *err)
 {
     struct census *census = context;
     size_t known = census->names.count;
-    uint32_t node = names_add(&census->names, name);
+    uint32_t node = intern_add(&census->names, name);
     if (++census->mentions > MENTIONS_LIMIT || node == NODES_LIMIT)
         return fail(err, "more than the limit of %d nodes, or %d in all partitions together",
                     NODES_LIMIT, MENTIONS_LIMIT);
@@ -77,7 +77,7 @@ static int read_node(void *context, char *line, struct error *err)
     if (!text_starts_with(line, "NodeName=") || !count)
         return 0;
     const char *name = line + strlen("NodeName=");
-    uint32_t node = names_find_bytes(&census->names, name, strcspn(name, " "));
+    uint32_t node = intern_find_bytes(&census->names, name, strcspn(name, " "));
     int64_t cpus;
     count += strlen(" CPUAlloc=");
     if (node != NOT_FOUND && scan_count(&count, &cpus) && cpus <= CORES_LIMIT) {
@@ -186,7 +186,7 @@ int slurm_add_nodes(const struct slurm_partitions *partitions, struct runner *ru
         *allocated_cpus +=
             cohort->allocated_cpus == UNKNOWN ? cohort->nodes : cohort->allocated_cpus;
     }
-    names_free(&census.names);
+    intern_free(&census.names);
     free(census.cohort_of);
     free(census.cohorts);
     free(census.row_sizes);

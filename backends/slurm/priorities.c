@@ -19,7 +19,7 @@ enum sprio_column {
 
 struct sprio {
     struct cluster *cluster;
-    struct names ids;
+    struct intern_table ids;
     uint32_t *jobs;             /* by number in ids */
     size_t ends[SPRIO_COLUMNS]; /* of the headings; 0 until they have come */
 };
@@ -76,7 +76,7 @@ static int read_sprio(void *context, char *line, struct error *err)
     if (sprio->ends[JOBID] == 0)
         return strstr(line, "JOBID") ? read_sprio_headings(sprio, line, err) : 0;
     size_t length = strlen(line);
-    uint32_t number = names_find(&sprio->ids, cut_cell(line, length, sprio->ends[JOBID]));
+    uint32_t number = intern_find(&sprio->ids, cut_cell(line, length, sprio->ends[JOBID]));
     if (number == NOT_FOUND)
         return 0;
     struct job_detail *detail = cluster_edit_detail(sprio->cluster, sprio->jobs[number]);
@@ -151,7 +151,7 @@ int slurm_add_priorities(const struct query *query, struct cluster *cluster, str
     for (uint32_t i = 0; i < cluster->job_count; i++) {
         size_t known = sprio.ids.count;
         if (!job_holds_cpus(&cluster->jobs[i]) &&
-            names_add(&sprio.ids, cluster->jobs[i].id) == known)
+            intern_add(&sprio.ids, cluster->jobs[i].id) == known)
             *APPEND(sprio.jobs, known) = i;
     }
     struct command commands[] = {
@@ -175,7 +175,7 @@ int slurm_add_priorities(const struct query *query, struct cluster *cluster, str
         warn_of(query, &commands[0], "parts of priorities");
         warn_of(query, &commands[1], "fair shares");
     }
-    names_free(&sprio.ids);
+    intern_free(&sprio.ids);
     free(sprio.jobs);
     return result;
 }

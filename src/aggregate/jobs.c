@@ -17,20 +17,20 @@ struct bucket {
 /* Buckets first, so that the work for each job does not grow with the number of its queues. */
 static struct bucket *sort_into_buckets(const struct cluster *cluster, size_t *count)
 {
-    struct names keys = {0};
+    struct intern_table keys = {0};
     struct bucket *buckets = NULL, next = {0};
     *count = 0;
     for (size_t i = 0; i < cluster->job_count; i++) {
         const struct job *job = &cluster->jobs[i];
         next.key.queues = job->queues;
         next.key.vo = cluster->owners[job->owner].vo;
-        uint32_t number = names_add_bytes(&keys, &next.key, sizeof next.key);
+        uint32_t number = intern_add_bytes(&keys, &next.key, sizeof next.key);
         if (number >= *count)
             *APPEND(buckets, *count) = next;
         buckets[number].tally.jobs[job->state] += job->tasks;
         buckets[number].tally.cores[job->state] += (int64_t)job->tasks * job->cores;
     }
-    names_free(&keys);
+    intern_free(&keys);
     return buckets;
 }
 

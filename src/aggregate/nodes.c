@@ -4,14 +4,14 @@
 
 static void describe_common_node(const struct cluster *cluster, int64_t *of)
 {
-    struct names kinds = {0};
+    struct intern_table kinds = {0};
     int64_t *nodes_of_kind = xcalloc(cluster->node_group_count, sizeof *nodes_of_kind), most = 0;
     for (size_t i = 0; i < cluster->node_group_count; i++) {
         const struct node_group *group = &cluster->node_groups[i];
         if (group->nodes == 0 || group->capacity_cpus <= 0)
             continue;
         int64_t kind[] = {group->capacity_cpus / group->nodes, group->memory_mb};
-        int64_t nodes = nodes_of_kind[names_add_bytes(&kinds, kind, sizeof kind)] += group->nodes;
+        int64_t nodes = nodes_of_kind[intern_add_bytes(&kinds, kind, sizeof kind)] += group->nodes;
         if (nodes > most) {
             most = nodes;
             of[FIGURE_NODE_CPUS] = kind[0];
@@ -19,7 +19,7 @@ static void describe_common_node(const struct cluster *cluster, int64_t *of)
         }
     }
     free(nodes_of_kind);
-    names_free(&kinds);
+    intern_free(&kinds);
 }
 
 void count_nodes(const struct cluster *cluster, struct figures *figures)

@@ -8,7 +8,7 @@
 /* Running jobs, counted as the limits count them. */
 struct usage {
     int64_t *by_vo;
-    struct names keys; /* queue, kind of limit, name */
+    struct intern_table keys; /* queue, kind of limit, name */
     int64_t *by_key;
     size_t key_count;
 };
@@ -26,7 +26,7 @@ static char *usage_key(uint32_t queue, int kind, const char *name)
 static void add_usage(struct usage *usage, uint32_t queue, int kind, const char *name, int64_t jobs)
 {
     char *key = usage_key(queue, kind, name);
-    uint32_t number = names_add(&usage->keys, key);
+    uint32_t number = intern_add(&usage->keys, key);
     if (number >= usage->key_count)
         *APPEND(usage->by_key, usage->key_count) = 0;
     usage->by_key[number] += jobs;
@@ -83,7 +83,7 @@ static struct allowance allowance_of_names(const struct cluster *cluster, const 
             return (struct allowance){UNLIMITED, UNLIMITED};
         limit = min64(limit, TASKS_LIMIT);
         char *key = usage_key(queue, kind, *names);
-        uint32_t number = names_find(&usage->keys, key);
+        uint32_t number = intern_find(&usage->keys, key);
         free(key);
         sum.limit += limit;
         sum.left += left_of(limit, number < usage->key_count ? usage->by_key[number] : 0);
@@ -180,5 +180,5 @@ void count_free_slots(const struct cluster *cluster, const struct config *config
         slots_within(cluster_slots(cluster, snapshot), shared_left);
     free(usage.by_vo);
     free(usage.by_key);
-    names_free(&usage.keys);
+    intern_free(&usage.keys);
 }

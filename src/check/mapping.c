@@ -50,7 +50,7 @@ static int by_jobs_falling(const void *left, const void *right)
 /* The groups that have live jobs outside every VO, the largest first. */
 static struct stray_group *find_strays(const struct cluster *cluster, size_t *count)
 {
-    struct names names = {0};
+    struct intern_table names = {0};
     struct stray_group *groups = NULL;
     *count = 0;
     for (size_t i = 0; i < cluster->job_count; i++) {
@@ -59,12 +59,12 @@ static struct stray_group *find_strays(const struct cluster *cluster, size_t *co
         if (owner->vo != NOT_FOUND || job->state == JOB_FINISHED)
             continue;
         const char *name = *owner->group ? owner->group : "(unknown)";
-        uint32_t number = names_add(&names, name);
+        uint32_t number = intern_add(&names, name);
         if (number >= *count)
             *APPEND(groups, *count) = (struct stray_group){name, 0};
         groups[number].jobs += job->tasks;
     }
-    names_free(&names);
+    intern_free(&names);
     if (groups)
         qsort(groups, *count, sizeof *groups, by_jobs_falling);
     return groups;

@@ -22,7 +22,7 @@ struct use_sink {
     struct sink sink;
     const struct cluster *cluster;
     int64_t half_life_s, time;
-    struct names keys;
+    struct intern_table keys;
     struct use_series *series; /* by number in keys */
     struct members members;
     double *use;
@@ -49,7 +49,7 @@ static int on_record(struct sink *sink, const struct record *record, struct erro
 {
     (void)err;
     struct use_sink *sum = (struct use_sink *)sink;
-    uint32_t number = names_find_bytes(&sum->keys, record->key.bytes, record->key.length);
+    uint32_t number = intern_find_bytes(&sum->keys, record->key.bytes, record->key.length);
     if (number == NOT_FOUND)
         return 0;
     if (record->kind == RECORD_CREATE || record->kind == RECORD_DELETE)
@@ -84,7 +84,7 @@ static void add_series(struct use_sink *sum)
     for (size_t queue = 0; queue < cluster->queue_count; queue++)
         for (uint32_t vo = 0; vo < cluster->vo_count; vo++) {
             char *key = history_key(cluster->queues[queue].name, cluster->vos[vo]);
-            sum->series[names_add(&sum->keys, key)].vo = vo;
+            sum->series[intern_add(&sum->keys, key)].vo = vo;
             free(key);
         }
 }
@@ -111,7 +111,7 @@ double *past_use_of_vos(const struct state_dir *state, const struct cluster *clu
     }
     free(path);
     free(sum.series);
-    names_free(&sum.keys);
+    intern_free(&sum.keys);
     members_free(&sum.members);
     return sum.use;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/names.h"
+#include "base/intern.h"
 #include "base/text.h"
 
 static void set_defaults(void *values, const struct section *section)

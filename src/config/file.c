@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "base/file.h"
-#include "base/names.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "config/ini.h"
 
@@ -31,7 +31,7 @@ struct reader {
     struct config *config;
     struct place *places, open;
     size_t place_count;
-    struct names keys_set;
+    struct intern_table keys_set;
     size_t *lines_set, line_count; /* by number in keys_set */
     struct vo_reference *references;
     size_t reference_count;
@@ -98,7 +98,7 @@ static int open_section(struct reader *reader, const struct ini_entry *entry, st
 static int set_once(struct reader *reader, const char *key, size_t line, struct error *err)
 {
     char *full = xasprintf("%s %s %s", reader->open.section->name, reader->open.name, key);
-    uint32_t number = names_add(&reader->keys_set, full);
+    uint32_t number = intern_add(&reader->keys_set, full);
     free(full);
     if (number < reader->line_count)
         return fail(err, "%s is already set on line %zu", key, reader->lines_set[number]);
@@ -244,7 +244,7 @@ int config_parse(struct config *config, const char *path, const char *bytes, siz
     free(reader.places);
     free(reader.lines_set);
     free(reader.references);
-    names_free(&reader.keys_set);
+    intern_free(&reader.keys_set);
     return result;
 }
 

@@ -2,7 +2,7 @@
 
 #include "model/value.h"
 
-#define WEEK_S (INT64_C(7) * 86400)
+#include "base/clock.h"
 
 static const struct setting settings[] = {
     SETTING(priority_config, always_model, setting_flag),

@@ -10,7 +10,7 @@
 struct counter {
     struct census *census;
     const struct cluster *cluster;
-    struct names vo_groups; /* numbers the groups of single VOs */
+    struct intern_table vo_groups; /* numbers the groups of single VOs */
 };
 
 static uint32_t min32(uint32_t a, uint32_t b)
@@ -54,7 +54,7 @@ static struct job_group *vo_group(struct counter *counter, uint32_t set, uint32_
 {
     const uint32_t key[] = {set, vo};
     size_t index =
-        counter->cluster->queue_set_count + names_add_bytes(&counter->vo_groups, key, sizeof key);
+        counter->cluster->queue_set_count + intern_add_bytes(&counter->vo_groups, key, sizeof key);
     if (index == counter->census->group_count)
         add_group(counter, set, vo);
     return &counter->census->groups[index];
@@ -214,7 +214,7 @@ void census_take(struct census *census, const struct cluster *cluster, const str
         for (size_t member = 0; group->tally.queued_jobs > 0 && member < set->count; member++)
             add_tally(tally_of(&counter, set->members[member], group->vo), &group->tally);
     }
-    names_free(&counter.vo_groups);
+    intern_free(&counter.vo_groups);
 }
 
 void census_free(struct census *census)

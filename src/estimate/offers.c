@@ -69,24 +69,24 @@ static struct offers collect_offers(const struct estimator *estimator, uint32_t 
 {
     const struct cluster *cluster = estimator->cluster;
     struct offers offers = {0};
-    struct names reached = {0};
+    struct intern_table reached = {0};
     struct offer offer;
     if (make_offer(estimator, queue, shape, &offer))
         *APPEND(offers.items, offers.count) = offer;
     else
-        names_add_bytes(&reached, &queue, sizeof queue);
+        intern_add_bytes(&reached, &queue, sizeof queue);
     for (size_t i = 0; i < reached.count; i++) {
         memcpy(&queue, reached.items[i].text, sizeof queue);
         const struct queue *facts = &cluster->queues[queue];
         if (facts->routes && facts->status == STATUS_PRODUCTION) {
             const struct queue_set *set = &cluster->queue_sets[facts->destinations];
             for (size_t member = 0; member < set->count; member++)
-                names_add_bytes(&reached, &set->members[member], sizeof queue);
+                intern_add_bytes(&reached, &set->members[member], sizeof queue);
         } else if (make_offer(estimator, queue, shape, &offer)) {
             *APPEND(offers.items, offers.count) = offer;
         }
     }
-    names_free(&reached);
+    intern_free(&reached);
     return offers;
 }
 

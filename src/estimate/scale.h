@@ -5,9 +5,8 @@
 
 #include <math.h>
 
-#define MINUTE_S 60
-#define HOUR_S 3600
-#define DAY_S 86400
+#include "base/clock.h"
+
 /* No age, walltime or wait counts as longer: 97 days. */
 #define HORIZON_S (1 << 23)
 

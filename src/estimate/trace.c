@@ -110,11 +110,11 @@ static int compare_jobs(const void *left, const void *right)
 
 static size_t count_queues(const struct trace *trace)
 {
-    struct names queues = {0};
+    struct intern_table queues = {0};
     for (size_t i = 0; i < trace->job_count && queues.count <= QUEUE_LIMIT; i++)
-        names_add_bytes(&queues, &trace->jobs[i].queue, sizeof trace->jobs[i].queue);
+        intern_add_bytes(&queues, &trace->jobs[i].queue, sizeof trace->jobs[i].queue);
     size_t count = queues.count;
-    names_free(&queues);
+    intern_free(&queues);
     return count;
 }
 

@@ -43,7 +43,7 @@ struct listing {
     bool shown[COLUMN_COUNT];
     bool any_backfills, any_fits_now;
     int64_t tasks[PLAN_OUTCOME_COUNT];
-    struct names holders; /* of fair shares: the model's groups, or users */
+    struct intern_table holders; /* of fair shares: the model's groups, or users */
 };
 
 static bool is_chosen(const struct cluster *cluster, const struct job *job,
@@ -73,8 +73,8 @@ static void list_job(struct listing *list, const struct planned_job *planned)
     list->any_backfills |= planned->backfills;
     list->tasks[PLAN_STARTS] += planned->planned_tasks;
     list->tasks[planned->outcome] += job->tasks - planned->planned_tasks;
-    names_add(&list->holders,
-              list->plan->ranking.modelled ? share_group_of(cluster, owner) : owner->user);
+    intern_add(&list->holders,
+               list->plan->ranking.modelled ? share_group_of(cluster, owner) : owner->user);
 }
 
 static struct listing listing_of(const struct plan *plan, struct pending_filter filter)
@@ -93,12 +93,12 @@ static struct listing listing_of(const struct plan *plan, struct pending_filter 
 static void listing_free(struct listing *list)
 {
     free(list->jobs);
-    names_free(&list->holders);
+    intern_free(&list->holders);
 }
 
 static bool bears_on(const struct listing *list, const struct fair_share *share)
 {
-    return names_find(&list->holders, *share->user ? share->user : share->group) != NOT_FOUND;
+    return intern_find(&list->holders, *share->user ? share->user : share->group) != NOT_FOUND;
 }
 
 /* One long list of tasks or queues must not widen every row. */

@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 
-#define DAY_S INT64_C(86400)
 #define HISTORY_TIME_LIMIT INT64_C(253402300800) /* the year 10000 */
 #define COMMIT_MARK "t 0"
 

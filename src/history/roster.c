@@ -28,14 +28,14 @@ void *roster_find(const struct roster *roster, struct slice key)
     uint32_t hint = roster->hints[hint_slot(key)];
     if (slice_equal(roster_key(roster, hint), key))
         return roster->items[hint];
-    uint32_t index = names_find_bytes(&roster->keys, key.bytes, key.length);
+    uint32_t index = intern_find_bytes(&roster->keys, key.bytes, key.length);
     return index == NOT_FOUND ? NULL : roster->items[index];
 }
 
 static void insert(struct roster *roster, struct slice key, void *item)
 {
     size_t count = roster->keys.count;
-    uint32_t index = names_add_bytes(&roster->keys, key.bytes, key.length);
+    uint32_t index = intern_add_bytes(&roster->keys, key.bytes, key.length);
     if (index == count)
         roster->items = array_grow(roster->items, count, sizeof *roster->items);
     roster->items[index] = item;
@@ -64,7 +64,7 @@ void roster_add(struct roster *roster, struct slice key, void *item)
 
 void *roster_remove(struct roster *roster, struct slice key)
 {
-    uint32_t index = names_find_bytes(&roster->keys, key.bytes, key.length);
+    uint32_t index = intern_find_bytes(&roster->keys, key.bytes, key.length);
     if (index == NOT_FOUND || !roster->items[index])
         return NULL;
     void *item = roster->items[index];
@@ -80,7 +80,7 @@ struct slice roster_key(const struct roster *roster, size_t index)
 
 void roster_free(struct roster *roster)
 {
-    names_free(&roster->keys);
+    intern_free(&roster->keys);
     free(roster->items);
     free(roster->hints);
     *roster = (struct roster){0};

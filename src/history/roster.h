@@ -3,12 +3,12 @@
 #ifndef GLUEQ_HISTORY_ROSTER_H
 #define GLUEQ_HISTORY_ROSTER_H
 
-#include "base/names.h"
+#include "base/intern.h"
 #include "history/record.h"
 
 /* Starts zeroed. To visit all, count to keys.count and skip the items that are NULL. */
 struct roster {
-    struct names keys;
+    struct intern_table keys;
     void **items;
     size_t present;
     uint32_t *hints; /* likely indexes, by a quick hash of the key */

@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/names.h"
+#include "base/intern.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "meter/kernel.h"
@@ -74,14 +74,14 @@ enum host_format {
 /* Notes the job's nodes, and returns its slots on this one. */
 static double read_hosts(struct booking *booking, char *text, enum host_format format)
 {
-    struct names hosts = {0};
+    struct intern_table hosts = {0};
     struct buffer list = {0};
     double here = 0, everywhere = 0;
     for (char *line; (line = text_next_word(&text, "\r\n"));) {
         for (const char *host; (host = text_next_word(&line, " \t"));) {
             double slots = format == HOST_A_LINE ? 1 : positive(text_next_word(&line, " \t"));
             size_t known = hosts.count;
-            if (names_add(&hosts, host) == known)
+            if (intern_add(&hosts, host) == known)
                 buffer_printf(&list, "%s%s", known ? "," : "", host);
             here += same_host(host, booking->host) ? slots : 0;
             everywhere += slots;
@@ -95,7 +95,7 @@ static double read_hosts(struct booking *booking, char *text, enum host_format f
     }
     /* A job's only node is this one, whatever the scheduler calls it. */
     double slots = hosts.count == 1 ? everywhere : here;
-    names_free(&hosts);
+    intern_free(&hosts);
     buffer_free(&list);
     return slots > 0 ? slots : ABSENT;
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/names.h"
+#include "base/intern.h"
 
 /* Measuring again what forked processes share gets one part in this many of a core. */
 #define SHARING_COST_RATIO 500
@@ -79,11 +79,11 @@ static bool borrows_memory(const struct process *child, const struct process *pa
 }
 
 /* A family is a process and those forked from it. False for one that is there already. */
-static bool founds_family(struct names *families, const struct process *process)
+static bool founds_family(struct intern_table *families, const struct process *process)
 {
     size_t count = families->count;
     const double *key = &process->stat.stack_address;
-    return names_add_bytes(families, key, sizeof *key) == count;
+    return intern_add_bytes(families, key, sizeof *key) == count;
 }
 
 /* Returns the CPU time that it took. */
@@ -106,7 +106,7 @@ static double find_inherited(const struct tree *tree, struct process *process, b
 static void find_sharing(struct census *census, struct buffer *scratch)
 {
     const struct tree *tree = &census->tree;
-    struct names families = {0};
+    struct intern_table families = {0};
     for (size_t i = 0; i < tree->member_count; i++)
         if (process_is_alive(tree->members[i]) && !tree->members[i]->stat.only_forked)
             founds_family(&families, tree->members[i]);
@@ -125,7 +125,7 @@ static void find_sharing(struct census *census, struct buffer *scratch)
     }
     if (again)
         census->next_sharing_ms = monotonic_ms() + (int64_t)(cost_ms * SHARING_COST_RATIO);
-    names_free(&families);
+    intern_free(&families);
 }
 
 static void add_levels(struct process_totals *totals, const struct process *process)

@@ -47,7 +47,7 @@ static void choose_interfaces(struct network *network, bool hardware_only, struc
     for (const char *name; (name = parse_interface(&text, counters));) {
         if (text_equal(name, "lo") || (hardware_only && !is_hardware(network, name)))
             continue;
-        size_t index = names_add(&network->interfaces, name);
+        size_t index = intern_add(&network->interfaces, name);
         network->latest =
             xreallocarray(network->latest, network->interfaces.count, sizeof counters);
         memcpy(network->latest[index], counters, sizeof counters);
@@ -70,7 +70,7 @@ void network_update(struct network *network, struct buffer *scratch)
     char *text = read_table(network, scratch);
     double counters[TRAFFIC_COUNT];
     for (const char *name; (name = parse_interface(&text, counters));) {
-        uint32_t index = names_find(&network->interfaces, name);
+        uint32_t index = intern_find(&network->interfaces, name);
         for (size_t i = 0; index != NOT_FOUND && i < TRAFFIC_COUNT; i++) {
             /* A driver's counters start again when it is reloaded. */
             network->total[i] += larger(counters[i] - network->latest[index][i], 0);
@@ -81,6 +81,6 @@ void network_update(struct network *network, struct buffer *scratch)
 
 void network_free(struct network *network)
 {
-    names_free(&network->interfaces);
+    intern_free(&network->interfaces);
     free(network->latest);
 }

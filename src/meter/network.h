@@ -3,7 +3,7 @@
 #define GLUEQ_METER_NETWORK_H
 
 #include "base/buffer.h"
-#include "base/names.h"
+#include "base/intern.h"
 
 enum traffic {
     RX_BYTES,
@@ -16,7 +16,7 @@ enum traffic {
 /* Starts zeroed. */
 struct network {
     const char *sysroot;
-    struct names interfaces;
+    struct intern_table interfaces;
     double (*latest)[TRAFFIC_COUNT]; /* each interface's counters */
     double total[TRAFFIC_COUNT];     /* since it was opened; ABSENT with no interface */
 };

@@ -5,8 +5,9 @@
 #include "meter/jsonline.h"
 #include "meter/kernel.h"
 
+#include "base/clock.h"
+
 #define FORMAT_VERSION 1
-#define HOUR_S 3600
 #define LEAST_CORE_LOAD 0.0005 /* less would be written as 0 */
 
 static void add_booking(struct buffer *out, const struct booking *booking)

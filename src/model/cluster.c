@@ -36,10 +36,10 @@ void cluster_free(struct cluster *cluster)
     free(cluster->vos);
     free(cluster->details);
     free(cluster->fair_shares);
-    names_free(&cluster->reasons);
-    names_free(&cluster->queue_names);
-    names_free(&cluster->queue_set_keys);
-    names_free(&cluster->owner_keys);
+    intern_free(&cluster->reasons);
+    intern_free(&cluster->queue_names);
+    intern_free(&cluster->queue_set_keys);
+    intern_free(&cluster->owner_keys);
     buffer_free(&cluster->owner_key);
     arena_free(&cluster->arena);
     free(cluster);
@@ -47,7 +47,7 @@ void cluster_free(struct cluster *cluster)
 
 uint32_t cluster_queue(struct cluster *cluster, const char *name)
 {
-    uint32_t index = names_add(&cluster->queue_names, name);
+    uint32_t index = intern_add(&cluster->queue_names, name);
     if (index == cluster->queue_count)
         *APPEND(cluster->queues, cluster->queue_count) = (struct queue){
             .name = cluster->queue_names.items[index].text,
@@ -71,7 +71,7 @@ uint32_t cluster_queue(struct cluster *cluster, const char *name)
 
 uint32_t cluster_find_queue(const struct cluster *cluster, const char *name)
 {
-    return names_find(&cluster->queue_names, name);
+    return intern_find(&cluster->queue_names, name);
 }
 
 static int compare_indices(const void *left, const void *right)
@@ -92,7 +92,7 @@ uint32_t cluster_queue_set(struct cluster *cluster, uint32_t *members, size_t co
             members[distinct++] = members[i];
 
     size_t size = distinct * sizeof *members;
-    uint32_t index = names_add_bytes(&cluster->queue_set_keys, members, size);
+    uint32_t index = intern_add_bytes(&cluster->queue_set_keys, members, size);
     if (index == cluster->queue_set_count)
         *APPEND(cluster->queue_sets, cluster->queue_set_count) = (struct queue_set){
             .members = memcpy(arena_alloc(&cluster->arena, size), members, size),
@@ -135,7 +135,7 @@ uint32_t cluster_owner(struct cluster *cluster, const char *user, const char *gr
     buffer_add(key, user, group_at);
     buffer_add(key, group, label_at - group_at);
     buffer_add_text(key, vo_label);
-    uint32_t index = names_add_bytes(&cluster->owner_keys, key->bytes, key->length);
+    uint32_t index = intern_add_bytes(&cluster->owner_keys, key->bytes, key->length);
 
     if (index == cluster->owner_count) {
         const char *kept = cluster->owner_keys.items[index].text;
@@ -149,8 +149,8 @@ uint32_t cluster_reason(struct cluster *cluster, const char *text)
 {
     size_t length = strnlen(text, REASON_LENGTH_LIMIT);
     if (cluster->reasons.count < REASON_COUNT_LIMIT)
-        return names_add_bytes(&cluster->reasons, text, length);
-    uint32_t known = names_find_bytes(&cluster->reasons, text, length);
+        return intern_add_bytes(&cluster->reasons, text, length);
+    uint32_t known = intern_find_bytes(&cluster->reasons, text, length);
     return known == NOT_FOUND ? 0 : known;
 }
 

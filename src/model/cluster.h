@@ -11,7 +11,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/names.h"
+#include "base/intern.h"
 #include "model/value.h"
 
 #define JOB_RECORD_LIMIT 5000000
@@ -158,8 +158,8 @@ struct cluster {
     size_t job_count;
     struct owner *owners; /* the first is nobody */
     size_t owner_count;
-    struct names reasons; /* the first is "" */
-    const char **vos;     /* the configured VOs' names, in the configuration's order */
+    struct intern_table reasons; /* the first is "" */
+    const char **vos;            /* the configured VOs' names, in the configuration's order */
     size_t vo_count;
     struct job_detail *details; /* of the first jobs: see cluster_job_detail() */
     size_t detail_count;
@@ -173,7 +173,7 @@ struct cluster {
     int64_t array_parents; /* arrays that have live tasks */
 
     struct arena arena; /* for the strings above */
-    struct names queue_names, queue_set_keys, owner_keys;
+    struct intern_table queue_names, queue_set_keys, owner_keys;
     struct buffer owner_key; /* scratch, to save an allocation for each job */
 };
 

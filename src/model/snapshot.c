@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/names.h"
+#include "base/intern.h"
 #include "base/utf8.h"
 
 static const char *keep_printable(struct snapshot *snapshot, const char *text)

@@ -30,7 +30,7 @@ static void add_cap(struct caps *caps, struct job_caps *job, struct cap_key key,
     struct buffer text = {0};
     buffer_add(&text, (uint32_t[]){key.kind, key.index}, sizeof(uint32_t[2]));
     buffer_add_text(&text, key.name);
-    uint32_t number = names_add_bytes(&caps->keys, text.bytes, text.length);
+    uint32_t number = intern_add_bytes(&caps->keys, text.bytes, text.length);
     buffer_free(&text);
     if (number == caps->timeline_count) {
         struct timeline *places = xcalloc(1, sizeof *places);
@@ -80,7 +80,7 @@ struct job_caps caps_of_job(struct caps *caps, uint32_t queue, const struct owne
     if (owner->vo != NOT_FOUND)
         add_cap(caps, &job, (struct cap_key){CAP_VO, owner->vo, ""},
                 caps->config->vos[owner->vo].max_running_jobs, 1);
-    uint32_t array = names_find_bytes(&caps->throttled, name, job_name_parse(name).base_length);
+    uint32_t array = intern_find_bytes(&caps->throttled, name, job_name_parse(name).base_length);
     if (array != NOT_FOUND)
         add_cap(caps, &job, (struct cap_key){CAP_ARRAY, array, ""}, caps->throttles[array], 1);
     return job;
@@ -94,7 +94,7 @@ static void find_throttles(struct caps *caps)
         struct job_name parsed = job_name_parse(name);
         size_t known = caps->throttled.count;
         if (parsed.throttle != UNLIMITED &&
-            names_add_bytes(&caps->throttled, name, parsed.base_length) == known)
+            intern_add_bytes(&caps->throttled, name, parsed.base_length) == known)
             *APPEND(caps->throttles, known) = parsed.throttle;
     }
 }
@@ -131,6 +131,6 @@ void caps_close(struct caps *caps)
     }
     free(caps->timelines);
     free(caps->throttles);
-    names_free(&caps->keys);
-    names_free(&caps->throttled);
+    intern_free(&caps->keys);
+    intern_free(&caps->throttled);
 }

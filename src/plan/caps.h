@@ -21,10 +21,10 @@ struct caps {
     const struct cluster *cluster;
     const struct config *config;
     const struct supply *supply;
-    struct names keys;
+    struct intern_table keys;
     struct timeline **timelines; /* by number in keys */
     size_t timeline_count;
-    struct names throttled; /* arrays */
+    struct intern_table throttled; /* arrays */
     int64_t *throttles;
 };
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "estimate/estimate.h"
 #include "plan/berth.h"
@@ -13,7 +14,6 @@
 #define GRACE_S 60
 /* An array's first bookings are of one round each, which fills small holes best. */
 #define SINGLE_ROUNDS 100
-#define MINUTE_S 60
 
 struct planner {
     const struct cluster *cluster;

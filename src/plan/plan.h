@@ -4,10 +4,11 @@
 #ifndef GLUEQ_PLAN_PLAN_H
 #define GLUEQ_PLAN_PLAN_H
 
+#include "base/clock.h"
 #include "plan/priority.h"
 
 /* Nothing is planned to start later than this from now. */
-#define PLAN_HORIZON_S (INT64_C(360) * 86400)
+#define PLAN_HORIZON_S (360 * DAY_S)
 
 /* Whether a job has a start, or why not. Where its queues differ, the earliest entry counts. */
 enum plan_outcome {

@@ -25,10 +25,10 @@ static bool is_waiting(const struct job *job)
     return !job_holds_cpus(job) && job->state != JOB_FINISHED;
 }
 
-static uint32_t add_group(struct ranking *ranking, struct names *groups, const char *name,
+static uint32_t add_group(struct ranking *ranking, struct intern_table *groups, const char *name,
                           double share)
 {
-    uint32_t group = names_add(groups, name);
+    uint32_t group = intern_add(groups, name);
     if (group == ranking->share_count)
         *APPEND(ranking->shares, ranking->share_count) =
             (struct fair_share){.group = name, .user = "", .share = share};
@@ -55,7 +55,7 @@ static void set_factors(struct ranking *ranking)
 static uint32_t *model_shares(struct ranking *ranking, const struct cluster *cluster,
                               const struct config *config, const double *past_use)
 {
-    struct names groups = {0};
+    struct intern_table groups = {0};
     uint32_t *group_of = xcalloc(cluster->owner_count, sizeof *group_of);
     for (size_t vo = 0; vo < cluster->vo_count; vo++)
         add_group(ranking, &groups, cluster->vos[vo], config->vos[vo].share);
@@ -76,7 +76,7 @@ static uint32_t *model_shares(struct ranking *ranking, const struct cluster *clu
     for (size_t vo = 0; past_use && vo < cluster->vo_count; vo++)
         ranking->shares[vo].use = fmax(ranking->shares[vo].use, past_use[vo]);
     set_factors(ranking);
-    names_free(&groups);
+    intern_free(&groups);
     return group_of;
 }
 

@@ -1,10 +1,10 @@
 #include "report/forecast.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "report/page.h"
 
 #define STRETCHES 240
-#define HOUR_S INT64_C(3600)
 
 /* Whether three in four planned jobs start by then; or without any, running jobs end. */
 static bool shows_most(const struct plan *plan, int64_t until)

@@ -157,7 +157,7 @@ static void pick_values(struct job_log *log, struct slice line, struct slice val
         return;
     for (size_t i = 0; i < log->members.count; i++) {
         const struct member *member = &log->members.items[i];
-        uint32_t key = names_find_bytes(&log->keys, member->name.bytes, member->name.length);
+        uint32_t key = intern_find_bytes(&log->keys, member->name.bytes, member->name.length);
         if (key != NOT_FOUND)
             values[key] = member->value;
     }
@@ -193,7 +193,7 @@ struct job_log *job_log_new(void)
     log->window_s = 1;
     log->lines = (struct line_splitter){.handle = read_line, .context = log};
     for (size_t key = 0; key < KEY_COUNT; key++)
-        names_add(&log->keys, key_names[key]);
+        intern_add(&log->keys, key_names[key]);
     return log;
 }
 
@@ -239,7 +239,7 @@ void job_log_free(struct job_log *log)
     buffer_free(&log->last_line);
     members_free(&log->members);
     members_free(&log->gpu_members);
-    names_free(&log->keys);
+    intern_free(&log->keys);
     lines_free(&log->lines);
     free(log);
 }

@@ -2,8 +2,8 @@
 #ifndef GLUEQ_REPORT_JOB_LOG_H
 #define GLUEQ_REPORT_JOB_LOG_H
 
+#include "base/intern.h"
 #include "base/lines.h"
-#include "base/names.h"
 #include "history/record.h"
 
 #define JOB_WINDOWS 360 /* even */
@@ -51,7 +51,7 @@ struct job_log {
     struct buffer last_line; /* the summary, or else the last sample */
     struct members members;  /* of that line, once the log is finished */
     struct members gpu_members;
-    struct names keys;
+    struct intern_table keys;
     struct line_splitter lines;
 };
 

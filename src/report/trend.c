@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/names.h"
+#include "base/intern.h"
 #include "base/number.h"
 #include "history/archive.h"
 #include "history/averages.h"

@@ -14,8 +14,8 @@
 #define GID_KEY "gid\t"
 
 struct look_ups {
-    struct names keys;   /* USER_KEY or GID_KEY, then the name or number */
-    const char **groups; /* by key; NULL if unknown */
+    struct intern_table keys; /* USER_KEY or GID_KEY, then the name or number */
+    const char **groups;      /* by key; NULL if unknown */
     struct arena *arena;
 };
 
@@ -52,7 +52,7 @@ static int print_group(const char *key)
 
 static int print_groups(void *context)
 {
-    const struct names *keys = &((struct look_ups *)context)->keys;
+    const struct intern_table *keys = &((struct look_ups *)context)->keys;
     for (size_t i = 0; i < keys->count; i++) {
         int cause = print_group(keys->items[i].text);
         if (cause) {
@@ -71,14 +71,14 @@ static int read_group(void *context, char *line, struct error *err)
     if (!group)
         return fail(err, "expected a kind, a name and a group, between tabs");
     *group++ = '\0';
-    uint32_t key = names_find(&look_ups->keys, line);
+    uint32_t key = intern_find(&look_ups->keys, line);
     if (key != NOT_FOUND)
         look_ups->groups[key] = arena_strdup(look_ups->arena, group);
     return 0;
 }
 
 /* The number of the owner's key, or NOT_FOUND if there is nothing to look up. */
-static uint32_t add_key(struct names *keys, const struct owner *owner)
+static uint32_t add_key(struct intern_table *keys, const struct owner *owner)
 {
     int64_t gid;
     char *key;
@@ -88,7 +88,7 @@ static uint32_t add_key(struct names *keys, const struct owner *owner)
         key = xasprintf(USER_KEY "%s", owner->user);
     else
         return NOT_FOUND;
-    uint32_t number = names_add(keys, key);
+    uint32_t number = intern_add(keys, key);
     free(key);
     return number;
 }
@@ -115,6 +115,6 @@ int accounts_resolve(struct runner *runner, struct cluster *cluster, struct erro
 
     free(keys);
     free(look_ups.groups);
-    names_free(&look_ups.keys);
+    intern_free(&look_ups.keys);
     return result;
 }

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/intern.h"
 #include "base/lines.h"
-#include "base/names.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "base/utf8.h"
@@ -47,16 +47,16 @@ END_TEST
 
 START_TEST(names_keep_their_numbers)
 {
-    struct names names = {0};
+    struct intern_table names = {0};
     char name[16];
     for (uint32_t i = 0; i < 2 * 5000; i++) {
         snprintf(name, sizeof name, "wn%u", i % 5000);
-        ck_assert_uint_eq(names_add(&names, name), i % 5000);
+        ck_assert_uint_eq(intern_add(&names, name), i % 5000);
     }
-    ck_assert_uint_eq(names_find(&names, "wn4999"), 4999);
-    ck_assert_uint_eq(names_find(&names, "wn5000"), NOT_FOUND);
+    ck_assert_uint_eq(intern_find(&names, "wn4999"), 4999);
+    ck_assert_uint_eq(intern_find(&names, "wn5000"), NOT_FOUND);
     ck_assert_str_eq(names.items[17].text, "wn17");
-    names_free(&names);
+    intern_free(&names);
 }
 END_TEST
 

@@ -119,10 +119,10 @@ static void write_access_policy(const struct service *service)
 {
     const struct snapshot *snapshot = service->snapshot;
     const char *endpoint_id = service->identity->endpoint_id;
-    struct names vos = {0};
+    struct intern_table vos = {0};
     for (size_t i = 0; i < snapshot->queue_count; i++)
         for (size_t vo = 0; vo < snapshot->queues[i].vo_count; vo++)
-            names_add(&vos, snapshot->queues[i].vos[vo].name);
+            intern_add(&vos, snapshot->queues[i].vos[vo].name);
     if (vos.count > 0) {
         begin_policy(service, "GLUE2EndpointID", endpoint_id,
                      "GLUE2Entity GLUE2Policy GLUE2AccessPolicy");
@@ -131,7 +131,7 @@ static void write_access_policy(const struct service *service)
         ldif_text(service->writer, "GLUE2AccessPolicyEndpointForeignKey", endpoint_id);
         end_entry(service->writer);
     }
-    names_free(&vos);
+    intern_free(&vos);
 }
 
 static void write_manager(const struct service *service)

@@ -81,24 +81,24 @@ static char *expand(struct identity *identity, const char *template, const char 
     return keep(identity, &safe);
 }
 
-static uint32_t add_folded(struct names *names, const char *text)
+static uint32_t add_folded(struct intern_table *names, const char *text)
 {
     char *folded = xstrdup(text);
     for (char *next = folded; *next; next++)
         *next = (char)tolower((unsigned char)*next);
-    uint32_t number = names_add(names, folded);
+    uint32_t number = intern_add(names, folded);
     free(folded);
     return number;
 }
 
-static bool is_first(struct names *seen, const char *text)
+static bool is_first(struct intern_table *seen, const char *text)
 {
     size_t count = seen->count;
     return add_folded(seen, text) == count;
 }
 
 /* The last resort, as for a_b + c and a + b_c under {queue}_{vo}. No word holds a '~'. */
-static const char *make_unique(struct identity *identity, struct names *seen, const char *id)
+static const char *make_unique(struct identity *identity, struct intern_table *seen, const char *id)
 {
     const char *unique = id;
     for (unsigned number = 2; !is_first(seen, unique); number++) {
@@ -129,7 +129,7 @@ const char *identity_word(struct identity *identity, const char *name)
 static void name_queues(struct identity *identity, const struct snapshot *snapshot)
 {
     size_t count = snapshot->queue_count;
-    struct names folded = {0}, words = {0};
+    struct intern_table folded = {0}, words = {0};
     size_t *namesakes = xcalloc(count + 1, sizeof *namesakes);
     for (size_t i = 0; i < count; i++)
         namesakes[add_folded(&folded, snapshot->queues[i].name)]++;
@@ -143,14 +143,14 @@ static void name_queues(struct identity *identity, const struct snapshot *snapsh
         identity->ce_ids[i] = expand(identity, identity->ce->ce_id, identity->queue_words[i], NULL);
     }
     free(namesakes);
-    names_free(&folded);
-    names_free(&words);
+    intern_free(&folded);
+    intern_free(&words);
 }
 
 /* An FQAN that two VOs list belongs to the first, as its jobs do. */
 static void list_fqans(struct identity *identity, const struct config *config)
 {
-    struct names seen = {0};
+    struct intern_table seen = {0};
     identity->fqans = arena_alloc(&identity->arena, (config->vo_count + 1) * sizeof(const char **));
     for (const struct vo_config *vo = config->vos; vo != END_OF(config->vos, config->vo_count);
          vo++) {
@@ -158,12 +158,12 @@ static void list_fqans(struct identity *identity, const struct config *config)
         while (vo->fqans && vo->fqans[count])
             count++;
         const char **own = arena_alloc(&identity->arena, (count + 1) * sizeof *own);
-        identity->fqans[names_add(&identity->vo_names, vo->name)] = own;
+        identity->fqans[intern_add(&identity->vo_names, vo->name)] = own;
         for (size_t i = 0; i < count; i++)
             if (is_first(&seen, vo->fqans[i]))
                 *own++ = vo->fqans[i];
     }
-    names_free(&seen);
+    intern_free(&seen);
 }
 
 void identity_init(struct identity *identity, const struct config *config,
@@ -191,8 +191,8 @@ void identity_init(struct identity *identity, const struct config *config,
 
 void identity_free(struct identity *identity)
 {
-    names_free(&identity->vo_names);
-    names_free(&identity->share_ids);
+    intern_free(&identity->vo_names);
+    intern_free(&identity->share_ids);
     arena_free(&identity->arena);
 }
 
@@ -205,7 +205,7 @@ const char *identity_share_id(struct identity *identity, size_t queue, const cha
 
 const char *const *identity_fqans(const struct identity *identity, const char *vo)
 {
-    uint32_t number = names_find(&identity->vo_names, vo);
+    uint32_t number = intern_find(&identity->vo_names, vo);
     return number == NOT_FOUND ? NULL : identity->fqans[number];
 }
 

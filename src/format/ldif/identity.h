@@ -3,7 +3,7 @@
 #ifndef GLUEQ_FORMAT_LDIF_IDENTITY_H
 #define GLUEQ_FORMAT_LDIF_IDENTITY_H
 
-#include "base/names.h"
+#include "base/intern.h"
 #include "config/config.h"
 #include "model/snapshot.h"
 
@@ -17,7 +17,7 @@ struct identity {
     const char **queue_words; /* each queue's part of an ID, by index in the snapshot */
     const char **ce_ids;      /* likewise */
 
-    struct names vo_names, share_ids;
+    struct intern_table vo_names, share_ids;
     const char ***fqans; /* by number in vo_names */
     struct arena arena;
 };

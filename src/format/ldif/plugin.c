@@ -10,7 +10,7 @@ struct plugin {
     const struct snapshot *snapshot;
     const struct config *config;
     struct warnings *warnings;
-    struct names names;                /* of each queue, and of each view as "QUEUE\nVO" */
+    struct intern_table names;         /* of each queue, and of each view as "QUEUE\nVO" */
     const struct figures **figures_of; /* by number in names */
     size_t name_count;
     struct buffer name;
@@ -27,7 +27,7 @@ static const char *name_of(struct plugin *plugin, const char *queue, const char 
 static void index_figures(struct plugin *plugin, const char *queue, const char *vo,
                           const struct figures *figures)
 {
-    if (names_add(&plugin->names, name_of(plugin, queue, vo)) == plugin->name_count)
+    if (intern_add(&plugin->names, name_of(plugin, queue, vo)) == plugin->name_count)
         *APPEND(plugin->figures_of, plugin->name_count) = figures;
 }
 
@@ -44,9 +44,9 @@ static void index_snapshot(struct plugin *plugin)
 /* GLUE 1 can hold some names only percent-encoded. */
 static const struct figures *find_figures(struct plugin *plugin, const char *queue, const char *vo)
 {
-    uint32_t number = names_find(&plugin->names, name_of(plugin, queue, vo));
+    uint32_t number = intern_find(&plugin->names, name_of(plugin, queue, vo));
     if (number == NOT_FOUND)
-        number = names_find(&plugin->names, percent_decode(plugin->name.bytes));
+        number = intern_find(&plugin->names, percent_decode(plugin->name.bytes));
     return number < plugin->name_count ? plugin->figures_of[number] : NULL;
 }
 
@@ -154,6 +154,6 @@ void format_plugin(const struct snapshot *snapshot, const struct config *config,
     }
     ldif_writer_free(&writer);
     buffer_free(&plugin.name);
-    names_free(&plugin.names);
+    intern_free(&plugin.names);
     free(plugin.figures_of);
 }

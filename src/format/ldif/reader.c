@@ -22,7 +22,7 @@ int ldif_add_entry(struct ldif_entries *entries, const char *dn, struct ldif_ent
         return fail(err, "not a DN: '%s'", dn);
     for (char *next = key; *next; next++)
         *next = (char)tolower((unsigned char)*next);
-    uint32_t number = names_add(&entries->keys, key);
+    uint32_t number = intern_add(&entries->keys, key);
     ldap_memfree(key);
     *entry = NULL;
     if (number == entries->count) {
@@ -36,7 +36,7 @@ int ldif_add_entry(struct ldif_entries *entries, const char *dn, struct ldif_ent
 void ldif_add_value(struct ldif_entries *entries, struct ldif_entry *entry, const char *attribute,
                     const char *text, size_t length)
 {
-    uint32_t number = names_add(&entries->attributes, attribute);
+    uint32_t number = intern_add(&entries->attributes, attribute);
     *APPEND(entry->values, entry->value_count) = (struct ldif_value){
         entries->attributes.items[number].text, arena_strndup(&entries->arena, text, length)};
 }
@@ -166,14 +166,14 @@ void ldif_entries_free(struct ldif_entries *entries)
     for (size_t i = 0; i < entries->count; i++)
         free(entries->items[i].values);
     free(entries->items);
-    names_free(&entries->keys);
-    names_free(&entries->attributes);
+    intern_free(&entries->keys);
+    intern_free(&entries->attributes);
     arena_free(&entries->arena);
 }
 
 const struct ldif_entry *ldif_find(const struct ldif_entries *entries, const char *key)
 {
-    uint32_t number = names_find(&entries->keys, key);
+    uint32_t number = intern_find(&entries->keys, key);
     return number == NOT_FOUND ? NULL : &entries->items[number];
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "base/names.h"
+#include "base/intern.h"
 
 struct ldif_value {
     const char *attribute, *text;
@@ -23,8 +23,8 @@ struct ldif_entry {
 struct ldif_entries {
     struct ldif_entry *items;
     size_t count;
-    struct names keys; /* numbered as the items */
-    struct names attributes;
+    struct intern_table keys; /* numbered as the items */
+    struct intern_table attributes;
     struct arena arena;
 };
 

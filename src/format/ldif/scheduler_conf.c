@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/names.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "config/ini.h"
 
@@ -15,7 +15,7 @@
 struct reader {
     struct config *config;
     bool in_main, in_vomap;
-    struct names groups;
+    struct intern_table groups;
     const char **vos; /* by number in groups */
     size_t vo_count;
     const char **files[GLUE_2 + 1]; /* by version */
@@ -38,7 +38,7 @@ static int note_mapping(struct reader *reader, const char *group, const char *vo
 {
     if (!*group || !*vo)
         return fail(err, "expected GROUP:VO in the vomap, found '%s:%s'", group, vo);
-    uint32_t number = names_add(&reader->groups, group);
+    uint32_t number = intern_add(&reader->groups, group);
     if (number == reader->vo_count)
         *APPEND(reader->vos, reader->vo_count) = NULL;
     reader->vos[number] = arena_strdup(&reader->groups.arena, vo);
@@ -99,7 +99,7 @@ static void apply_vomap(const struct reader *reader)
     struct arena *arena = &reader->config->arena;
     for (size_t i = 0; i < reader->vo_count; i++) {
         struct vo_config *vo = config_vo(reader->config, reader->vos[i]);
-        if (!vo->groups && !vo->users && names_find(&reader->groups, vo->name) == NOT_FOUND)
+        if (!vo->groups && !vo->users && intern_find(&reader->groups, vo->name) == NOT_FOUND)
             append(arena, &vo->groups, vo->name);
         if (!text_listed(reader->groups.items[i].text, vo->groups))
             append(arena, &vo->groups, reader->groups.items[i].text);
@@ -117,7 +117,7 @@ int scheduler_conf_parse(struct config *config, const char *path, const char *by
         add_files(&reader);
         apply_vomap(&reader);
     }
-    names_free(&reader.groups);
+    intern_free(&reader.groups);
     free(reader.vos);
     return result;
 }

@@ -10,7 +10,7 @@ struct finder {
     struct targets *targets;
     struct config *config;
     struct warnings *warnings;
-    struct names rules, share_ids;
+    struct intern_table rules, share_ids;
     const char **vo_of_rule; /* by number in rules */
     size_t rule_count;
     size_t *target_of_share; /* by number in share_ids */
@@ -66,7 +66,7 @@ static const char *read_rule(struct config *config, const char *rule)
 
 static const char *vo_of_rule(struct finder *finder, const char *rule)
 {
-    uint32_t number = names_add(&finder->rules, rule);
+    uint32_t number = intern_add(&finder->rules, rule);
     if (number == finder->rule_count)
         *APPEND(finder->vo_of_rule, finder->rule_count) = read_rule(finder->config, rule);
     return finder->vo_of_rule[number];
@@ -133,7 +133,7 @@ static void find_glue2(struct finder *finder, const struct ldif_entry *entry)
             warnings_add(finder->warnings, "no MappingQueue tells the queue of %s", entry->dn);
     if (!queue)
         return;
-    if (id && names_add(&finder->share_ids, id) == finder->share_count)
+    if (id && intern_add(&finder->share_ids, id) == finder->share_count)
         *APPEND(finder->target_of_share, finder->share_count) = finder->targets->count;
     add_target(finder, TARGET_SHARE, entry, queue);
 }
@@ -141,7 +141,7 @@ static void find_glue2(struct finder *finder, const struct ldif_entry *entry)
 static void apply_policy(struct finder *finder, const struct ldif_entry *entry)
 {
     const char *id = ldif_first(entry, "GLUE2MappingPolicyShareForeignKey");
-    uint32_t share = id ? names_find(&finder->share_ids, id) : NOT_FOUND;
+    uint32_t share = id ? intern_find(&finder->share_ids, id) : NOT_FOUND;
     if (share < finder->share_count)
         admit_all(finder, &finder->targets->items[finder->target_of_share[share]], entry,
                   "GLUE2PolicyRule");
@@ -159,8 +159,8 @@ void targets_find(struct targets *targets, const struct ldif_entries *entries,
     }
     for (size_t i = 0; i < entries->count; i++)
         apply_policy(&finder, &entries->items[i]);
-    names_free(&finder.rules);
-    names_free(&finder.share_ids);
+    intern_free(&finder.rules);
+    intern_free(&finder.share_ids);
     free(finder.vo_of_rule);
     free(finder.target_of_share);
 }

@@ -1,7 +1,7 @@
 /* A hash table that numbers distinct keys 0, 1, 2... in the order of their arrival.
  * The number indexes an array of the caller's. */
-#ifndef GLUEQ_BASE_NAMES_H
-#define GLUEQ_BASE_NAMES_H
+#ifndef GLUEQ_BASE_INTERN_H
+#define GLUEQ_BASE_INTERN_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -10,14 +10,14 @@
 
 #define NOT_FOUND UINT32_MAX
 
-struct name {
+struct intern_key {
     const char *text; /* owned by the table; stays in place and ends in a NUL */
     uint32_t length, hash;
 };
 
 /* Starts zeroed. */
-struct names {
-    struct name *items;
+struct intern_table {
+    struct intern_key *items;
     size_t count;
     uint32_t *slots;
     size_t slot_count;
@@ -25,12 +25,12 @@ struct names {
 };
 
 /* The key's number. A key that is new gets the count from before the call. */
-uint32_t names_add(struct names *names, const char *text);
-uint32_t names_add_bytes(struct names *names, const void *bytes, size_t length);
+uint32_t intern_add(struct intern_table *table, const char *text);
+uint32_t intern_add_bytes(struct intern_table *table, const void *bytes, size_t length);
 /* The key's number, or NOT_FOUND. */
-uint32_t names_find(const struct names *names, const char *text);
-uint32_t names_find_bytes(const struct names *names, const void *bytes, size_t length);
-void names_free(struct names *names);
+uint32_t intern_find(const struct intern_table *table, const char *text);
+uint32_t intern_find_bytes(const struct intern_table *table, const void *bytes, size_t length);
+void intern_free(struct intern_table *table);
 
 uint64_t hash_bytes(const void *bytes, size_t length);
 
