@@ -8,11 +8,11 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "meter/cgroup.h"
-#include "meter/digest.h"
+#include "meter/job.h"
 #include "meter/kernel.h"
 #include "meter/network.h"
 #include "meter/nvidia.h"
-#include "meter/scope.h"
+#include "meter/summary_text.h"
 
 #define POLL_MS 10
 
@@ -25,28 +25,30 @@ static void print_row(const char *label, struct buffer *text)
     buffer_truncate(text, 0);
 }
 
-static void describe_job(struct buffer *text, const struct booking *booking)
+static void describe_job(struct buffer *text, const struct allocation *allocation)
 {
-    if (!booking->scheduler) {
+    if (!allocation->scheduler) {
         buffer_add_text(text, "none: no scheduler's variables are set");
         return;
     }
-    buffer_printf(text, "%s %s", booking->scheduler, booking->job_id ? booking->job_id : "(no id)");
-    if (booking->queue)
-        buffer_printf(text, " in queue %s", booking->queue);
-    if (booking->node_list)
-        buffer_printf(text, " on %s", booking->node_list);
+    buffer_printf(text, "%s %s", allocation->scheduler,
+                  allocation->job_id ? allocation->job_id : "(no id)");
+    if (allocation->queue)
+        buffer_printf(text, " in queue %s", allocation->queue);
+    if (allocation->node_list)
+        buffer_printf(text, " on %s", allocation->node_list);
 }
 
-static void describe_booking(struct buffer *text, const struct booking *booking)
+static void describe_allocation(struct buffer *text, const struct allocation *allocation)
 {
-    if (is_known(booking->cores))
-        buffer_printf(text, "cores %g", booking->cores);
+    if (is_known(allocation->cores))
+        buffer_printf(text, "cores %g", allocation->cores);
     else
         buffer_add_text(text, "cores unknown");
-    buffer_printf(text, ", memory %s, walltime %s", describe_bytes(booking->memory_bytes).text,
-                  booking->walltime_s < 1e15 ? format_duration((int64_t)booking->walltime_s).text
-                                             : "unknown");
+    buffer_printf(text, ", memory %s, walltime %s", describe_bytes(allocation->memory_bytes).text,
+                  allocation->walltime_s < 1e15
+                      ? format_duration((int64_t)allocation->walltime_s).text
+                      : "unknown");
 }
 
 static void describe_controller(struct buffer *text, const struct controller *controller,
@@ -102,19 +104,19 @@ static void describe_gpus(struct buffer *text, int64_t interval_ms)
 
 void print_check(const struct meter_options *options)
 {
-    struct scope scope;
+    struct job job;
     struct buffer text = {0}, scratch = {0};
-    scope_find(&scope, options);
-    describe_job(&text, &scope.booking);
+    job_find(&job, options);
+    describe_job(&text, &job.allocation);
     print_row("job", &text);
-    describe_booking(&text, &scope.booking);
+    describe_allocation(&text, &job.allocation);
     print_row("booked", &text);
     for (size_t kind = 0; kind < CONTROLLER_COUNT; kind++) {
-        describe_controller(&text, &scope.controllers.of[kind],
+        describe_controller(&text, &job.controllers.of[kind],
                             kind == CONTROLLER_CPUSET ? "not used" : "using per-process counters");
-        print_row(scope.controllers.of[kind].name, &text);
+        print_row(job.controllers.of[kind].name, &text);
     }
-    describe_peak(&text, &scope.controllers, &scratch);
+    describe_peak(&text, &job.controllers, &scratch);
     print_row("peak", &text);
     describe_network(&text, options->sysroot, &scratch);
     print_row("network", &text);
@@ -122,5 +124,5 @@ void print_check(const struct meter_options *options)
     print_row("GPUs", &text);
     buffer_free(&text);
     buffer_free(&scratch);
-    scope_free(&scope);
+    job_free(&job);
 }

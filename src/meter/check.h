@@ -4,7 +4,7 @@
 
 #include "meter/options.h"
 
-/* Prints the job, its booking, and where each figure would come from. */
+/* Prints the job, its allocation, and where each figure would come from. */
 void print_check(const struct meter_options *options);
 
 #endif

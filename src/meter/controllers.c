@@ -39,14 +39,14 @@ static char *own_path(const struct controller *controller, const char *cgroups)
 }
 
 /* The path down to the job's own cgroup, so without its steps and tasks, or NULL. */
-static char *job_path(const char *path, const struct booking *booking)
+static char *job_path(const char *path, const struct allocation *allocation)
 {
     char *copy = xstrdup(path), *names = copy, *found = NULL;
     const char *parent = "";
     for (const char *name; !found && (name = text_next_word(&names, "/")); parent = name) {
         if (text_equal(name, "..")) /* outside our cgroup namespace */
             break;
-        if (booking_owns_cgroup(booking, parent, name))
+        if (allocation_owns_cgroup(allocation, parent, name))
             found = xstrndup(path, (size_t)(name - copy) + strlen(name));
     }
     free(copy);
@@ -113,12 +113,12 @@ static void require_file(struct controller *controller, const char *name)
 }
 
 static struct controller locate(enum controller_kind kind, int version,
-                                const struct booking *booking, const char *sysroot,
+                                const struct allocation *allocation, const char *sysroot,
                                 const char *cgroups, const char *mounts)
 {
     struct controller controller = {.name = kinds[kind][version].name, .version = version};
     controller.path = own_path(&controller, cgroups);
-    char *path = controller.path ? job_path(controller.path, booking) : NULL;
+    char *path = controller.path ? job_path(controller.path, allocation) : NULL;
     if (!controller.path) {
         controller.version = 0;
         controller.problem = "not in this kernel";
@@ -141,12 +141,12 @@ static void controller_free(struct controller *controller)
     free(controller->directory);
 }
 
-void controllers_locate(struct controllers *found, const struct booking *booking,
+void controllers_locate(struct controllers *found, const struct allocation *allocation,
                         const char *sysroot, const char *cgroups, const char *mounts)
 {
     for (enum controller_kind kind = 0; kind < CONTROLLER_COUNT; kind++) {
-        struct controller v1 = locate(kind, 1, booking, sysroot, cgroups, mounts);
-        struct controller v2 = locate(kind, 2, booking, sysroot, cgroups, mounts);
+        struct controller v1 = locate(kind, 1, allocation, sysroot, cgroups, mounts);
+        struct controller v2 = locate(kind, 2, allocation, sysroot, cgroups, mounts);
         /* On a hybrid host v2 still counts CPU time, even while v1 holds the controller. */
         bool use_v1 = v1.directory || (v1.path && !v2.directory);
         found->of[kind] = use_v1 ? v1 : v2;
@@ -154,10 +154,11 @@ void controllers_locate(struct controllers *found, const struct booking *booking
     }
 }
 
-void controllers_find(struct controllers *found, const struct booking *booking, const char *sysroot)
+void controllers_find(struct controllers *found, const struct allocation *allocation,
+                      const char *sysroot)
 {
     struct buffer cgroups = {0}, mounts = {0};
-    controllers_locate(found, booking, sysroot,
+    controllers_locate(found, allocation, sysroot,
                        kernel_read(&cgroups, "%s/proc/self/cgroup", sysroot),
                        kernel_read(&mounts, "%s/proc/self/mountinfo", sysroot));
     buffer_free(&cgroups);

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "meter/booking.h"
+#include "meter/allocation.h"
 
 enum controller_kind {
     CONTROLLER_CPU,
@@ -27,10 +27,10 @@ struct controllers {
     struct controller of[CONTROLLER_COUNT];
 };
 
-void controllers_find(struct controllers *found, const struct booking *booking,
+void controllers_find(struct controllers *found, const struct allocation *allocation,
                       const char *sysroot);
 /* The same from the texts of /proc/self/cgroup and /proc/self/mountinfo. */
-void controllers_locate(struct controllers *found, const struct booking *booking,
+void controllers_locate(struct controllers *found, const struct allocation *allocation,
                         const char *sysroot, const char *cgroups, const char *mounts);
 void controllers_free(struct controllers *found);
 

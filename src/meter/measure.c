@@ -18,7 +18,7 @@ static double growth(double now, double before)
     return now < before ? 0 : now - before;
 }
 
-static void measure_cpu(struct sample *sample, const struct cgroup_usage *now,
+static void measure_cpu(struct meter_sample *sample, const struct cgroup_usage *now,
                         const struct cgroup_usage *before, const struct process_totals *processes)
 {
     double *value = sample->value;
@@ -31,7 +31,7 @@ static void measure_cpu(struct sample *sample, const struct cgroup_usage *now,
     sample->source[CPU_SOURCE] = cgroup_or(owned, PER_PROCESS);
 }
 
-static void measure_memory(struct sample *sample, const struct cgroup_usage *now,
+static void measure_memory(struct meter_sample *sample, const struct cgroup_usage *now,
                            const struct process_totals *processes)
 {
     double *value = sample->value;
@@ -47,7 +47,7 @@ static void measure_memory(struct sample *sample, const struct cgroup_usage *now
     sample->source[MEMORY_SOURCE] = cgroup_or(owned, PER_PROCESS);
 }
 
-static void find_memory_peak(struct instruments *self, const struct cgroup_usage *now)
+static void find_memory_peak(struct measurement *self, const struct cgroup_usage *now)
 {
     double *peak = &self->sample.value[MEMORY_PEAK_BYTES];
     const char **source = &self->sample.source[PEAK_MEMORY_SOURCE];
@@ -59,13 +59,13 @@ static void find_memory_peak(struct instruments *self, const struct cgroup_usage
     if (now->peak_bytes > self->cgroup_before.peak_bytes) {
         *peak = larger(*peak, now->peak_bytes);
         *source = CGROUP;
-    } else if (self->census.totals.largest_rss_bytes > *peak) {
-        *peak = self->census.totals.largest_rss_bytes;
+    } else if (self->counter.totals.largest_rss_bytes > *peak) {
+        *peak = self->counter.totals.largest_rss_bytes;
         *source = "largest_process";
     }
 }
 
-static void measure_io(struct sample *sample, const struct block_io *now,
+static void measure_io(struct meter_sample *sample, const struct block_io *now,
                        const struct block_io *before, const double io[IO_COUNTER_COUNT])
 {
     double *value = sample->value;
@@ -101,7 +101,7 @@ static void measure_counts(double *value, const struct process_totals *processes
     value[MINOR_FAULTS] = processes->minor_faults;
 }
 
-static void measure_network(struct instruments *self)
+static void measure_network(struct measurement *self)
 {
     network_update(&self->network, &self->scratch);
     double *value = self->sample.value;
@@ -111,7 +111,7 @@ static void measure_network(struct instruments *self)
     value[NET_TX_PACKETS] = self->network.total[TX_PACKETS];
 }
 
-static void copy_gpus(struct sample *sample, const struct nvidia *nvidia)
+static void copy_gpus(struct meter_sample *sample, const struct nvidia *nvidia)
 {
     sample->gpu_is_node_scoped = !nvidia->visible;
     sample->gpus_are_listed = nvidia->is_listed;
@@ -120,7 +120,7 @@ static void copy_gpus(struct sample *sample, const struct nvidia *nvidia)
         nvidia->read_ms ? (double)(monotonic_ms() - nvidia->read_ms) / 1e3 : ABSENT;
 }
 
-static void derive_rates(struct instruments *self, const double *before, double seconds)
+static void derive_rates(struct measurement *self, const double *before, double seconds)
 {
     static const struct {
         enum metric rate, total;
@@ -132,7 +132,7 @@ static void derive_rates(struct instruments *self, const double *before, double 
     for (size_t i = 0; i < COUNT_OF(rates); i++)
         value[rates[i].rate] =
             growth(value[rates[i].total], larger(before[rates[i].total], 0)) / seconds;
-    value[CPU_EFFICIENCY] = value[CPU_CORES] / self->scope->booking.cores;
+    value[CPU_EFFICIENCY] = value[CPU_CORES] / self->job->allocation.cores;
 
     self->core_load.count = 0;
     for (size_t core = 0; core < self->core_seconds.count; core++) {
@@ -152,20 +152,21 @@ static double epoch_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-void instruments_measure(struct instruments *self, double elapsed_s)
+void measurement_take(struct measurement *self, double elapsed_s)
 {
-    struct sample *sample = &self->sample, before = *sample;
+    struct meter_sample *sample = &self->sample, before = *sample;
     sample->time = epoch_seconds();
     sample->elapsed_s = elapsed_s;
 
-    const struct controllers *controllers = &self->scope->controllers;
+    const struct controllers *controllers = &self->job->controllers;
     const struct cgroup_usage *start = &self->cgroup_before;
     struct cgroup_usage now = cgroup_read(controllers, &self->scratch);
     bool cgroup_has_cores = cgroup_read_cores(controllers, &self->scratch, &self->core_seconds);
     sample->source[PER_CORE_SOURCE] = cgroup_or(cgroup_has_cores, "threads");
-    census_update(&self->census, cgroup_has_cores ? NULL : &self->core_seconds, &self->scratch);
+    process_counter_update(&self->counter, cgroup_has_cores ? NULL : &self->core_seconds,
+                           &self->scratch);
 
-    const struct process_totals *processes = &self->census.totals;
+    const struct process_totals *processes = &self->counter.totals;
     measure_cpu(sample, &now, start, processes);
     measure_memory(sample, &now, processes);
     find_memory_peak(self, &now);
@@ -183,16 +184,16 @@ void instruments_measure(struct instruments *self, double elapsed_s)
     derive_rates(self, before.value, seconds >= self->interval_s / 2 ? seconds : ABSENT);
 }
 
-void instruments_open(struct instruments *self, const struct scope *scope,
+void measurement_open(struct measurement *self, const struct job *job,
                       const struct meter_options *options, const struct progress *progress)
 {
-    *self = (struct instruments){.scope = scope, .interval_s = (double)options->interval_ms / 1e3};
-    const struct controllers *controllers = &scope->controllers;
+    *self = (struct measurement){.job = job, .interval_s = (double)options->interval_ms / 1e3};
+    const struct controllers *controllers = &job->controllers;
     self->memory_limit_bytes = cgroup_effective_limit(controllers, &self->scratch);
     network_open(&self->network, options->sysroot, &self->scratch);
     nvidia_open(&self->nvidia, options->interval_ms);
-    census_open(&self->census, progress, !controllers->of[CONTROLLER_MEMORY].directory,
-                &self->scratch);
+    process_counter_open(&self->counter, progress, !controllers->of[CONTROLLER_MEMORY].directory,
+                         &self->scratch);
     cgroup_read_cores(controllers, &self->scratch, &self->core_seconds_before);
     self->cgroup_before = cgroup_read(controllers, &self->scratch);
 
@@ -202,10 +203,10 @@ void instruments_open(struct instruments *self, const struct scope *scope,
     copy_gpus(&self->sample, &self->nvidia);
 }
 
-void instruments_close(struct instruments *self)
+void measurement_close(struct measurement *self)
 {
     nvidia_close(&self->nvidia);
-    census_free(&self->census);
+    process_counter_free(&self->counter);
     network_free(&self->network);
     buffer_free(&self->scratch);
     free(self->core_seconds.of);

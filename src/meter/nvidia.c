@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "meter/child.h"
+#include "meter/helper.h"
 #include "meter/warn.h"
 
 #define NEVER INT64_MAX

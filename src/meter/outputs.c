@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "meter/digest.h"
 #include "meter/kernel.h"
-#include "meter/record.h"
+#include "meter/log_line.h"
+#include "meter/summary_text.h"
 #include "meter/warn.h"
 
 /* The summary is rewritten when the run has grown by a tenth, within these bounds. */
@@ -20,7 +20,7 @@ static void replace_summary(struct outputs *outputs, const struct summary *summa
     if (!outputs->summary_path)
         return;
     struct error err;
-    record_summary(&outputs->line, summary);
+    log_line_of_summary(&outputs->line, summary);
     if (file_replace(AT_FDCWD, outputs->summary_path, &outputs->line, outputs->summary_mode, &err))
         warn_once(&outputs->summary_warned, &err);
 }
@@ -29,7 +29,7 @@ static void replace_summary(struct outputs *outputs, const struct summary *summa
 static char *replaceable_path(const char *path)
 {
     struct stat status;
-    if (!path || sink_stream_at(path) >= 0)
+    if (!path || line_file_stream_at(path) >= 0)
         return NULL;
     if (lstat(path, &status) < 0)
         return xstrdup(path);
@@ -45,11 +45,11 @@ void outputs_open(struct outputs *outputs, const struct summary *summary)
         .summary_path = replaceable_path(options->summary),
         .summary_mode = 0666 & ~mask,
     };
-    sink_open(&outputs->log, options->log);
-    sink_open(&outputs->summary_stream, outputs->summary_path ? NULL : options->summary);
+    line_file_open(&outputs->log, options->log);
+    line_file_open(&outputs->summary_stream, outputs->summary_path ? NULL : options->summary);
     /* From here on only the job holds its stdout. The sampler's stdin is /dev/null. */
     dup2(STDIN_FILENO, STDOUT_FILENO);
-    feed_open(&outputs->feed, options, summary->booking);
+    apmon_relay_open(&outputs->relay, options, summary->allocation);
     replace_summary(outputs, summary);
 }
 
@@ -57,10 +57,10 @@ void outputs_write(struct outputs *outputs, const struct summary *summary,
                    const struct per_core *core_load, bool soon)
 {
     if (outputs->log.fd >= 0) {
-        record_sample(&outputs->line, summary->booking, &summary->last, core_load);
-        sink_write(&outputs->log, &outputs->line);
+        log_line_of_sample(&outputs->line, summary->allocation, &summary->last, core_load);
+        line_file_write(&outputs->log, &outputs->line);
     }
-    feed_send(&outputs->feed, &summary->last);
+    apmon_relay_send(&outputs->relay, &summary->last);
 
     double elapsed_s = summary->last.elapsed_s;
     if (summary->reason == STILL_RUNNING && (soon || elapsed_s >= outputs->summary_due_s)) {
@@ -72,15 +72,15 @@ void outputs_write(struct outputs *outputs, const struct summary *summary,
 
 void outputs_close(struct outputs *outputs, const struct summary *summary)
 {
-    record_summary(&outputs->line, summary);
-    sink_write(&outputs->log, &outputs->line);
-    sink_write(&outputs->summary_stream, &outputs->line);
+    log_line_of_summary(&outputs->line, summary);
+    line_file_write(&outputs->log, &outputs->line);
+    line_file_write(&outputs->summary_stream, &outputs->line);
     replace_summary(outputs, summary);
-    sink_close(&outputs->log);
-    sink_close(&outputs->summary_stream);
-    feed_close(&outputs->feed);
+    line_file_close(&outputs->log);
+    line_file_close(&outputs->summary_stream);
+    apmon_relay_close(&outputs->relay);
     if (summary->reason != STILL_RUNNING)
-        say_digest(summary);
+        say_summary(summary);
     free(outputs->summary_path);
     buffer_free(&outputs->line);
 }

@@ -2,17 +2,17 @@
 #ifndef GLUEQ_METER_OUTPUTS_H
 #define GLUEQ_METER_OUTPUTS_H
 
-#include "meter/feed.h"
-#include "meter/sink.h"
+#include "meter/apmon.h"
+#include "meter/line_file.h"
 #include "meter/summary.h"
 
 struct outputs {
     struct buffer line;
-    struct sink log;
-    struct feed feed;
+    struct line_file log;
+    struct apmon_relay relay;
 
-    char *summary_path;         /* of a file that can be replaced by rename, or NULL... */
-    struct sink summary_stream; /* ...and else this takes the last summary */
+    char *summary_path;              /* of a file that can be replaced by rename, or NULL... */
+    struct line_file summary_stream; /* ...and else this takes the last summary */
     mode_t summary_mode;
     double summary_due_s;
     bool summary_warned;

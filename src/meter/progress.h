@@ -14,7 +14,7 @@ struct reaped_usage {
 };
 
 struct progress {
-    pid_t supervisor, witness;
+    pid_t supervisor, filter;
 
     /* From the sampler: it has read the counters that the job starts from. */
     _Atomic bool ready;
@@ -25,8 +25,8 @@ struct progress {
     _Atomic int wait_status;
     _Atomic int64_t told_to_end_ms; /* the latest signal of the kind that schedulers warn with */
 
-    /* From the witness: when it last got each signal. */
-    _Atomic int64_t witnessed_ms[NSIG];
+    /* From the filter: when it last got each signal. */
+    _Atomic int64_t filter_got_ms[NSIG];
 };
 
 #endif

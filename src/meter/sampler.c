@@ -15,8 +15,8 @@
 
 struct sampler {
     const struct progress *progress;
-    struct scope scope;
-    struct instruments instruments;
+    struct job job;
+    struct measurement measurement;
     struct summary summary;
     struct outputs outputs;
 };
@@ -58,11 +58,11 @@ static void take_sample(struct sampler *self)
 {
     const struct progress *progress = self->progress;
     int64_t end_ms = progress->end_ms, now_ms = end_ms ? end_ms : monotonic_ms();
-    instruments_measure(&self->instruments, (double)(now_ms - progress->start_ms) / 1e3);
-    summary_add(&self->summary, &self->instruments.sample, &self->instruments.core_load);
+    measurement_take(&self->measurement, (double)(now_ms - progress->start_ms) / 1e3);
+    summary_add(&self->summary, &self->measurement.sample, &self->measurement.core_load);
     if (end_ms)
         summary_end(&self->summary, progress);
-    outputs_write(&self->outputs, &self->summary, &self->instruments.core_load,
+    outputs_write(&self->outputs, &self->summary, &self->measurement.core_load,
                   progress->told_to_end_ms && now_ms - progress->told_to_end_ms < GRACE_MS);
 }
 
@@ -73,7 +73,7 @@ static void sample_until_the_end(struct sampler *self, int64_t interval_ms)
     while (!progress->start_ms && !is_orphan(progress))
         wait_for_news(-1, INT64_MAX);
 
-    struct nvidia *nvidia = &self->instruments.nvidia;
+    struct nvidia *nvidia = &self->measurement.nvidia;
     int64_t due_ms = progress->start_ms + interval_ms;
     while (self->summary.reason == STILL_RUNNING && !is_orphan(progress)) {
         nvidia_advance(nvidia);
@@ -96,17 +96,17 @@ void run_sampler(const struct meter_options *options, struct progress *progress)
     settle_streams();
 
     struct sampler self = {.progress = progress};
-    scope_find(&self.scope, options);
-    scope_warn_of_gaps(&self.scope);
-    instruments_open(&self.instruments, &self.scope, options, progress);
+    job_find(&self.job, options);
+    job_warn_of_gaps(&self.job);
+    measurement_open(&self.measurement, &self.job, options, progress);
     progress->ready = true;
     kill(progress->supervisor, SIGCHLD);
 
-    summary_open(&self.summary, &self.scope.booking, options, &self.instruments.sample);
+    summary_open(&self.summary, &self.job.allocation, options, &self.measurement.sample);
     outputs_open(&self.outputs, &self.summary);
     sample_until_the_end(&self, options->interval_ms);
-    instruments_close(&self.instruments);
+    measurement_close(&self.measurement);
     outputs_close(&self.outputs, &self.summary);
     summary_free(&self.summary);
-    scope_free(&self.scope);
+    job_free(&self.job);
 }

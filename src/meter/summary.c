@@ -9,10 +9,10 @@
 #define WALLTIME_MARGIN 0.05
 #define LONGEST_WALLTIME_MARGIN_S 60
 
-void summary_open(struct summary *summary, const struct booking *booking,
-                  const struct meter_options *options, const struct sample *blank)
+void summary_open(struct summary *summary, const struct allocation *allocation,
+                  const struct meter_options *options, const struct meter_sample *blank)
 {
-    *summary = (struct summary){.booking = booking, .options = options, .last = *blank};
+    *summary = (struct summary){.allocation = allocation, .options = options, .last = *blank};
     for (size_t i = 0; i < METRIC_COUNT; i++)
         summary->peak[i] = ABSENT;
     for (size_t i = 0; i < GPU_LIMIT; i++)
@@ -30,7 +30,7 @@ static void add_gpu(struct gpu_summary *summary, const struct gpu *gpu)
     }
 }
 
-void summary_add(struct summary *summary, const struct sample *sample,
+void summary_add(struct summary *summary, const struct meter_sample *sample,
                  const struct per_core *core_load)
 {
     summary->samples++;
@@ -59,9 +59,9 @@ static bool was_told_to_end(const struct summary *summary, const struct progress
 
 static bool reached_walltime(const struct summary *summary)
 {
-    double limit_s = summary->booking->walltime_s;
+    double limit_s = summary->allocation->walltime_s;
     double used_s =
-        larger(summary->last.elapsed_s, summary->last.time - summary->booking->start_time);
+        larger(summary->last.elapsed_s, summary->last.time - summary->allocation->start_time);
     return used_s >= limit_s - smaller(limit_s * WALLTIME_MARGIN, LONGEST_WALLTIME_MARGIN_S);
 }
 
@@ -83,11 +83,11 @@ void summary_end(struct summary *summary, const struct progress *progress)
 
 struct efficiencies summary_efficiencies(const struct summary *summary)
 {
-    const struct sample *last = &summary->last;
+    const struct meter_sample *last = &summary->last;
     return (struct efficiencies){
-        .cpu = last->value[CPU_SECONDS] / (summary->booking->cores * last->elapsed_s),
-        .memory = summary->peak[MEMORY_BYTES] / summary->booking->memory_bytes,
-        .walltime = last->elapsed_s / summary->booking->walltime_s,
+        .cpu = last->value[CPU_SECONDS] / (summary->allocation->cores * last->elapsed_s),
+        .memory = summary->peak[MEMORY_BYTES] / summary->allocation->memory_bytes,
+        .walltime = last->elapsed_s / summary->allocation->walltime_s,
     };
 }
 

@@ -4,11 +4,11 @@
 
 #include <stdint.h>
 
-#include "meter/booking.h"
+#include "meter/allocation.h"
 #include "meter/cores.h"
+#include "meter/meter_sample.h"
 #include "meter/options.h"
 #include "meter/progress.h"
-#include "meter/sample.h"
 
 enum exit_reason {
     STILL_RUNNING,
@@ -24,10 +24,10 @@ struct gpu_summary {
 };
 
 struct summary {
-    const struct booking *booking;
+    const struct allocation *allocation;
     const struct meter_options *options;
     int64_t samples;
-    struct sample last;
+    struct meter_sample last;
     double peak[METRIC_COUNT];
     struct per_core peak_core_load;
     struct gpu_summary gpus[GPU_LIMIT]; /* in the order of the samples' */
@@ -42,9 +42,9 @@ struct efficiencies {
 };
 
 /* `blank` is a sample from before the job. */
-void summary_open(struct summary *summary, const struct booking *booking,
-                  const struct meter_options *options, const struct sample *blank);
-void summary_add(struct summary *summary, const struct sample *sample,
+void summary_open(struct summary *summary, const struct allocation *allocation,
+                  const struct meter_options *options, const struct meter_sample *blank);
+void summary_add(struct summary *summary, const struct meter_sample *sample,
                  const struct per_core *core_load);
 /* After the last sample of a job that has ended. */
 void summary_end(struct summary *summary, const struct progress *progress);

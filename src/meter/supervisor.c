@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "meter/sampler.h"
+#include "meter/signal_filter.h"
 #include "meter/warn.h"
-#include "meter/witness.h"
 
 /* How long the sampler may hold up the job's start, and its end. */
 #define START_PATIENCE_MS 2000
@@ -21,7 +21,7 @@
 
 struct supervisor {
     struct progress *progress;
-    pid_t job, sampler, witness; /* not above 0 when there is none */
+    pid_t job, sampler, filter; /* not above 0 when there is none */
     bool job_is_stopped, told_to_stop;
     sigset_t inherited_mask;
     struct sigaction inherited_child_action;
@@ -56,7 +56,7 @@ static _Noreturn void run_unmetered(const struct supervisor *self, char **comman
 {
     say_warning("the job runs unmetered: %s", strerror(errno));
     dismiss(self->sampler);
-    dismiss(self->witness);
+    dismiss(self->filter);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     become_job(self, command);
 }
@@ -82,8 +82,8 @@ static void note_end(struct supervisor *self, pid_t pid, int status, const struc
         if (status != 0)
             say_warning("sampling has stopped (%s); the job is not affected",
                         WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it failed");
-    } else if (pid == self->witness) {
-        self->witness = 0;
+    } else if (pid == self->filter) {
+        self->filter = 0;
     } else {
         add_usage(&self->progress->reaped, usage);
     }
@@ -120,7 +120,7 @@ static bool await_child(struct supervisor *self, int64_t deadline_ms)
 static void start_helpers(struct supervisor *self, const struct meter_options *options)
 {
     self->progress->supervisor = getpid();
-    self->witness = self->progress->witness = witness_start(self->progress, options->argv);
+    self->filter = self->progress->filter = signal_filter_start(self->progress, options->argv);
     self->sampler = fork();
     if (self->sampler < 0)
         run_unmetered(self, options->command);
@@ -148,9 +148,9 @@ static void start_job(struct supervisor *self, char **command)
     if (self->job == 0)
         become_job(self, command);
 
-    /* What the witness has had until now, the job has not. */
+    /* What the filter has had until now, the job has not. */
     for (int number = 1; number < NSIG; number++)
-        self->progress->witnessed_ms[number] = 0;
+        self->progress->filter_got_ms[number] = 0;
     self->progress->start_ms = start_ms;
     wake_sampler(self);
     /* The other end of a pipe should notice when the job closes it. */
@@ -169,8 +169,8 @@ static void pass_on(struct supervisor *self, const siginfo_t *signal)
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
         self->told_to_stop = number != SIGCONT;
 
-    bool is_beside_witness = self->witness > 0 && getpgid(self->job) == getpgrp();
-    if (!is_beside_witness || !witness_saw(self->progress, number))
+    bool is_beside_filter = self->filter > 0 && getpgid(self->job) == getpgrp();
+    if (!is_beside_filter || !signal_filter_saw(self->progress, number))
         kill(self->job, number);
 }
 
@@ -205,7 +205,7 @@ static void stop_helpers(struct supervisor *self)
         kill(self->sampler, SIGKILL); /* and no waiting: it may hang on a dead file server */
         say_warning("sampling is stuck, so the log and the summary may be incomplete");
     }
-    dismiss(self->witness);
+    dismiss(self->filter);
 }
 
 static int end_like_job(int status)

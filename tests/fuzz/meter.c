@@ -6,14 +6,14 @@
 
 #include "base/text.h"
 #include "meter/cgroup.h"
+#include "meter/job.h"
+#include "meter/log_line.h"
 #include "meter/network.h"
 #include "meter/process.h"
-#include "meter/record.h"
-#include "meter/scope.h"
 #include "tests/fuzz/stand_ins.h"
 #include "tests/fuzz/targets.h"
 
-static void read_cgroup(const struct controllers *controllers, struct sample *sample,
+static void read_cgroup(const struct controllers *controllers, struct meter_sample *sample,
                         struct per_core *cores, struct buffer *scratch)
 {
     struct cgroup_usage usage = cgroup_read(controllers, scratch);
@@ -26,7 +26,7 @@ static void read_cgroup(const struct controllers *controllers, struct sample *sa
     cgroup_read_cores(controllers, scratch, cores);
 }
 
-static void read_proc(struct sample *sample, struct per_core *cores, struct buffer *scratch)
+static void read_proc(struct meter_sample *sample, struct per_core *cores, struct buffer *scratch)
 {
     struct process *process = process_new(getpid(), 0);
     if (process_update(process, cores, scratch)) {
@@ -43,7 +43,7 @@ static void read_proc(struct sample *sample, struct per_core *cores, struct buff
     network_free(&network);
 }
 
-static void read_gpus(const struct input *input, struct sample *sample)
+static void read_gpus(const struct input *input, struct meter_sample *sample)
 {
     const char *listing = input_part(input, "nvidia-smi -L")->bytes;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
@@ -68,23 +68,23 @@ static void check_line(const struct buffer *line)
 
 static bool measure(const struct input *input)
 {
-    struct scope scope;
-    struct sample sample = {0};
+    struct job job;
+    struct meter_sample sample = {0};
     struct per_core cores = {0};
     struct buffer scratch = {0};
-    scope_find(&scope, &(struct meter_options){.sysroot = STAND_IN_ROOT});
-    read_cgroup(&scope.controllers, &sample, &cores, &scratch);
+    job_find(&job, &(struct meter_options){.sysroot = STAND_IN_ROOT});
+    read_cgroup(&job.controllers, &sample, &cores, &scratch);
     read_proc(&sample, &cores, &scratch);
     read_gpus(input, &sample);
     for (size_t i = 0; i < METRIC_COUNT; i++)
         EXPECT(!(sample.value[i] < 0));
 
-    record_sample(&scratch, &scope.booking, &sample, &cores);
+    log_line_of_sample(&scratch, &job.allocation, &sample, &cores);
     check_line(&scratch);
-    bool is_job = scope.booking.system != NULL;
+    bool is_job = job.allocation.system != NULL;
     free(cores.of);
     buffer_free(&scratch);
-    scope_free(&scope);
+    job_free(&job);
     return is_job;
 }
 

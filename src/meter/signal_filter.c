@@ -1,4 +1,4 @@
-#include "meter/witness.h"
+#include "meter/signal_filter.h"
 
 #include <poll.h>
 #include <stdatomic.h>
@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "meter/child.h"
+#include "meter/helper.h"
 
 #define PATIENCE_MS 100
 #define RECENT_MS 1000
 
-pid_t witness_start(struct progress *progress, char **argv)
+pid_t signal_filter_start(struct progress *progress, char **argv)
 {
     pid_t pid = fork_dependent();
     if (pid != 0)
@@ -30,14 +30,14 @@ pid_t witness_start(struct progress *progress, char **argv)
     for (;;) {
         int signal_number = sigwaitinfo(&all, NULL);
         if (signal_number > 0)
-            progress->witnessed_ms[signal_number] = monotonic_ms();
+            progress->filter_got_ms[signal_number] = monotonic_ms();
     }
 }
 
-bool witness_saw(struct progress *progress, int signal_number)
+bool signal_filter_saw(struct progress *progress, int signal_number)
 {
     int64_t asked_ms = monotonic_ms();
-    while (atomic_exchange(&progress->witnessed_ms[signal_number], 0) < asked_ms - RECENT_MS) {
+    while (atomic_exchange(&progress->filter_got_ms[signal_number], 0) < asked_ms - RECENT_MS) {
         if (ms_until(asked_ms + PATIENCE_MS) == 0)
             return false;
         poll(NULL, 0, 2);

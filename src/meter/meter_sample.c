@@ -1,4 +1,4 @@
-#include "meter/sample.h"
+#include "meter/meter_sample.h"
 
 const struct metric_definition metrics[METRIC_COUNT] = {
     [CPU_SECONDS] = {"cpu_seconds", AS_LAST, 3},

@@ -1,4 +1,4 @@
-#include "meter/scope.h"
+#include "meter/job.h"
 
 #include "meter/cgroup.h"
 #include "meter/kernel.h"
@@ -12,25 +12,25 @@ static void settle(double *booked, int64_t option, double limit)
         *booked = limit;
 }
 
-void scope_find(struct scope *scope, const struct meter_options *options)
+void job_find(struct job *job, const struct meter_options *options)
 {
-    struct booking *booking = &scope->booking;
-    booking_read(booking);
-    controllers_find(&scope->controllers, booking, options->sysroot);
+    struct allocation *allocation = &job->allocation;
+    allocation_read(allocation);
+    controllers_find(&job->controllers, allocation, options->sysroot);
 
     struct buffer scratch = {0};
-    settle(&booking->cores, options->cores, cgroup_core_count(&scope->controllers, &scratch));
-    settle(&booking->memory_bytes, options->memory_bytes,
-           cgroup_own_limit(&scope->controllers, &scratch));
-    settle(&booking->walltime_s, options->walltime_s, ABSENT);
+    settle(&allocation->cores, options->cores, cgroup_core_count(&job->controllers, &scratch));
+    settle(&allocation->memory_bytes, options->memory_bytes,
+           cgroup_own_limit(&job->controllers, &scratch));
+    settle(&allocation->walltime_s, options->walltime_s, ABSENT);
     buffer_free(&scratch);
 }
 
-void scope_warn_of_gaps(const struct scope *scope)
+void job_warn_of_gaps(const struct job *job)
 {
     struct buffer gaps = {0};
     for (size_t kind = 0; kind < CONTROLLER_COUNT; kind++) {
-        const struct controller *controller = &scope->controllers.of[kind];
+        const struct controller *controller = &job->controllers.of[kind];
         if (!controller->directory && kind != CONTROLLER_CPUSET)
             buffer_printf(&gaps, "%s%s (%s)", gaps.length ? ", " : "", controller->name,
                           controller->problem);
@@ -40,8 +40,8 @@ void scope_warn_of_gaps(const struct scope *scope)
     buffer_free(&gaps);
 }
 
-void scope_free(struct scope *scope)
+void job_free(struct job *job)
 {
-    booking_free(&scope->booking);
-    controllers_free(&scope->controllers);
+    allocation_free(&job->allocation);
+    controllers_free(&job->controllers);
 }

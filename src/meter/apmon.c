@@ -1,4 +1,4 @@
-#include "meter/feed.h"
+#include "meter/apmon.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 
 #include "apmon/sender.h"
 #include "base/file.h"
-#include "meter/child.h"
+#include "meter/helper.h"
 #include "meter/kernel.h"
 #include "meter/warn.h"
 
@@ -38,7 +38,7 @@ static void add_text(struct parameters *list, const char *name, const char *text
         *APPEND(list->of, list->count) = (struct apmon_parameter){name, APMON_STRING, .text = text};
 }
 
-static void add_sample(struct parameters *list, const struct sample *sample)
+static void add_sample(struct parameters *list, const struct meter_sample *sample)
 {
     add_number(list, "elapsed_seconds", sample->elapsed_s);
     for (size_t i = 0; i < METRIC_COUNT; i++)
@@ -57,15 +57,16 @@ static void add_sample(struct parameters *list, const struct sample *sample)
         }
 }
 
-static int send_sample(struct apmon_sender *sender, const char *node, const struct booking *booking,
-                       const struct sample *sample, struct error *err)
+static int send_sample(struct apmon_sender *sender, const char *node,
+                       const struct allocation *allocation, const struct meter_sample *sample,
+                       struct error *err)
 {
     struct parameters list = {0};
-    add_text(&list, "host", booking->host);
-    add_text(&list, "queue", booking->queue);
-    add_number(&list, "booked_cores", booking->cores);
-    add_number(&list, "booked_memory_bytes", booking->memory_bytes);
-    add_number(&list, "booked_walltime_seconds", booking->walltime_s);
+    add_text(&list, "host", allocation->host);
+    add_text(&list, "queue", allocation->queue);
+    add_number(&list, "booked_cores", allocation->cores);
+    add_number(&list, "booked_memory_bytes", allocation->memory_bytes);
+    add_number(&list, "booked_walltime_seconds", allocation->walltime_s);
     add_sample(&list, sample);
 
     struct apmon_message message = {CLUSTER, node, list.of, list.count, (int64_t)sample->time};
@@ -85,8 +86,8 @@ static int open_sender(struct apmon_sender *sender, const struct meter_options *
     return apmon_open(sender, &options->apmon, password->bytes, err);
 }
 
-static _Noreturn void relay(int fd, const struct meter_options *options,
-                            const struct booking *booking)
+static _Noreturn void run_relay(int fd, const struct meter_options *options,
+                                const struct allocation *allocation)
 {
     struct apmon_sender sender;
     struct buffer password = {0};
@@ -97,21 +98,22 @@ static _Noreturn void relay(int fd, const struct meter_options *options,
     }
 
     /* Each node of a parallel job has figures of its own. */
-    const char *node = !booking->job_id     ? xasprintf("%d@%s", getppid(), booking->host)
-                       : booking->nodes > 1 ? xasprintf("%s@%s", booking->job_id, booking->host)
-                                            : booking->job_id;
-    struct sample sample;
+    const char *node = !allocation->job_id ? xasprintf("%d@%s", getppid(), allocation->host)
+                       : allocation->nodes > 1
+                           ? xasprintf("%s@%s", allocation->job_id, allocation->host)
+                           : allocation->job_id;
+    struct meter_sample sample;
     bool warned = false;
     while (recv(fd, &sample, sizeof sample, 0) == sizeof sample)
-        if (send_sample(&sender, node, booking, &sample, &err) < 0)
+        if (send_sample(&sender, node, allocation, &sample, &err) < 0)
             warn_once(&warned, &err);
     _exit(0);
 }
 
-void feed_open(struct feed *feed, const struct meter_options *options,
-               const struct booking *booking)
+void apmon_relay_open(struct apmon_relay *relay, const struct meter_options *options,
+                      const struct allocation *allocation)
 {
-    *feed = (struct feed){0};
+    *relay = (struct apmon_relay){0};
     if (!*options->apmon.host)
         return;
     int ends[2] = {-1, -1};
@@ -119,10 +121,10 @@ void feed_open(struct feed *feed, const struct meter_options *options,
     pid_t pid = paired ? fork_dependent() : -1;
     if (pid == 0) {
         close(ends[0]);
-        relay(ends[1], options, booking);
+        run_relay(ends[1], options, allocation);
     }
     if (pid > 0) {
-        *feed = (struct feed){pid, ends[0]};
+        *relay = (struct apmon_relay){pid, ends[0]};
     } else {
         say_warning("nothing goes to MonALISA: %s", strerror(errno));
         close(ends[0]);
@@ -130,22 +132,22 @@ void feed_open(struct feed *feed, const struct meter_options *options,
     close(ends[1]);
 }
 
-void feed_send(const struct feed *feed, const struct sample *sample)
+void apmon_relay_send(const struct apmon_relay *relay, const struct meter_sample *sample)
 {
-    if (feed->pid > 0)
-        send(feed->fd, sample, sizeof *sample, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (relay->pid > 0)
+        send(relay->fd, sample, sizeof *sample, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-void feed_close(struct feed *feed)
+void apmon_relay_close(struct apmon_relay *relay)
 {
-    if (feed->pid == 0)
+    if (relay->pid == 0)
         return;
-    shutdown(feed->fd, SHUT_WR);
-    if (poll(&(struct pollfd){feed->fd, POLLIN, 0}, 1, END_PATIENCE_MS) > 0) {
-        waitpid(feed->pid, NULL, 0);
+    shutdown(relay->fd, SHUT_WR);
+    if (poll(&(struct pollfd){relay->fd, POLLIN, 0}, 1, END_PATIENCE_MS) > 0) {
+        waitpid(relay->pid, NULL, 0);
     } else {
         say_warning("not all samples went to MonALISA: sending is stuck");
-        kill(feed->pid, SIGKILL);
+        kill(relay->pid, SIGKILL);
     }
-    close(feed->fd);
+    close(relay->fd);
 }

@@ -1,4 +1,4 @@
-#include "meter/record.h"
+#include "meter/log_line.h"
 
 #include <stdio.h>
 
@@ -10,21 +10,21 @@
 #define FORMAT_VERSION 1
 #define LEAST_CORE_LOAD 0.0005 /* less would be written as 0 */
 
-static void add_booking(struct buffer *out, const struct booking *booking)
+static void add_allocation(struct buffer *out, const struct allocation *allocation)
 {
-    jsonline_text(out, "host", booking->host);
-    jsonline_text(out, "scheduler", booking->scheduler);
-    jsonline_text(out, "job_id", booking->job_id);
-    jsonline_text(out, "queue", booking->queue);
-    jsonline_number(out, "nodes", booking->nodes, 0);
-    jsonline_text(out, "node_list", booking->node_list);
-    jsonline_number(out, "booked_cores", booking->cores, 3);
-    jsonline_number(out, "booked_memory_bytes", booking->memory_bytes, 0);
-    jsonline_number(out, "booked_gpus", booking->gpus, 3);
-    jsonline_number(out, "booked_walltime_seconds", booking->walltime_s, 0);
+    jsonline_text(out, "host", allocation->host);
+    jsonline_text(out, "scheduler", allocation->scheduler);
+    jsonline_text(out, "job_id", allocation->job_id);
+    jsonline_text(out, "queue", allocation->queue);
+    jsonline_number(out, "nodes", allocation->nodes, 0);
+    jsonline_text(out, "node_list", allocation->node_list);
+    jsonline_number(out, "booked_cores", allocation->cores, 3);
+    jsonline_number(out, "booked_memory_bytes", allocation->memory_bytes, 0);
+    jsonline_number(out, "booked_gpus", allocation->gpus, 3);
+    jsonline_number(out, "booked_walltime_seconds", allocation->walltime_s, 0);
 }
 
-static void add_scope(struct buffer *out, const struct sample *sample)
+static void add_sources(struct buffer *out, const struct meter_sample *sample)
 {
     for (size_t i = 0; i < SOURCE_COUNT; i++)
         jsonline_text(out, source_names[i], sample->source[i]);
@@ -42,8 +42,8 @@ static void add_scope(struct buffer *out, const struct sample *sample)
     buffer_add_char(out, ']');
 }
 
-static void open_line(struct buffer *out, const char *type, const struct booking *booking,
-                      const struct sample *sample)
+static void open_line(struct buffer *out, const char *type, const struct allocation *allocation,
+                      const struct meter_sample *sample)
 {
     buffer_truncate(out, 0);
     jsonline_open(out, NULL, '{');
@@ -51,8 +51,8 @@ static void open_line(struct buffer *out, const char *type, const struct booking
     jsonline_text(out, "type", type);
     jsonline_number(out, "time", sample->time, 3);
     jsonline_number(out, "elapsed_seconds", sample->elapsed_s, 3);
-    add_booking(out, booking);
-    add_scope(out, sample);
+    add_allocation(out, allocation);
+    add_sources(out, sample);
 }
 
 static void add_prefixed(struct buffer *out, const char *prefix, const char *name, double number,
@@ -102,10 +102,10 @@ static void add_gpus(struct buffer *out, const struct gpus *gpus,
     buffer_add_char(out, ']');
 }
 
-void record_sample(struct buffer *out, const struct booking *booking, const struct sample *sample,
-                   const struct per_core *core_load)
+void log_line_of_sample(struct buffer *out, const struct allocation *allocation,
+                        const struct meter_sample *sample, const struct per_core *core_load)
 {
-    open_line(out, "sample", booking, sample);
+    open_line(out, "sample", allocation, sample);
     for (size_t i = 0; i < METRIC_COUNT; i++)
         jsonline_number(out, metrics[i].name, sample->value[i], metrics[i].decimals);
     if (is_known(sample->value[CPU_CORES]))
@@ -142,7 +142,7 @@ static void add_run(struct buffer *out, const struct summary *summary)
 static void add_account(struct buffer *out, const struct summary *summary)
 {
     double used_s = summary->last.value[CPU_SECONDS];
-    double booked_s = summary->booking->cores * summary->last.elapsed_s;
+    double booked_s = summary->allocation->cores * summary->last.elapsed_s;
     jsonline_number(out, "core_seconds", used_s, 3);
     jsonline_number(out, "core_hours", used_s / HOUR_S, 7);
     jsonline_number(out, "booked_core_seconds", booked_s, 3);
@@ -154,9 +154,9 @@ static void add_account(struct buffer *out, const struct summary *summary)
     jsonline_number(out, "walltime_efficiency", efficiency.walltime, 4);
 }
 
-void record_summary(struct buffer *out, const struct summary *summary)
+void log_line_of_summary(struct buffer *out, const struct summary *summary)
 {
-    open_line(out, "summary", summary->booking, &summary->last);
+    open_line(out, "summary", summary->allocation, &summary->last);
     add_run(out, summary);
     add_account(out, summary);
     for (size_t i = 0; i < METRIC_COUNT; i++) {

@@ -1,7 +1,7 @@
 /* What the job has used at one moment. One table names the metrics for the log, the summary and
  * MonALISA. */
-#ifndef GLUEQ_METER_SAMPLE_H
-#define GLUEQ_METER_SAMPLE_H
+#ifndef GLUEQ_METER_METER_SAMPLE_H
+#define GLUEQ_METER_METER_SAMPLE_H
 
 #include <stdbool.h>
 
@@ -79,7 +79,7 @@ enum source {
 extern const char *const source_names[SOURCE_COUNT];
 
 /* Its only pointers are to literals, so it can be copied to a forked process. */
-struct sample {
+struct meter_sample {
     double time, elapsed_s;
     double value[METRIC_COUNT]; /* or ABSENT */
     const char *source[SOURCE_COUNT];

@@ -1,6 +1,6 @@
 /* Starts the meter's helper processes. */
-#ifndef GLUEQ_METER_CHILD_H
-#define GLUEQ_METER_CHILD_H
+#ifndef GLUEQ_METER_HELPER_H
+#define GLUEQ_METER_HELPER_H
 
 #include <signal.h>
 #include <sys/prctl.h>

@@ -1,13 +1,13 @@
 /* Adds up the job's processes. Reaping adds a child's counters to its parent's, so the living,
  * the zombies and what the supervisor has reaped come to everything once. */
-#ifndef GLUEQ_METER_CENSUS_H
-#define GLUEQ_METER_CENSUS_H
+#ifndef GLUEQ_METER_PROCESS_TOTALS_H
+#define GLUEQ_METER_PROCESS_TOTALS_H
 
 #include "meter/progress.h"
 #include "meter/tree.h"
 
 struct process_totals {
-    /* Since the census was opened. I/O is ABSENT if the kernel does not count it. */
+    /* Since the counter was opened. I/O is ABSENT if the kernel does not count it. */
     double cpu_s, user_s, system_s, minor_faults, major_faults, io[IO_COUNTER_COUNT];
     /* Now. */
     double processes, threads, descriptors, rss_bytes, swap_bytes;
@@ -15,7 +15,7 @@ struct process_totals {
     double largest_rss_bytes; /* the kernel's peak for any process that has been reaped */
 };
 
-struct census {
+struct process_counter {
     const struct progress *progress;
     struct tree tree;
     bool measures_sharing;
@@ -25,10 +25,11 @@ struct census {
 };
 
 /* Without `measures_sharing`, which costs time, `resident` is a plain sum. */
-void census_open(struct census *census, const struct progress *progress, bool measures_sharing,
-                 struct buffer *scratch);
+void process_counter_open(struct process_counter *counter, const struct progress *progress,
+                          bool measures_sharing, struct buffer *scratch);
 /* Adds the time run on each core to `core_seconds`, unless that is NULL. */
-void census_update(struct census *census, struct per_core *core_seconds, struct buffer *scratch);
-void census_free(struct census *census);
+void process_counter_update(struct process_counter *counter, struct per_core *core_seconds,
+                            struct buffer *scratch);
+void process_counter_free(struct process_counter *counter);
 
 #endif

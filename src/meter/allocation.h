@@ -1,6 +1,6 @@
 /* Which job this is and what it booked on this node, from what its scheduler tells it. */
-#ifndef GLUEQ_METER_BOOKING_H
-#define GLUEQ_METER_BOOKING_H
+#ifndef GLUEQ_METER_ALLOCATION_H
+#define GLUEQ_METER_ALLOCATION_H
 
 #include <limits.h>
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 #include "base/arena.h"
 
 /* What is not known is NULL or ABSENT. */
-struct booking {
+struct allocation {
     const struct batch_system *system;
     const char *scheduler, *job_id, *queue, *node_list;
     char host[HOST_NAME_MAX + 1];
@@ -20,9 +20,10 @@ struct booking {
     struct arena arena;
 };
 
-void booking_read(struct booking *booking);
+void allocation_read(struct allocation *allocation);
 /* Whether a cgroup of this name, in one named `parent`, is the job's. */
-bool booking_owns_cgroup(const struct booking *booking, const char *parent, const char *name);
-void booking_free(struct booking *booking);
+bool allocation_owns_cgroup(const struct allocation *allocation, const char *parent,
+                            const char *name);
+void allocation_free(struct allocation *allocation);
 
 #endif

@@ -1,4 +1,4 @@
-#include "meter/digest.h"
+#include "meter/summary_text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -38,8 +38,8 @@ static void add_share(struct buffer *line, double share, const char *booked)
 
 static void describe_end(struct buffer *line, const struct summary *summary)
 {
-    if (summary->booking->job_id)
-        buffer_printf(line, "job %s: ", summary->booking->job_id);
+    if (summary->allocation->job_id)
+        buffer_printf(line, "job %s: ", summary->allocation->job_id);
     if (summary->reason == BY_OUT_OF_MEMORY)
         buffer_add_text(line, "out of memory, ");
     if (summary->reason == BY_WALLTIME)
@@ -50,14 +50,14 @@ static void describe_end(struct buffer *line, const struct summary *summary)
         buffer_printf(line, "exit status %d", summary->exit_status);
     buffer_printf(line, " after %s", describe_seconds(summary->last.elapsed_s).text);
     add_share(line, summary_efficiencies(summary).walltime,
-              describe_seconds(summary->booking->walltime_s).text);
+              describe_seconds(summary->allocation->walltime_s).text);
     if (summary->last.value[PROCESSES] > 0)
         buffer_printf(line, "; processes left running: %.0f", summary->last.value[PROCESSES]);
 }
 
 static void describe_cpu(struct buffer *line, const struct summary *summary)
 {
-    double cores = summary->booking->cores;
+    double cores = summary->allocation->cores;
     char booked[32];
     snprintf(booked, sizeof booked, "%g core%s", cores, cores == 1 ? "" : "s");
     buffer_printf(line, "CPU     %s", describe_seconds(summary->last.value[CPU_SECONDS]).text);
@@ -70,7 +70,7 @@ static void describe_memory(struct buffer *line, const struct summary *summary)
 {
     buffer_printf(line, "memory  %s at peak", describe_bytes(summary->peak[MEMORY_BYTES]).text);
     add_share(line, summary_efficiencies(summary).memory,
-              describe_bytes(summary->booking->memory_bytes).text);
+              describe_bytes(summary->allocation->memory_bytes).text);
     /* Heavy I/O fills the cache, and would pass for a need of memory. */
     if (summary->peak[MEMORY_CACHE_BYTES] > summary->peak[MEMORY_BYTES] / 10 &&
         is_known(summary->peak[CGROUP_MEMORY_BYTES]))
@@ -99,7 +99,7 @@ static void describe_gpu(struct buffer *line, const struct summary *summary, siz
         buffer_add_text(line, " (with any other job on it)");
 }
 
-void say_digest(const struct summary *summary)
+void say_summary(const struct summary *summary)
 {
     static void (*const parts[])(struct buffer *, const struct summary *) = {
         describe_end, describe_cpu, describe_memory, describe_io};

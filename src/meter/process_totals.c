@@ -1,4 +1,4 @@
-#include "meter/census.h"
+#include "meter/process_totals.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -19,23 +19,24 @@ static void read_reaped_io(pid_t supervisor, double io[IO_COUNTER_COUNT], struct
         io[i] -= own[i];
 }
 
-void census_open(struct census *census, const struct progress *progress, bool measures_sharing,
-                 struct buffer *scratch)
+void process_counter_open(struct process_counter *counter, const struct progress *progress,
+                          bool measures_sharing, struct buffer *scratch)
 {
-    *census = (struct census){
+    *counter = (struct process_counter){
         .progress = progress,
-        .tree = {.root = progress->supervisor, .helpers = {getpid(), progress->witness}},
+        .tree = {.root = progress->supervisor, .helpers = {getpid(), progress->filter}},
         .measures_sharing = measures_sharing,
     };
     /* A shell that became the meter by exec has left its earlier children's I/O behind. */
-    read_reaped_io(progress->supervisor, census->io_before, scratch);
+    read_reaped_io(progress->supervisor, counter->io_before, scratch);
     for (size_t i = 0; i < IO_COUNTER_COUNT; i++)
-        census->totals.io[i] = is_known(census->io_before[i]) ? 0 : ABSENT;
+        counter->totals.io[i] = is_known(counter->io_before[i]) ? 0 : ABSENT;
 }
 
-static struct process_totals reaped_totals(const struct census *census, struct buffer *scratch)
+static struct process_totals reaped_totals(const struct process_counter *counter,
+                                           struct buffer *scratch)
 {
-    const struct reaped_usage *reaped = &census->progress->reaped;
+    const struct reaped_usage *reaped = &counter->progress->reaped;
     struct process_totals totals = {
         .user_s = (double)reaped->user_us / 1e6,
         .system_s = (double)reaped->system_us / 1e6,
@@ -44,9 +45,9 @@ static struct process_totals reaped_totals(const struct census *census, struct b
         .largest_rss_bytes = (double)reaped->largest_rss_bytes,
     };
     totals.cpu_s = totals.user_s + totals.system_s;
-    read_reaped_io(census->progress->supervisor, totals.io, scratch);
+    read_reaped_io(counter->progress->supervisor, totals.io, scratch);
     for (size_t i = 0; i < IO_COUNTER_COUNT; i++)
-        totals.io[i] -= census->io_before[i];
+        totals.io[i] -= counter->io_before[i];
     return totals;
 }
 
@@ -103,15 +104,15 @@ static double find_inherited(const struct tree *tree, struct process *process, b
 }
 
 /* The memory that a family shares counts in its founder, or if that has gone, in one member. */
-static void find_sharing(struct census *census, struct buffer *scratch)
+static void find_sharing(struct process_counter *counter, struct buffer *scratch)
 {
-    const struct tree *tree = &census->tree;
+    const struct tree *tree = &counter->tree;
     struct intern_table families = {0};
     for (size_t i = 0; i < tree->member_count; i++)
         if (process_is_alive(tree->members[i]) && !tree->members[i]->stat.only_forked)
             founds_family(&families, tree->members[i]);
 
-    bool again = ms_until(census->next_sharing_ms) == 0;
+    bool again = ms_until(counter->next_sharing_ms) == 0;
     double cost_ms = 0;
     for (size_t i = 0; i < tree->member_count; i++) {
         struct process *process = tree->members[i];
@@ -124,7 +125,7 @@ static void find_sharing(struct census *census, struct buffer *scratch)
         }
     }
     if (again)
-        census->next_sharing_ms = monotonic_ms() + (int64_t)(cost_ms * SHARING_COST_RATIO);
+        counter->next_sharing_ms = monotonic_ms() + (int64_t)(cost_ms * SHARING_COST_RATIO);
     intern_free(&families);
 }
 
@@ -154,24 +155,25 @@ static void keep_rising(struct process_totals *now, const struct process_totals 
         now->io[i] = larger(now->io[i], before->io[i]);
 }
 
-void census_update(struct census *census, struct per_core *core_seconds, struct buffer *scratch)
+void process_counter_update(struct process_counter *counter, struct per_core *core_seconds,
+                            struct buffer *scratch)
 {
-    tree_update(&census->tree, scratch);
-    struct process_totals totals = reaped_totals(census, scratch);
-    const struct tree *tree = &census->tree;
+    tree_update(&counter->tree, scratch);
+    struct process_totals totals = reaped_totals(counter, scratch);
+    const struct tree *tree = &counter->tree;
     for (size_t i = 0; i < tree->member_count; i++)
         if (process_update(tree->members[i], core_seconds, scratch))
             add_counters(&totals, tree->members[i]);
-    if (census->measures_sharing)
-        find_sharing(census, scratch);
+    if (counter->measures_sharing)
+        find_sharing(counter, scratch);
     for (size_t i = 0; i < tree->member_count; i++)
         if (process_is_alive(tree->members[i]))
             add_levels(&totals, tree->members[i]);
-    keep_rising(&totals, &census->totals);
-    census->totals = totals;
+    keep_rising(&totals, &counter->totals);
+    counter->totals = totals;
 }
 
-void census_free(struct census *census)
+void process_counter_free(struct process_counter *counter)
 {
-    tree_free(&census->tree);
+    tree_free(&counter->tree);
 }

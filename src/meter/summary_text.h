@@ -1,6 +1,6 @@
 /* The summary in a few lines for people. */
-#ifndef GLUEQ_METER_DIGEST_H
-#define GLUEQ_METER_DIGEST_H
+#ifndef GLUEQ_METER_SUMMARY_TEXT_H
+#define GLUEQ_METER_SUMMARY_TEXT_H
 
 #include "meter/summary.h"
 
@@ -12,6 +12,6 @@ struct amount_text {
 struct amount_text describe_bytes(double bytes);
 
 /* To stderr. */
-void say_digest(const struct summary *summary);
+void say_summary(const struct summary *summary);
 
 #endif
