@@ -4,7 +4,10 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 #define GPU_LIMIT 64
@@ -46,5 +49,26 @@ bool gpus_order_is_unsure(const char *listing, const char *visible);
 /* Sets the figures from the query's CSV, which it cuts up. False if no line was of our GPUs. */
 bool gpus_parse_figures(struct gpus *gpus, char *csv);
 void gpus_forget_figures(struct gpus *gpus);
+
+/* Runs nvidia-smi beside the sampling and never waits for it: once to list the GPUs, then again
+ * and again for their figures. */
+struct nvidia {
+    const char *visible; /* CUDA_VISIBLE_DEVICES; NULL if it is unset */
+    bool is_listed;      /* `gpus` says which they are */
+    struct gpus gpus;
+    int64_t read_ms; /* when their figures came, or 0 if they have none */
+
+    pid_t pid; /* of the run in progress, or 0 */
+    int fd;    /* its output, or -1 */
+    struct buffer output;
+    int64_t gap_ms, retry_ms;
+    int64_t due_ms; /* that run's deadline, or the next one's start; INT64_MAX for never */
+    bool warned;
+};
+
+void nvidia_open(struct nvidia *nvidia, int64_t interval_ms);
+/* Call when `fd` is readable, on SIGCHLD and at `due_ms`. Calls in between do no harm. */
+void nvidia_advance(struct nvidia *nvidia);
+void nvidia_close(struct nvidia *nvidia);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef GLUEQ_METER_JOB_H
 #define GLUEQ_METER_JOB_H
 
-#include "meter/controllers.h"
+#include "meter/cgroup.h"
 #include "meter/options.h"
 
 struct job {

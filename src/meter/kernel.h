@@ -4,10 +4,12 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 
 /* Figures are doubles. An unknown one is NaN, and so is all that is computed from it. */
 #define ABSENT ((double)NAN)
@@ -50,5 +52,21 @@ struct process_stat {
 
 bool parse_process_stat(const char *text, struct process_stat *stat);
 double seconds_from_ticks(double ticks);
+
+#define CORE_LIMIT 8192 /* the most that Linux can be built for */
+
+/* A figure for each core, by the kernel's number for it. Starts zeroed; free `of`. */
+struct per_core {
+    double *of;
+    size_t count;
+};
+
+/* The place of a core below CORE_LIMIT. A new one holds 0. */
+static inline double *per_core_at(struct per_core *cores, size_t core)
+{
+    while (cores->count <= core)
+        *APPEND(cores->of, cores->count) = 0;
+    return &cores->of[core];
+}
 
 #endif

@@ -1,14 +1,70 @@
 #include "meter/log_line.h"
 
+#include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "meter/jsonline.h"
-#include "meter/kernel.h"
-
+#include "base/buffer.h"
 #include "base/clock.h"
+#include "base/utf8.h"
+#include "meter/kernel.h"
 
 #define FORMAT_VERSION 1
 #define LEAST_CORE_LOAD 0.0005 /* less would be written as 0 */
+
+/* Writes compact JSON with libc alone. `key` is NULL in an array and at the top. */
+
+static void add_key(struct buffer *out, const char *key)
+{
+    if (out->length > 0 && out->bytes[out->length - 1] != '{' && out->bytes[out->length - 1] != '[')
+        buffer_add_char(out, ',');
+    if (key)
+        buffer_printf(out, "\"%s\":", key);
+}
+
+/* `bracket` is '{' or '['. The caller adds the closing one. */
+static void jsonline_open(struct buffer *out, const char *key, char bracket)
+{
+    add_key(out, key);
+    buffer_add_char(out, bracket);
+}
+
+/* Nothing for NULL. */
+static void jsonline_text(struct buffer *out, const char *key, const char *text)
+{
+    if (!text)
+        return;
+    char *printable = utf8_printable(text);
+    add_key(out, key);
+    buffer_add_char(out, '"');
+    for (const char *next = printable; *next; next++) {
+        if (*next == '"' || *next == '\\')
+            buffer_add_char(out, '\\');
+        buffer_add_char(out, *next);
+    }
+    buffer_add_char(out, '"');
+    free(printable);
+}
+
+/* Nothing for a number that is not finite. */
+static void jsonline_number(struct buffer *out, const char *key, double number, int decimals)
+{
+    if (!isfinite(number))
+        return;
+    add_key(out, key);
+    buffer_printf(out, "%.*f", decimals, number);
+    for (; decimals > 0 && out->bytes[out->length - 1] == '0'; decimals--)
+        buffer_truncate(out, out->length - 1);
+    if (out->bytes[out->length - 1] == '.')
+        buffer_truncate(out, out->length - 1);
+}
+
+static void jsonline_flag(struct buffer *out, const char *key, bool flag)
+{
+    add_key(out, key);
+    buffer_add_text(out, flag ? "true" : "false");
+}
 
 static void add_allocation(struct buffer *out, const struct allocation *allocation)
 {

@@ -2,9 +2,20 @@
 #ifndef GLUEQ_METER_OUTPUTS_H
 #define GLUEQ_METER_OUTPUTS_H
 
+#include "base/buffer.h"
 #include "meter/apmon.h"
-#include "meter/line_file.h"
 #include "meter/summary.h"
+
+/* A file or pipe that takes whole lines. What it has no room for is dropped, with one warning,
+ * and later lines are tried again. */
+struct line_file {
+    const char *path;
+    int fd;             /* -1 if it takes nothing */
+    bool is_own_file;   /* a regular file that is not the job's stdout or stderr */
+    struct buffer line; /* the latest */
+    size_t sent;        /* how much of it is done with */
+    bool warned;
+};
 
 struct outputs {
     struct buffer line;

@@ -2,7 +2,6 @@
 #ifndef GLUEQ_METER_PROCESS_H
 #define GLUEQ_METER_PROCESS_H
 
-#include "meter/cores.h"
 #include "meter/kernel.h"
 
 enum io_counter {

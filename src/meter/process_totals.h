@@ -3,8 +3,22 @@
 #ifndef GLUEQ_METER_PROCESS_TOTALS_H
 #define GLUEQ_METER_PROCESS_TOTALS_H
 
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "meter/process.h"
 #include "meter/progress.h"
-#include "meter/tree.h"
+
+/* Keeps track of which of the node's processes descend from the supervisor. Not every kernel
+ * lists a process's children, so this lists /proc and looks once at each newcomer. */
+struct tree {
+    pid_t root;
+    pid_t helpers[2];           /* children of the root that are no part of the job */
+    struct tree_entry *entries; /* the node's processes, by id */
+    size_t entry_count;
+    struct process **members; /* the root's descendants, each after its ancestors */
+    size_t member_count;
+};
 
 struct process_totals {
     /* Since the counter was opened. I/O is ABSENT if the kernel does not count it. */

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "meter/allocation.h"
-#include "meter/cores.h"
+#include "meter/kernel.h"
 #include "meter/meter_sample.h"
 #include "meter/options.h"
 #include "meter/progress.h"

@@ -1,6 +1,8 @@
 #include "meter/supervisor.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,13 +13,57 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "meter/helper.h"
+#include "meter/progress.h"
 #include "meter/sampler.h"
-#include "meter/signal_filter.h"
 #include "meter/warn.h"
+
+#define FILTER_PATIENCE_MS 100
+#define FILTER_RECENT_MS 1000
 
 /* How long the sampler may hold up the job's start, and its end. */
 #define START_PATIENCE_MS 2000
 #define END_PATIENCE_MS 10000
+
+/* Terminals and schedulers signal a whole process group or cgroup. The job has such a signal
+ * already, and a second copy would make many programs give up their clean exit. The signal
+ * filter is an idle process beside the job: what reaches it too is not passed on. */
+
+/* Call with all signals blocked. Returns the filter's id, or -1. */
+static pid_t signal_filter_start(struct progress *progress, char **argv)
+{
+    pid_t pid = fork_dependent();
+    if (pid != 0)
+        return pid;
+
+    /* Whoever signals the meter by its name must miss this process. */
+    prctl(PR_SET_NAME, "signal-witness");
+    for (; *argv; argv++)
+        memset(*argv, 0, strlen(*argv));
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        close(fd);
+
+    sigset_t all;
+    sigfillset(&all);
+    for (;;) {
+        int signal_number = sigwaitinfo(&all, NULL);
+        if (signal_number > 0)
+            progress->filter_got_ms[signal_number] = monotonic_ms();
+    }
+}
+
+/* Whether it has just had this signal as well. Waits a moment, as senders go one by one. */
+static bool signal_filter_saw(struct progress *progress, int signal_number)
+{
+    int64_t asked_ms = monotonic_ms();
+    while (atomic_exchange(&progress->filter_got_ms[signal_number], 0) <
+           asked_ms - FILTER_RECENT_MS) {
+        if (ms_until(asked_ms + FILTER_PATIENCE_MS) == 0)
+            return false;
+        poll(NULL, 0, 2);
+    }
+    return true;
+}
 
 struct supervisor {
     struct progress *progress;
