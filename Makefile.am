@@ -35,6 +35,9 @@ include src/runner/Makemodule.am
 include backends/Makemodule.am
 include src/aggregate/Makemodule.am
 include src/estimate/Makemodule.am
+include src/estimate/features/Makemodule.am
+include src/estimate/learn/Makemodule.am
+include src/estimate/backtest/Makemodule.am
 include src/plan/Makemodule.am
 include src/state/Makemodule.am
 include src/format/Makemodule.am

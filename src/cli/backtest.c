@@ -1,4 +1,4 @@
-#include "estimate/backtest.h"
+#include "estimate/backtest/backtest.h"
 
 #include <stdio.h>
 #include <unistd.h>

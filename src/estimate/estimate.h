@@ -18,7 +18,8 @@ struct job_shape {
     uint32_t vo;    /* index in its vos, or NOT_FOUND */
     int64_t cores;
     int64_t walltime_s; /* may be UNKNOWN or UNLIMITED */
-    /* Its wait in a plan that knows priorities and limits, or 0. The rule counts on no less. */
+    /* Its wait in a plan that knows priorities and limits, or 0. The heuristic counts on no less.
+     */
     int64_t planned_wait_s;
 };
 

@@ -1,8 +1,11 @@
+/* One look at a cluster, and the learned state that the state directory keeps between looks. */
 #include "estimate/estimator.h"
 
 #include <stdlib.h>
 
 #include "base/number.h"
+#include "base/text.h"
+#include "estimate/learn/state_file.h"
 
 /* A cluster that is further behind the last one means that the clock was set back. */
 #define OVERLAP_LIMIT_S 600
@@ -12,41 +15,41 @@
 
 bool estimator_can_learn(const struct estimator *estimator, const struct cluster *cluster)
 {
-    int64_t last_time = estimator->knowledge.time;
+    int64_t last_time = estimator->learned.time;
     return last_time == 0 || cluster->now > last_time || cluster->now < last_time - OVERLAP_LIMIT_S;
 }
 
 /* Jobs that start at once and end between two runs are missed, unless the scheduler lists them as
  * finished. The median of all jobs then lies lower among those that are seen. */
-static float unseen_share(const struct cluster *cluster, const struct lineup *lineup,
+static float unseen_share(const struct cluster *cluster, const struct jobs_by_age *by_age,
                           int64_t interval_s)
 {
-    for (size_t i = 0; cluster->finished_jobs > 0 && i < lineup->count; i++)
-        if (cluster->jobs[lineup->entries[i].job].state == JOB_FINISHED)
+    for (size_t i = 0; cluster->finished_jobs > 0 && i < by_age->count; i++)
+        if (cluster->jobs[by_age->entries[i].job].state == JOB_FINISHED)
             return 0;
     return fminf(UNSEEN_AT_FIVE_MINUTES * cbrtf((float)interval_s / (5 * MINUTE_S)),
                  UNSEEN_AT_MOST);
 }
 
-static void learn_from(struct estimator *estimator, const struct lineup *lineup)
+static void learn_from(struct estimator *estimator, const struct jobs_by_age *by_age)
 {
     const struct cluster *cluster = estimator->cluster;
-    struct knowledge *knowledge = &estimator->knowledge;
-    knowledge_enrol(knowledge, cluster);
-    if (estimator->watch.survey.time >= cluster->now)
-        watch_free(&estimator->watch);
-    if (estimator->watch.survey.situation_count > 0)
-        watch_learn(&estimator->watch, knowledge, cluster, lineup);
+    struct learned_state *learned = &estimator->learned;
+    learned_state_add_names(learned, cluster);
+    if (estimator->tracked.features.time >= cluster->now)
+        tracked_jobs_free(&estimator->tracked);
+    if (estimator->tracked.features.queue_count > 0)
+        tracked_jobs_learn(&estimator->tracked, learned, cluster, by_age);
 
-    int64_t interval_s = knowledge->time > 0 ? max64(0, cluster->now - knowledge->time) : 0;
+    int64_t interval_s = learned->time > 0 ? max64(0, cluster->now - learned->time) : 0;
     for (size_t i = 0; i < cluster->queue_count; i++) {
-        struct queue_knowledge *known =
-            knowledge_of_queue(knowledge, key_of_name(cluster->queues[i].name));
+        struct learned_queue *known =
+            learned_queue_find(learned, key_of_name(cluster->queues[i].name));
         if (known)
-            habits_note_turnover(&known->habits, &estimator->census.queues[i], interval_s);
+            averages_note_turnover(&known->averages, &estimator->stats.queues[i], interval_s);
     }
-    average_add(&knowledge->unseen, unseen_share(cluster, lineup, interval_s), 1, UNSEEN_MEMORY);
-    knowledge->time = cluster->now;
+    average_add(&learned->unseen, unseen_share(cluster, by_age, interval_s), 1, UNSEEN_MEMORY);
+    learned->time = cluster->now;
 }
 
 void estimator_look(struct estimator *estimator, const struct cluster *cluster,
@@ -54,31 +57,129 @@ void estimator_look(struct estimator *estimator, const struct cluster *cluster,
 {
     estimator->cluster = cluster;
     estimator->snapshot = snapshot;
-    struct lineup lineup = lineup_of(cluster);
-    census_free(&estimator->census);
-    census_take(&estimator->census, cluster, &lineup, estimator->knowledge.time);
+    struct jobs_by_age by_age = jobs_by_age_of(cluster);
+    job_stats_free(&estimator->stats);
+    job_stats_take(&estimator->stats, cluster, &by_age, estimator->learned.time);
     if (learn)
-        learn_from(estimator, &lineup);
+        learn_from(estimator, &by_age);
 
     double *runtimes_s = xreallocarray(estimator->runtimes_s, cluster->queue_count, sizeof(double));
     for (size_t i = 0; i < cluster->queue_count; i++) {
-        const struct queue_knowledge *known =
-            known_or_nothing(&estimator->knowledge, key_of_name(cluster->queues[i].name));
-        runtimes_s[i] = habits_runtime(&known->habits, &estimator->census.queues[i].all);
+        const struct learned_queue *known =
+            learned_queue_or_blank(&estimator->learned, key_of_name(cluster->queues[i].name));
+        runtimes_s[i] = averages_runtime(&known->averages, &estimator->stats.queues[i].all);
     }
     estimator->runtimes_s = runtimes_s;
-    survey_free(&estimator->watch.survey);
-    survey_take(&estimator->watch.survey, cluster, &lineup, &estimator->census, runtimes_s);
-    free(lineup.entries);
+    features_free(&estimator->tracked.features);
+    features_take(&estimator->tracked.features, cluster, &by_age, &estimator->stats, runtimes_s);
+    free(by_age.entries);
 }
 
 void estimator_close(struct estimator *estimator)
 {
     if (!estimator)
         return;
-    knowledge_free(&estimator->knowledge);
-    watch_free(&estimator->watch);
-    census_free(&estimator->census);
+    learned_state_free(&estimator->learned);
+    tracked_jobs_free(&estimator->tracked);
+    job_stats_free(&estimator->stats);
     free(estimator->runtimes_s);
     free(estimator);
+}
+
+/* 0 if the file was read or is missing. */
+static int load(struct estimator *estimator, const struct state_dir *state, const char *name,
+                struct error *err)
+{
+    struct buffer file = {0};
+    int result = state_read(state, name, STATE_FILE_SIZE_LIMIT, &file, err);
+    if (result > 0) {
+        result = text_equal(name, TRACKED_JOBS_FILE)
+                     ? tracked_jobs_decode(&estimator->tracked, file.bytes, file.length, err)
+                     : learned_state_decode(&estimator->learned, file.bytes, file.length, err);
+        if (result < 0)
+            error_add_context(err, "%s/%s is damaged", state->path, name);
+    }
+    buffer_free(&file);
+    return result;
+}
+
+static void load_as_reader(struct estimator *estimator, const struct state_dir *state,
+                           struct warnings *warnings)
+{
+    struct error err;
+    if (load(estimator, state, LEARNED_STATE_FILE, &err) < 0)
+        warnings_add(warnings, "%s; estimating waits without it", err.message);
+}
+
+/* False if the file is bad and still in the way. */
+static bool load_as_owner(struct estimator *estimator, const struct state_dir *state,
+                          const char *name, struct warnings *warnings)
+{
+    struct error err, aside_err;
+    if (load(estimator, state, name, &err) == 0)
+        return true;
+    if (state_set_aside(state, name, &aside_err) < 0) {
+        warnings_add(warnings, "%s; %s", err.message, aside_err.message);
+        return false;
+    }
+    warnings_add(warnings, "%s; set aside as %s.damaged", err.message, name);
+    return true;
+}
+
+/* The tracked jobs go first: if the run dies in between, a few samples are lost and none is
+ * repeated. */
+static void save(struct estimator *estimator, const struct state_dir *state,
+                 struct warnings *warnings)
+{
+    struct buffer tracked = {0}, learned = {0};
+    struct error err;
+    tracked_jobs_encode(&estimator->tracked, &tracked);
+    learned_state_encode(&estimator->learned, &learned);
+    if (state_replace(state, TRACKED_JOBS_FILE, &tracked, STATE_PRIVATE, &err) < 0 ||
+        state_replace(state, LEARNED_STATE_FILE, &learned, STATE_PUBLIC, &err) < 0)
+        warnings_add(warnings, "%s; this run's waits are not learned", err.message);
+    buffer_free(&tracked);
+    buffer_free(&learned);
+}
+
+/* NULL if the lock cannot be had. */
+static struct estimator *open_as_owner(const struct cluster *cluster, struct state_dir *state,
+                                       const struct snapshot *snapshot, struct warnings *warnings)
+{
+    struct error err;
+    if (state_lock(state, &err) < 0) {
+        warnings_add(warnings, "%s; this run's waits are not learned", err.message);
+        return NULL;
+    }
+    struct estimator *estimator = xcalloc(1, sizeof *estimator);
+    bool learn = load_as_owner(estimator, state, LEARNED_STATE_FILE, warnings) &&
+                 load_as_owner(estimator, state, TRACKED_JOBS_FILE, warnings) &&
+                 estimator_can_learn(estimator, cluster);
+    estimator_look(estimator, cluster, snapshot, learn);
+    if (learn)
+        save(estimator, state, warnings);
+    state_unlock(state);
+    return estimator;
+}
+
+struct estimator *estimator_open(const struct cluster *cluster, const struct state_dir *state,
+                                 const struct snapshot *snapshot, struct warnings *warnings)
+{
+    struct estimator *estimator = xcalloc(1, sizeof *estimator);
+    if (state)
+        load_as_reader(estimator, state, warnings);
+    estimator_look(estimator, cluster, snapshot, false);
+    return estimator;
+}
+
+void estimate_response_times(const struct cluster *cluster, struct state_dir *state,
+                             struct snapshot *snapshot, struct warnings *warnings)
+{
+    struct estimator *estimator = NULL;
+    if (state && state->owned)
+        estimator = open_as_owner(cluster, state, snapshot, warnings);
+    if (!estimator)
+        estimator = estimator_open(cluster, state, snapshot, warnings);
+    estimator_publish(estimator, snapshot);
+    estimator_close(estimator);
 }

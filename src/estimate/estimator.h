@@ -3,17 +3,17 @@
 #define GLUEQ_ESTIMATE_ESTIMATOR_H
 
 #include "estimate/estimate.h"
-#include "estimate/watch.h"
+#include "estimate/learn/tracked_jobs.h"
 
 /* Starts zeroed. */
 struct estimator {
-    struct knowledge knowledge;
-    struct watch watch; /* after a look, its survey is of the cluster */
+    struct learned_state learned;
+    struct tracked_jobs tracked; /* after a look, its features are of the cluster */
 
     /* Of the last look: */
     const struct cluster *cluster;
     const struct snapshot *snapshot;
-    struct census census;
+    struct job_stats stats;
     double *runtimes_s; /* for each queue */
 };
 

@@ -9,7 +9,7 @@
 #include "base/number.h"
 #include "config/file.h"
 #include "estimate/estimator.h"
-#include "estimate/stored.h"
+#include "estimate/learn/state_file.h"
 #include "format/advice.h"
 #include "format/pending.h"
 #include "report/dashboard.h"
@@ -154,11 +154,11 @@ static void learn(struct site *site)
 
     struct buffer waits = {0}, watched = {0};
     struct error err;
-    knowledge_encode(&site->estimator->knowledge, &waits);
-    watch_encode(&site->estimator->watch, &watched);
+    learned_state_encode(&site->estimator->learned, &waits);
+    tracked_jobs_encode(&site->estimator->tracked, &watched);
     struct estimator *next = xcalloc(1, sizeof *next);
-    EXPECT(knowledge_decode(&next->knowledge, waits.bytes, waits.length, &err) == 0);
-    EXPECT(watch_decode(&next->watch, watched.bytes, watched.length, &err) == 0);
+    EXPECT(learned_state_decode(&next->learned, waits.bytes, waits.length, &err) == 0);
+    EXPECT(tracked_jobs_decode(&next->tracked, watched.bytes, watched.length, &err) == 0);
     estimator_close(next);
     buffer_free(&waits);
     buffer_free(&watched);

@@ -2,7 +2,7 @@
 #include <zlib.h>
 
 #include "estimate/estimator.h"
-#include "estimate/stored.h"
+#include "estimate/learn/state_file.h"
 #include "state/last_snapshot.h"
 #include "tests/fuzz/site.h"
 #include "tests/fuzz/targets.h"
@@ -38,12 +38,13 @@ static const struct input_part *with_checksum(const struct input_part *file)
 
 static bool remember(struct site *site)
 {
-    const struct input_part *waits = with_checksum(input_part(site->input, KNOWLEDGE_FILE));
-    const struct input_part *watched = with_checksum(input_part(site->input, WATCH_FILE));
+    const struct input_part *waits = with_checksum(input_part(site->input, LEARNED_STATE_FILE));
+    const struct input_part *watched = with_checksum(input_part(site->input, TRACKED_JOBS_FILE));
     struct estimator *estimator = site->estimator;
     struct error err;
-    bool knows = knowledge_decode(&estimator->knowledge, waits->bytes, waits->length, &err) == 0;
-    return watch_decode(&estimator->watch, watched->bytes, watched->length, &err) == 0 && knows;
+    bool knows = learned_state_decode(&estimator->learned, waits->bytes, waits->length, &err) == 0;
+    return tracked_jobs_decode(&estimator->tracked, watched->bytes, watched->length, &err) == 0 &&
+           knows;
 }
 
 bool fuzz_state(const struct input *input)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/number.h"
-#include "estimate/backtest.h"
+#include "estimate/backtest/backtest.h"
 #include "tests/fuzz/targets.h"
 
 #define LOOKS 32 /* a backtest's cost grows with the time that it spans */

@@ -25,7 +25,7 @@ static struct wait_estimate run(int64_t start, int runs, int64_t interval_s, int
         struct cluster *site = steady_site(start + i * interval_s, wait_s, wait_s);
         if (change)
             change(site);
-        wait = site_teach(estimator, site, NULL);
+        wait = site_train(estimator, site, NULL);
     }
     return wait;
 }
@@ -48,7 +48,7 @@ START_TEST(learns_at_any_interval)
 }
 END_TEST
 
-START_TEST(publishes_the_rule_until_it_has_proof)
+START_TEST(publishes_the_heuristic_until_it_has_proof)
 {
     ck_assert_int_eq(run(SITE_TIME, 15, 300, TRUE_WAIT_S, NULL).typical_s, 0);
 }
@@ -68,7 +68,7 @@ START_TEST(a_first_backlog_is_not_judged_by_quiet_times)
     site_nodes(site, "q", 100, 0);
     site_running(site, "q", 100, 0, 100);
     site_queued(site, "q", 10000, 90);
-    ck_assert_int_gt(site_teach(estimator, site, NULL).typical_s, HOUR_S);
+    ck_assert_int_gt(site_train(estimator, site, NULL).typical_s, HOUR_S);
 }
 END_TEST
 
@@ -135,10 +135,10 @@ START_TEST(learns_which_vo_waits_longer)
     const int64_t starved_s = INT64_C(3) * HOUR_S, favoured_s = favoured_waits[_i];
     int64_t now = SITE_TIME;
     for (; now < SITE_TIME + DAY_S; now += 300)
-        site_teach(estimator, steady_site(now, starved_s, favoured_s), NULL);
-    assert_near(site_teach(estimator, steady_site(now, starved_s, favoured_s), "atlas"), starved_s);
+        site_train(estimator, steady_site(now, starved_s, favoured_s), NULL);
+    assert_near(site_train(estimator, steady_site(now, starved_s, favoured_s), "atlas"), starved_s);
     ck_assert_int_lt(
-        site_teach(estimator, steady_site(now, starved_s, favoured_s), "cms").typical_s,
+        site_train(estimator, steady_site(now, starved_s, favoured_s), "cms").typical_s,
         2 * favoured_s + 60);
 }
 END_TEST
@@ -147,20 +147,20 @@ START_TEST(goes_on_after_the_clock_is_set_back)
 {
     const int64_t later = SITE_TIME + INT64_C(30) * DAY_S;
     run(later, 300, 300, TRUE_WAIT_S, NULL);
-    int64_t last_time = estimator->knowledge.time;
+    int64_t last_time = estimator->learned.time;
     run(last_time - 5, 1, 300, TRUE_WAIT_S, NULL);
-    ck_assert_int_eq(estimator->knowledge.time, last_time);
+    ck_assert_int_eq(estimator->learned.time, last_time);
     assert_near(run(SITE_TIME + DAY_S, 1, 300, TRUE_WAIT_S, NULL), TRUE_WAIT_S);
-    ck_assert_int_eq(estimator->knowledge.time, SITE_TIME + DAY_S);
-    ck_assert_uint_eq(estimator->watch.lesson_count, 0);
+    ck_assert_int_eq(estimator->learned.time, SITE_TIME + DAY_S);
+    ck_assert_uint_eq(estimator->tracked.sample_count, 0);
 }
 END_TEST
 
 START_TEST(watches_a_bounded_number_of_jobs)
 {
     run(SITE_TIME, 800, 300, INT64_C(10) * DAY_S, NULL);
-    ck_assert_uint_gt(estimator->watch.lesson_count, LESSON_LIMIT / 2);
-    ck_assert_uint_le(estimator->watch.lesson_count, LESSON_LIMIT);
+    ck_assert_uint_gt(estimator->tracked.sample_count, SAMPLE_LIMIT / 2);
+    ck_assert_uint_le(estimator->tracked.sample_count, SAMPLE_LIMIT);
 }
 END_TEST
 
@@ -169,7 +169,7 @@ UNIT_SUITE(estimate_learning)
     tcase_set_timeout(tests, 60);
     tcase_add_checked_fixture(tests, open_estimator, close_estimator);
     ADD_TABLE_TEST(tests, learns_at_any_interval, intervals);
-    tcase_add_test(tests, publishes_the_rule_until_it_has_proof);
+    tcase_add_test(tests, publishes_the_heuristic_until_it_has_proof);
     tcase_add_test(tests, follows_a_change_of_the_site);
     tcase_add_test(tests, a_first_backlog_is_not_judged_by_quiet_times);
     ADD_TABLE_TEST(tests, learns_from_what_each_scheduler_shows, changes);

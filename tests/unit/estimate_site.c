@@ -148,7 +148,7 @@ struct cluster *steady_site(int64_t now, int64_t atlas_wait_s, int64_t cms_wait_
     return site;
 }
 
-struct wait_estimate site_teach(struct estimator *estimator, struct cluster *site, const char *vo)
+struct wait_estimate site_train(struct estimator *estimator, struct cluster *site, const char *vo)
 {
     struct snapshot *snapshot = site_snapshot(site);
     estimator_look(estimator, site, snapshot, estimator_can_learn(estimator, site));

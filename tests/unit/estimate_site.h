@@ -33,6 +33,6 @@ struct wait_estimate site_wait(struct cluster *site, const char *queue, const ch
  * on. They wait as told, and run for two hours. */
 struct cluster *steady_site(int64_t now, int64_t atlas_wait_s, int64_t cms_wait_s);
 /* Learns from the site, frees it, and gives what is published for `q`. */
-struct wait_estimate site_teach(struct estimator *estimator, struct cluster *site, const char *vo);
+struct wait_estimate site_train(struct estimator *estimator, struct cluster *site, const char *vo);
 
 #endif

@@ -1,0 +1,323 @@
+#include "estimate/learn/tracked_jobs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/number.h"
+
+/* In samples. */
+#define METHOD_ERRORS_MEMORY 500
+#define VO_MEMORY 100
+/* In log waits. */
+#define DRAIN_OFFSET_STEP 0.002F
+#define DRAIN_OFFSET_LIMIT 1
+#define VO_SHIFT_LIMIT 6
+
+static void train_regressions(struct training_sample *sample, struct learned_state *learned,
+                              struct learned_queue *known, int64_t wait_s, bool started)
+{
+    for (; sample->thresholds_trained < THRESHOLDS; sample->thresholds_trained++) {
+        bool longer = wait_s > threshold_s(sample->thresholds_trained);
+        if (!longer && !started)
+            return;
+        for (enum target target = 0; target < TARGET_COUNT; target++)
+            regression_train(&learned->regressions[target], known->biases[target],
+                             example_of(target, sample->inputs), sample->thresholds_trained, longer,
+                             sample->weight);
+    }
+}
+
+/* Once a job has outwaited every method, the rest of its wait adds the same to all their errors. */
+static bool outwaited_all(const struct training_sample *sample, const struct learned_queue *known,
+                          float log_wait)
+{
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        for (enum method method = 0; method < METHOD_COUNT; method++)
+            if (log_wait <= forecast_typical(&sample->forecasts[target], known, method))
+                return false;
+    return true;
+}
+
+static void judge_methods(const struct training_sample *sample, struct learned_queue *known,
+                          float log_wait)
+{
+    for (enum target target = 0; target < TARGET_COUNT; target++) {
+        const struct forecast *forecast = &sample->forecasts[target];
+        struct average *excess = known->method_errors[target].excess[forecast_load_class(forecast)];
+        for (enum method method = 0; method < METHOD_COUNT; method++) {
+            float error = fabsf(log_wait - forecast_typical(forecast, known, method));
+            average_add(&excess[method], error - fabsf(log_wait - forecast->heuristic.typical),
+                        sample->weight, METHOD_ERRORS_MEMORY);
+        }
+    }
+    const struct forecast *forecast = &sample->forecasts[TARGET_QUEUE];
+    if (forecast_load_class(forecast) == LOAD_BACKLOG) {
+        float step = DRAIN_OFFSET_STEP * sample->weight;
+        bool longer = log_wait > forecast_typical(forecast, known, METHOD_DRAIN);
+        known->drain_offset = clamp(known->drain_offset + (longer ? step : -step),
+                                    -DRAIN_OFFSET_LIMIT, DRAIN_OFFSET_LIMIT);
+    }
+}
+
+/* Steps towards the median, boldly at first. */
+static void shift_vo(const struct training_sample *sample, struct learned_state *learned,
+                     float log_wait)
+{
+    struct learned_vo *vo = learned_vo_find(learned, sample->vo_key);
+    float typical = sample->forecasts[TARGET_QUEUE].chosen.typical;
+    bool contended = sample->forecasts[TARGET_QUEUE].drain > 0 || typical >= log_wait_of(MINUTE_S);
+    if (!vo || !contended)
+        return;
+    vo->samples = fminf(vo->samples + sample->weight, VO_MEMORY);
+    float share_longer = 0.5F + learned->unseen.mean;
+    float error = (log_wait > typical + vo->shift ? 1.0F : 0) - share_longer;
+    vo->shift = clamp(vo->shift + sample->weight * error / sqrtf(1 + vo->samples), -VO_SHIFT_LIMIT,
+                      VO_SHIFT_LIMIT);
+}
+
+/* Trains on what is new since the last call. If the job has not started, `wait_s` is its age. */
+static void train_on_wait(struct training_sample *sample, struct learned_state *learned,
+                          int64_t wait_s, bool started)
+{
+    struct learned_queue *known = learned_queue_find(learned, sample->queue_key);
+    if (!known)
+        return;
+    float log_wait = log_wait_of((double)wait_s);
+    train_regressions(sample, learned, known, wait_s, started);
+    if (!sample->judged && (started || outwaited_all(sample, known, log_wait))) {
+        judge_methods(sample, known, log_wait);
+        sample->judged = true;
+    }
+    if (started) {
+        averages_note_start(&known->averages, sample->shape, log_wait, sample->weight);
+        shift_vo(sample, learned, log_wait);
+    }
+}
+
+#define SAMPLES_PER_QUEUE 8 /* in one run */
+/* Jobs that start at once and end before the next run are never seen, which makes waits look
+ * long. The later a job came, the less that is so: of a long interval, only the end is used. */
+#define ARRIVAL_WINDOW_S 600
+#define SLOT_COUNT ((size_t)4 * SAMPLE_LIMIT)
+
+/* Finds samples by their jobs' keys. */
+struct sample_index {
+    uint16_t slots[SLOT_COUNT]; /* 1 + the index in samples, or 0 */
+};
+
+/* The jobs that came to one queue since the last run. */
+struct arrivals {
+    size_t count, passed;
+    uint32_t newest_s;
+    const struct queue_features *before; /* NULL if no sample is to be taken */
+};
+
+/* An array's record changes its id as tasks start, so only the array's part of it counts. The
+ * sample is then about the first of its tasks. */
+static uint64_t key_of_job(const struct job *job)
+{
+    size_t length = 0;
+    for (const char *id = job->id; *id && *id != '_' && *id != '[' && *id != '.'; id++)
+        length++;
+    return hash_bytes(job->id, length);
+}
+
+static uint16_t *slot_of(struct sample_index *index, const struct tracked_jobs *tracked,
+                         uint64_t key)
+{
+    size_t slot = key % SLOT_COUNT;
+    while (index->slots[slot] && tracked->samples[index->slots[slot] - 1].job_key != key)
+        slot = (slot + 1) % SLOT_COUNT;
+    return &index->slots[slot];
+}
+
+/* The queue that a job is taken to have come to, or NOT_FOUND if it is not new. A job that may
+ * run in several queues stands for one of them, by chance. */
+static uint32_t arrival_queue(const struct cluster *cluster, struct aged_job entry)
+{
+    const struct job *job = &cluster->jobs[entry.job];
+    int64_t known_time = job->state == JOB_QUEUED ? job->submit_time : job->start_time;
+    if (known_time == UNKNOWN || job->submit_time > cluster->now)
+        return NOT_FOUND;
+    const struct queue_set *set = &cluster->queue_sets[job->queues];
+    return set->members[set->count == 1 ? 0 : key_of_job(job) % set->count];
+}
+
+static const struct queue_features *find_features(const struct features *features, const char *name)
+{
+    uint64_t key = key_of_name(name);
+    for (size_t i = 0; i < features->queue_count; i++)
+        if (features->queues[i].key == key && features->queues[i].pool != NOT_FOUND)
+            return &features->queues[i];
+    return NULL;
+}
+
+/* As the list fills, whole queues are skipped by lot. Dropping samples later, or only those of
+ * jobs that wait, would favour short waits. */
+static bool admitted(const struct tracked_jobs *tracked, size_t promised, int64_t now,
+                     uint32_t queue)
+{
+    const int64_t ticket[] = {now, queue};
+    size_t taken = tracked->sample_count + promised + SAMPLES_PER_QUEUE;
+    return taken + hash_bytes(ticket, sizeof ticket) % (SAMPLE_LIMIT / 2) <= SAMPLE_LIMIT;
+}
+
+/* Returns how many entries at the front of the list are new. */
+static size_t count_arrivals(const struct tracked_jobs *tracked, const struct cluster *cluster,
+                             const struct jobs_by_age *by_age, struct arrivals *arrivals)
+{
+    size_t count = 0;
+    for (; count < by_age->count; count++) {
+        struct aged_job entry = by_age->entries[count];
+        if (entry.age_s > cluster->now - tracked->features.time || entry.age_s == HORIZON_S)
+            break;
+        uint32_t queue = arrival_queue(cluster, entry);
+        if (queue == NOT_FOUND)
+            continue;
+        if (arrivals[queue].count == 0)
+            arrivals[queue].newest_s = entry.age_s;
+        arrivals[queue].count += entry.age_s <= arrivals[queue].newest_s + ARRIVAL_WINDOW_S;
+    }
+    /* Each run begins with another queue, so that none is always last. */
+    size_t promised = 0, first = hash_bytes(&cluster->now, sizeof cluster->now) % SAMPLE_LIMIT;
+    for (size_t i = 0; i < cluster->queue_count; i++) {
+        uint32_t queue = (uint32_t)((first + i) % cluster->queue_count);
+        if (arrivals[queue].count == 0 || !admitted(tracked, promised, cluster->now, queue))
+            continue;
+        arrivals[queue].before = find_features(&tracked->features, cluster->queues[queue].name);
+        promised += (size_t)min64((int64_t)arrivals[queue].count, SAMPLES_PER_QUEUE);
+    }
+    return count;
+}
+
+static struct training_sample new_sample(const struct tracked_jobs *tracked,
+                                         const struct learned_state *learned,
+                                         const struct cluster *cluster, struct aged_job entry,
+                                         const struct queue_features *before)
+{
+    const struct job *job = &cluster->jobs[entry.job];
+    uint32_t vo = cluster->owners[job->owner].vo;
+    int64_t cores = max64(1, job->cores), walltime_s = job_assumed_walltime(cluster, job);
+    struct training_sample sample = {
+        .job_key = key_of_job(job),
+        .queue_key = before->key,
+        .vo_key = vo == NOT_FOUND ? 0 : key_of_name(cluster->vos[vo]),
+        .ready_time = cluster->now - entry.age_s,
+        .shape = shape_class_of(cores, walltime_s),
+    };
+    size_t queue = (size_t)(before - tracked->features.queues);
+    sample.forecasts[TARGET_QUEUE] =
+        forecast_for_queue(learned, &tracked->features, queue, sample.inputs);
+    sample.forecasts[TARGET_JOB] =
+        forecast_for_job(learned, &tracked->features, queue, cores, walltime_s, 0, sample.inputs);
+    return sample;
+}
+
+static void take_samples(struct tracked_jobs *tracked, struct sample_index *index,
+                         const struct learned_state *learned, const struct cluster *cluster,
+                         const struct jobs_by_age *by_age)
+{
+    struct arrivals *all = xcalloc(cluster->queue_count, sizeof *all);
+    size_t count = count_arrivals(tracked, cluster, by_age, all);
+    for (size_t i = 0; i < count; i++) {
+        struct aged_job entry = by_age->entries[i];
+        uint32_t queue = arrival_queue(cluster, entry);
+        if (queue == NOT_FOUND || !all[queue].before || all[queue].passed == all[queue].count)
+            continue;
+        struct arrivals *arrivals = &all[queue];
+        size_t stride = (arrivals->count + SAMPLES_PER_QUEUE - 1) / SAMPLES_PER_QUEUE;
+        size_t sampled = (arrivals->count + stride - 1) / stride;
+        if (arrivals->passed++ % stride != 0)
+            continue;
+        uint16_t *slot = slot_of(index, tracked, key_of_job(&cluster->jobs[entry.job]));
+        if (*slot)
+            continue;
+        struct training_sample sample =
+            new_sample(tracked, learned, cluster, entry, arrivals->before);
+        sample.weight = 1 / (float)sampled;
+        *APPEND(tracked->samples, tracked->sample_count) = sample;
+        *slot = (uint16_t)tracked->sample_count;
+    }
+    free(all);
+}
+
+/* What has become of a sample's job. Of an array's records, the highest counts. */
+struct fate {
+    enum {
+        FATE_GONE,
+        FATE_SIDELINED,
+        FATE_WAITING,
+        FATE_STARTED
+    } kind;
+    int64_t start_time;
+};
+
+static struct fate fate_of(const struct job *job)
+{
+    bool ran = job_holds_cpus(job) || job->state == JOB_FINISHED;
+    if (ran && job->start_time != UNKNOWN)
+        return (struct fate){FATE_STARTED, job->start_time};
+    if (job_holds_cpus(job))
+        return (struct fate){FATE_GONE, UNKNOWN};
+    bool waiting = job->state == JOB_QUEUED && job->obstacle != OBSTACLE_REQUEST;
+    return (struct fate){waiting ? FATE_WAITING : FATE_SIDELINED, UNKNOWN};
+}
+
+static void find_fates(const struct tracked_jobs *tracked, struct sample_index *index,
+                       const struct cluster *cluster, struct fate *fates)
+{
+    for (size_t i = 0; i < cluster->job_count; i++) {
+        uint16_t slot = *slot_of(index, tracked, key_of_job(&cluster->jobs[i]));
+        if (!slot)
+            continue;
+        struct fate fate = fate_of(&cluster->jobs[i]), *known = &fates[slot - 1];
+        if (fate.kind > known->kind ||
+            (fate.kind == known->kind && fate.start_time < known->start_time))
+            *known = fate;
+    }
+}
+
+/* True if there is more to learn from the job. */
+static bool follow(struct training_sample *sample, struct fate fate, struct learned_state *learned,
+                   int64_t last_time, int64_t now)
+{
+    if (fate.kind == FATE_GONE) {
+        /* It may have run and ended at any time since; that must be short beside its wait. */
+        if (now - last_time > max64(HOUR_S, last_time - sample->ready_time))
+            return false;
+        fate = (struct fate){FATE_STARTED, last_time + (now - last_time) / 2};
+    }
+    if (fate.kind == FATE_STARTED)
+        train_on_wait(sample, learned, max64(0, fate.start_time - sample->ready_time), true);
+    if (fate.kind != FATE_WAITING)
+        return false;
+    train_on_wait(sample, learned, max64(0, now - sample->ready_time), false);
+    return now - sample->ready_time <= threshold_s(THRESHOLDS - 1);
+}
+
+void tracked_jobs_learn(struct tracked_jobs *tracked, struct learned_state *learned,
+                        const struct cluster *cluster, const struct jobs_by_age *by_age)
+{
+    struct sample_index index = {{0}};
+    for (size_t i = 0; i < tracked->sample_count; i++)
+        *slot_of(&index, tracked, tracked->samples[i].job_key) = (uint16_t)(i + 1);
+    take_samples(tracked, &index, learned, cluster, by_age);
+    if (tracked->sample_count == 0)
+        return;
+
+    struct fate *fates = xcalloc(tracked->sample_count, sizeof *fates);
+    find_fates(tracked, &index, cluster, fates);
+    size_t kept = 0;
+    for (size_t i = 0; i < tracked->sample_count; i++)
+        if (follow(&tracked->samples[i], fates[i], learned, tracked->features.time, cluster->now))
+            tracked->samples[kept++] = tracked->samples[i];
+    tracked->sample_count = kept;
+    free(fates);
+}
+
+void tracked_jobs_free(struct tracked_jobs *tracked)
+{
+    features_free(&tracked->features);
+    free(tracked->samples);
+    *tracked = (struct tracked_jobs){0};
+}

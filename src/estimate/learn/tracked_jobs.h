@@ -1,0 +1,35 @@
+/* Follows a sample of jobs from run to run, and learns from their waits. It is about single jobs,
+ * and so private. */
+#ifndef GLUEQ_ESTIMATE_LEARN_TRACKED_JOBS_H
+#define GLUEQ_ESTIMATE_LEARN_TRACKED_JOBS_H
+
+#include "estimate/learn/learned_state.h"
+
+/* A job whose wait is compared with what was forecast before it came. */
+struct training_sample {
+    uint64_t job_key, queue_key, vo_key; /* the last is 0 for none */
+    int64_t ready_time;
+    float weight; /* the jobs that came to a queue between two runs share a weight of 1 */
+    struct shape_class shape;
+    uint32_t thresholds_trained;
+    bool judged; /* the methods' errors have it */
+    float inputs[JOB_INPUTS];
+    struct forecast forecasts[TARGET_COUNT];
+};
+
+#define SAMPLE_LIMIT 1024
+
+/* Starts zeroed. */
+struct tracked_jobs {
+    struct features features;        /* of the last run; without queues if there was none */
+    struct training_sample *samples; /* of jobs that still waited then; grown by APPEND */
+    size_t sample_count;
+};
+
+/* Learns from what has happened since the last features, which must be earlier than the cluster.
+ */
+void tracked_jobs_learn(struct tracked_jobs *tracked, struct learned_state *learned,
+                        const struct cluster *cluster, const struct jobs_by_age *by_age);
+void tracked_jobs_free(struct tracked_jobs *tracked);
+
+#endif
