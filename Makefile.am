@@ -40,13 +40,13 @@ include src/estimate/learn/Makemodule.am
 include src/estimate/backtest/Makemodule.am
 include src/plan/Makemodule.am
 include src/state/Makemodule.am
-include src/format/Makemodule.am
-include src/format/ldif/Makemodule.am
+include src/chart/Makemodule.am
 include src/history/Makemodule.am
+include src/format/Makemodule.am
+include src/ldif/Makemodule.am
 include src/report/Makemodule.am
-include src/deliver/Makemodule.am
-include src/check/Makemodule.am
 include src/cli/Makemodule.am
+include src/cli/check/Makemodule.am
 include src/meter/Makemodule.am
 include contrib/Makemodule.am
 include tests/bench/Makemodule.am

@@ -1,19 +1,19 @@
 #include <inttypes.h>
 
-#include "backends/condor/census.h"
 #include "backends/condor/settings.h"
 #include "backends/condor/slots.h"
+#include "backends/condor/verify.h"
 #include "base/text.h"
 
 #define VERSION_LENGTH_LIMIT 40
 
-struct pool {
+struct condor_pool {
     const struct query *query;
     struct cluster *cluster;
     struct condor_groups groups;
     struct condor_slots slots;
     struct condor_schedds schedds;
-    /* The first, and perhaps one after a bad row and one after the census. */
+    /* The first, and perhaps one after a bad row and one after the totals are compared. */
     struct condor_jobs readings[3];
     size_t reading_count;
     const struct condor_jobs *jobs; /* the reading that counts */
@@ -39,7 +39,7 @@ static int check_fetched(const struct command *commands, struct error *err)
     return 0;
 }
 
-static int ask(struct pool *pool, struct error *err)
+static int ask(struct condor_pool *pool, struct error *err)
 {
     const struct condor_settings *settings = pool->query->settings;
     struct command commands[] = {
@@ -69,7 +69,7 @@ static int ask(struct pool *pool, struct error *err)
 
 /* An owner can put tabs and newlines into some columns, to break the list or to forge rows. This
  * reads the jobs again in a form that has no such hole. If that fails, the last reading stands. */
-static int read_guarded(struct pool *pool, struct error *err)
+static int read_guarded(struct condor_pool *pool, struct error *err)
 {
     struct cluster *cluster = pool->cluster;
     struct command commands[CONDOR_JOB_COMMANDS];
@@ -95,7 +95,7 @@ static int read_guarded(struct pool *pool, struct error *err)
 
 /* The ad of the schedds that were asked. All together stop starting jobs if the local one does,
  * as that is where new jobs arrive. */
-static int find_ad(const struct pool *pool, struct condor_schedd *ad, bool *starts,
+static int find_ad(const struct condor_pool *pool, struct condor_schedd *ad, bool *starts,
                    struct error *err)
 {
     const struct condor_settings *settings = pool->query->settings;
@@ -114,7 +114,8 @@ static int find_ad(const struct pool *pool, struct condor_schedd *ad, bool *star
     return 0;
 }
 
-static void describe_queues(const struct pool *pool, const struct condor_schedd *ad, bool starts)
+static void describe_queues(const struct condor_pool *pool, const struct condor_schedd *ad,
+                            bool starts)
 {
     const struct condor_settings *settings = pool->query->settings;
     int64_t max_submitted = pool->schedds.max_submitted;
@@ -132,7 +133,7 @@ static void describe_queues(const struct pool *pool, const struct condor_schedd 
     }
 }
 
-static int verify_jobs(struct pool *pool, struct error *err)
+static int verify_jobs(struct condor_pool *pool, struct error *err)
 {
     const struct condor_jobs *plain = pool->jobs;
     bool reread = plain->unreadable || plain->materialized.rows.extra_fields ||
@@ -148,7 +149,7 @@ static int verify_jobs(struct pool *pool, struct error *err)
         return -1;
     describe_queues(pool, &ad, starts);
     int64_t total;
-    int result = condor_census(pool->jobs, &ad, &total, err);
+    int result = condor_verify(pool->jobs, &ad, &total, err);
     if (result <= 0)
         return result;
     /* While jobs are being submitted, each list is short of the next count, but not of the last. */
@@ -156,10 +157,10 @@ static int verify_jobs(struct pool *pool, struct error *err)
         return -1;
     if (pool->jobs->unreadable)
         return fail(err, "%s", pool->jobs->problem.message);
-    return result == CENSUS_SHORT ? condor_check_whole(pool->jobs, total, err) : 0;
+    return result == LIST_SHORT ? condor_check_whole(pool->jobs, total, err) : 0;
 }
 
-static int survey(struct pool *pool, struct error *err)
+static int survey(struct condor_pool *pool, struct error *err)
 {
     if (condor_add_queues(&pool->groups, pool->query, pool->cluster, err) < 0 || ask(pool, err) < 0)
         return -1;
@@ -178,7 +179,8 @@ static int survey(struct pool *pool, struct error *err)
 
 static int collect(const struct query *query, struct cluster *cluster, struct error *err)
 {
-    struct pool pool = {.query = query, .cluster = cluster, .slots.warnings = query->warnings};
+    struct condor_pool pool = {
+        .query = query, .cluster = cluster, .slots.warnings = query->warnings};
     cluster->product = "htcondor";
     int result = survey(&pool, err);
     for (size_t i = 0; i < pool.reading_count; i++)

@@ -214,7 +214,7 @@ void condor_jobs_begin(struct condor_jobs *jobs, const struct query *query, stru
         *request = (struct condor_request){
             .factories = i > 0, .global = settings->all_schedds, .guarded = guarded};
         bool recorded = condor_request_prepare(request, query);
-        /* The local factories will do if no other schedd has any, which the census checks. */
+        /* The local factories will do if no other schedd has any, which verify.c checks. */
         if (!recorded && request->factories && request->global) {
             condor_request_free(request);
             request->global = false;

@@ -117,7 +117,7 @@ static bool read_request(struct lsf_job *job, const char *clause)
     return true;
 }
 
-/* A file's name may imitate a request, or hide the true one. The largest is kept for the census,
+/* A file's name may imitate a request, or hide the true one. The largest is kept for verify.c,
  * which that job must not be able to fail. */
 static void read_other_requests(struct lsf_job *job, const char *text)
 {

@@ -1,9 +1,9 @@
 #include <ctype.h>
 
-#include "backends/lsf/census.h"
 #include "backends/lsf/job_records.h"
 #include "backends/lsf/job_rows.h"
 #include "backends/lsf/placement.h"
+#include "backends/lsf/verify.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -175,16 +175,16 @@ static int ask(struct site *site, struct error *err)
 }
 
 /* Jobs come and go, so a list is short only if the totals before and after it both say so. */
-static int take_census(struct site *site, struct error *err)
+static int verify_jobs(struct site *site, struct error *err)
 {
     /* IBM's bqueues counts the slots that a job blocks, such as all those of an exclusive host. */
     bool slots_add_up = site->is_lava;
-    if (lsf_census(&site->jobs, &site->queues, slots_add_up, err) == 0)
+    if (lsf_verify(&site->jobs, &site->queues, slots_add_up, err) == 0)
         return 0;
     struct command recount = lsf_queue_recount_command(&site->queues);
     if (run(site, &recount, 1, err) < 0)
         return -1;
-    return lsf_census(&site->jobs, &site->queues, slots_add_up, err);
+    return lsf_verify(&site->jobs, &site->queues, slots_add_up, err);
 }
 
 static int survey(struct site *site, struct error *err)
@@ -197,7 +197,7 @@ static int survey(struct site *site, struct error *err)
     if (lsf_place_hosts(&site->hosts, &site->queues, err) < 0)
         return -1;
     lsf_jobs_finish(&site->jobs);
-    return take_census(site, err);
+    return verify_jobs(site, err);
 }
 
 static int collect(const struct query *query, struct cluster *cluster, struct error *err)

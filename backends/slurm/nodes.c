@@ -20,7 +20,7 @@ struct cohort {
     int64_t cpus_told;
 };
 
-struct census {
+struct node_counts {
     const struct slurm_partitions *partitions;
     struct intern_table names;
     uint32_t *cohort_of;    /* by number in names */
@@ -31,37 +31,37 @@ struct census {
 
 static int add_node(void *context, const char *name, struct error *err)
 {
-    struct census *census = context;
-    size_t known = census->names.count;
-    uint32_t node = intern_add(&census->names, name);
-    if (++census->mentions > MENTIONS_LIMIT || node == NODES_LIMIT)
+    struct node_counts *counts = context;
+    size_t known = counts->names.count;
+    uint32_t node = intern_add(&counts->names, name);
+    if (++counts->mentions > MENTIONS_LIMIT || node == NODES_LIMIT)
         return fail(err, "more than the limit of %d nodes, or %d in all partitions together",
                     NODES_LIMIT, MENTIONS_LIMIT);
     if (node == known) {
-        *APPEND(census->cohort_of, known) = 0;
-        census->cohorts[0].nodes++;
+        *APPEND(counts->cohort_of, known) = 0;
+        counts->cohorts[0].nodes++;
     }
-    uint32_t old = census->cohort_of[node], split = census->cohorts[old].child;
-    if (split == NOT_FOUND || census->cohorts[split].row != census->row) {
-        split = census->cohorts[old].child = (uint32_t)census->cohort_count;
-        *APPEND(census->cohorts, census->cohort_count) = (struct cohort){
-            .parent = old, .row = census->row, .child = NOT_FOUND, .allocated_cpus = UNKNOWN};
+    uint32_t old = counts->cohort_of[node], split = counts->cohorts[old].child;
+    if (split == NOT_FOUND || counts->cohorts[split].row != counts->row) {
+        split = counts->cohorts[old].child = (uint32_t)counts->cohort_count;
+        *APPEND(counts->cohorts, counts->cohort_count) = (struct cohort){
+            .parent = old, .row = counts->row, .child = NOT_FOUND, .allocated_cpus = UNKNOWN};
     }
-    census->cohorts[old].nodes--;
-    census->cohorts[split].nodes++;
-    census->cohort_of[node] = split;
-    census->row_sizes[census->row]++;
+    counts->cohorts[old].nodes--;
+    counts->cohorts[split].nodes++;
+    counts->cohort_of[node] = split;
+    counts->row_sizes[counts->row]++;
     return 0;
 }
 
 /* A row tells if it holds just these nodes, or if all of its CPUs are in use or none.
  * With --exact, a row's nodes have the same number of CPUs. */
-static int64_t allocated_by_rows(const struct census *census, const struct cohort *cohort)
+static int64_t allocated_by_rows(const struct node_counts *counts, const struct cohort *cohort)
 {
-    for (const struct cohort *link = cohort; link != census->cohorts;
-         link = &census->cohorts[link->parent]) {
-        const struct slurm_row *row = &census->partitions->rows[link->row];
-        uint32_t size = census->row_sizes[link->row];
+    for (const struct cohort *link = cohort; link != counts->cohorts;
+         link = &counts->cohorts[link->parent]) {
+        const struct slurm_row *row = &counts->partitions->rows[link->row];
+        uint32_t size = counts->row_sizes[link->row];
         if (size == cohort->nodes || row->allocated_cpus == 0 || row->full)
             return row->allocated_cpus * cohort->nodes / size;
     }
@@ -72,48 +72,48 @@ static int64_t allocated_by_rows(const struct census *census, const struct cohor
 static int read_node(void *context, char *line, struct error *err)
 {
     (void)err;
-    struct census *census = context;
+    struct node_counts *counts = context;
     const char *count = strstr(line, " CPUAlloc=");
     if (!text_starts_with(line, "NodeName=") || !count)
         return 0;
     const char *name = line + strlen("NodeName=");
-    uint32_t node = intern_find_bytes(&census->names, name, strcspn(name, " "));
+    uint32_t node = intern_find_bytes(&counts->names, name, strcspn(name, " "));
     int64_t cpus;
     count += strlen(" CPUAlloc=");
     if (node != NOT_FOUND && scan_count(&count, &cpus) && cpus <= CORES_LIMIT) {
-        census->cohorts[census->cohort_of[node]].nodes_told++;
-        census->cohorts[census->cohort_of[node]].cpus_told += cpus;
+        counts->cohorts[counts->cohort_of[node]].nodes_told++;
+        counts->cohorts[counts->cohort_of[node]].cpus_told += cpus;
     }
     return 0;
 }
 
 /* The queues' own figures do not depend on this, so without an answer the run goes on. */
-static int ask_scontrol(struct census *census, struct runner *runner, struct error *err)
+static int ask_scontrol(struct node_counts *counts, struct runner *runner, struct error *err)
 {
     struct command command = {.argv = WORDS("scontrol", "--all", "--oneliner", "show", "node"),
                               .need = COMMAND_OPTIONAL,
                               .on_line = read_node,
-                              .context = census};
+                              .context = counts};
     if (runner_run(runner, &command, 1, err) < 0)
         return -1;
     if (!command.answered)
-        warnings_add(census->partitions->warnings, "the cluster's free CPUs are unknown: %s",
+        warnings_add(counts->partitions->warnings, "the cluster's free CPUs are unknown: %s",
                      command.problem.message);
-    for (size_t i = 1; command.answered && i < census->cohort_count; i++) {
-        struct cohort *cohort = &census->cohorts[i];
+    for (size_t i = 1; command.answered && i < counts->cohort_count; i++) {
+        struct cohort *cohort = &counts->cohorts[i];
         if (cohort->allocated_cpus == UNKNOWN && cohort->nodes_told == cohort->nodes)
             cohort->allocated_cpus = cohort->cpus_told;
     }
     return 0;
 }
 
-static uint32_t queues_of(const struct census *census, const struct cohort *cohort)
+static uint32_t queues_of(const struct node_counts *counts, const struct cohort *cohort)
 {
     uint32_t *members = NULL;
     size_t count = 0;
-    for (; cohort != census->cohorts; cohort = &census->cohorts[cohort->parent])
-        *APPEND(members, count) = census->partitions->rows[cohort->row].queue;
-    uint32_t set = cluster_queue_set(census->partitions->cluster, members, count);
+    for (; cohort != counts->cohorts; cohort = &counts->cohorts[cohort->parent])
+        *APPEND(members, count) = counts->partitions->rows[cohort->row].queue;
+    uint32_t set = cluster_queue_set(counts->partitions->cluster, members, count);
     free(members);
     return set;
 }
@@ -131,19 +131,19 @@ static enum node_state state_of(const struct slurm_row *row)
     return row->availability == NODES_DRAINING && use != NODE_BUSY ? NODE_OFFLINE : use;
 }
 
-static void add_group(const struct census *census, const struct cohort *cohort)
+static void add_group(const struct node_counts *counts, const struct cohort *cohort)
 {
-    const struct slurm_row *row = &census->partitions->rows[cohort->row];
-    uint32_t row_size = census->row_sizes[cohort->row];
+    const struct slurm_row *row = &counts->partitions->rows[cohort->row];
+    uint32_t row_size = counts->row_sizes[cohort->row];
     int64_t cpus = row->cpus * cohort->nodes / row_size;
     int64_t allocated = min64(cohort->allocated_cpus, cpus);
     /* Without a full node's specialised cores. */
     int64_t usable = (row->allocated_cpus + row->idle_cpus) * cohort->nodes / row_size;
     int64_t idle = allocated == UNKNOWN ? UNKNOWN : max64(usable - allocated, 0);
-    cluster_add_nodes(census->partitions->cluster,
+    cluster_add_nodes(counts->partitions->cluster,
                       &(struct node_group){
                           .nodes = cohort->nodes,
-                          .queues = queues_of(census, cohort),
+                          .queues = queues_of(counts, cohort),
                           .state = state_of(row),
                           /* 1 is the default, where slurm.conf does not give it. */
                           .memory_mb = row->memory_mb > 1 ? row->memory_mb : UNKNOWN,
@@ -153,42 +153,42 @@ static void add_group(const struct census *census, const struct cohort *cohort)
                       });
 }
 
-static int take_census(struct census *census, struct runner *runner, struct error *err)
+static int count_nodes(struct node_counts *counts, struct runner *runner, struct error *err)
 {
-    for (; census->row < census->partitions->row_count; census->row++)
-        if (hostlist_expand(census->partitions->rows[census->row].nodes, add_node, census, err) < 0)
+    for (; counts->row < counts->partitions->row_count; counts->row++)
+        if (hostlist_expand(counts->partitions->rows[counts->row].nodes, add_node, counts, err) < 0)
             return fail_within(err, "sinfo");
     bool all_known = true;
-    for (size_t i = 1; i < census->cohort_count; i++) {
-        struct cohort *cohort = &census->cohorts[i];
-        cohort->allocated_cpus = cohort->nodes ? allocated_by_rows(census, cohort) : 0;
+    for (size_t i = 1; i < counts->cohort_count; i++) {
+        struct cohort *cohort = &counts->cohorts[i];
+        cohort->allocated_cpus = cohort->nodes ? allocated_by_rows(counts, cohort) : 0;
         all_known &= cohort->allocated_cpus != UNKNOWN;
     }
-    return all_known ? 0 : ask_scontrol(census, runner, err);
+    return all_known ? 0 : ask_scontrol(counts, runner, err);
 }
 
 int slurm_add_nodes(const struct slurm_partitions *partitions, struct runner *runner,
                     int64_t *allocated_cpus, struct error *err)
 {
-    struct census census = {.partitions = partitions};
-    census.row_sizes = xcalloc(partitions->row_count, sizeof *census.row_sizes);
-    *APPEND(census.cohorts, census.cohort_count) =
+    struct node_counts counts = {.partitions = partitions};
+    counts.row_sizes = xcalloc(partitions->row_count, sizeof *counts.row_sizes);
+    *APPEND(counts.cohorts, counts.cohort_count) =
         (struct cohort){.parent = NOT_FOUND, .row = NOT_FOUND, .child = NOT_FOUND};
-    int result = take_census(&census, runner, err);
+    int result = count_nodes(&counts, runner, err);
 
     *allocated_cpus = 0;
-    for (size_t i = 1; result == 0 && i < census.cohort_count; i++) {
-        const struct cohort *cohort = &census.cohorts[i];
+    for (size_t i = 1; result == 0 && i < counts.cohort_count; i++) {
+        const struct cohort *cohort = &counts.cohorts[i];
         if (cohort->nodes == 0)
             continue;
-        add_group(&census, cohort);
+        add_group(&counts, cohort);
         /* Each node of a mixed row has a CPU in use. */
         *allocated_cpus +=
             cohort->allocated_cpus == UNKNOWN ? cohort->nodes : cohort->allocated_cpus;
     }
-    intern_free(&census.names);
-    free(census.cohort_of);
-    free(census.cohorts);
-    free(census.row_sizes);
+    intern_free(&counts.names);
+    free(counts.cohort_of);
+    free(counts.cohorts);
+    free(counts.row_sizes);
     return result;
 }

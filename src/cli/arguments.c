@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backends/survey.h"
+#include "backends/collect.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "config/file.h"
@@ -159,7 +159,7 @@ static void choose_state_dir(const char *const *values, struct config *config)
 int arguments_configure(const struct arguments *arguments, struct invocation *call)
 {
     const char *const *values = arguments->values;
-    struct config *config = call->config = survey_config_new();
+    struct config *config = call->config = collect_config_new();
     struct error *err = &call->error;
 
     const char *path = values[OPTION_CONFIG];

@@ -1,5 +1,5 @@
 #include "aggregate/vos.h"
-#include "check/checks.h"
+#include "cli/check/checks.h"
 #include "cli/cli.h"
 
 static enum exit_status run(struct invocation *call)
@@ -20,7 +20,7 @@ static enum exit_status run(struct invocation *call)
     check_destinations(&findings, config);
     check_bdii(&findings);
 
-    size_t problems = findings.counts[VERDICT_PROBLEM];
+    size_t problems = findings.counts[SEVERITY_PROBLEM];
     call->print_on_failure = true;
     if (problems > 0)
         error_set(&call->error, "found %zu problem%s", problems, problems == 1 ? "" : "s");

@@ -8,10 +8,10 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "history/filter.h"
-#include "history/moment.h"
 #include "history/rows.h"
 #include "history/select.h"
 #include "history/series.h"
+#include "history/time_args.h"
 
 #define OUTPUT_NAME "the output"
 
@@ -51,8 +51,8 @@ static void warn_if_outside(struct invocation *call, const struct archive *archi
 static enum exit_status run_select(struct invocation *call, const char **operands, size_t count)
 {
     struct history_span span = {.end = UNLIMITED, .gap_s = call->config->history.gap_s};
-    if (moment_parse(operands[1], &span.start, &call->error) < 0 ||
-        (count == 3 && moment_parse_end(operands[2], span.start, &span.end, &call->error) < 0))
+    if (time_arg_parse(operands[1], &span.start, &call->error) < 0 ||
+        (count == 3 && time_arg_parse_end(operands[2], span.start, &span.end, &call->error) < 0))
         return EXIT_USAGE;
 
     struct archive archive;

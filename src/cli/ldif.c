@@ -1,10 +1,10 @@
-#include "format/ldif/ldif.h"
+#include "ldif/ldif.h"
 
 #include <unistd.h>
 
 #include "cli/outputs.h"
 #include "cli/plugin_site.h"
-#include "format/ldif/plugin.h"
+#include "ldif/plugin.h"
 
 #define USUAL_SCHEDULER_CONF "/etc/lrms/scheduler.conf"
 
@@ -31,16 +31,16 @@ static int choose_glue(struct invocation *call, enum glue_versions *versions)
     return 0;
 }
 
-static enum exit_status print_updates(struct invocation *call, const struct targets *targets)
+static enum exit_status print_updates(struct invocation *call, const struct static_entries *statics)
 {
-    if (targets->count == 0)
+    if (statics->count == 0)
         return usage_error(call, "the static LDIF holds no GlueCE and no GLUE2ComputingShare for "
                                  "the chosen versions of GLUE");
     struct reading reading;
     enum exit_status status = reading_take(call, (struct reading_request){0}, &reading);
     call->print_on_failure = status != EXIT_USAGE;
     if (published(&reading))
-        format_plugin(published(&reading), call->config, targets, &call->out, &call->warnings);
+        format_plugin(published(&reading), call->config, statics, &call->out, &call->warnings);
     reading_free(&reading);
     return status;
 }
@@ -61,7 +61,7 @@ static enum exit_status run_plugin(struct invocation *call)
     enum exit_status status =
         plugin_site_read(&site, call->config, choice, &call->warnings, &call->error);
     if (status == EXIT_DONE)
-        status = print_updates(call, &site.targets);
+        status = print_updates(call, &site.statics);
     plugin_site_free(&site);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "cli/plugin_site.h"
 
-#include "format/ldif/scheduler_conf.h"
+#include "ldif/scheduler_conf.h"
 
 enum exit_status plugin_site_read(struct plugin_site *site, struct config *config,
                                   struct plugin_choice choice, struct warnings *warnings,
@@ -23,13 +23,13 @@ enum exit_status plugin_site_read(struct plugin_site *site, struct config *confi
     for (size_t i = 0; i < choice.file_count; i++)
         if (ldif_read(&site->entries, choice.files[i], err) < 0)
             return EXIT_FAILED;
-    targets_find(&site->targets, &site->entries, config, warnings);
+    static_entries_find(&site->statics, &site->entries, config, warnings);
     return EXIT_DONE;
 }
 
 void plugin_site_free(struct plugin_site *site)
 {
-    targets_free(&site->targets);
+    static_entries_free(&site->statics);
     ldif_entries_free(&site->entries);
 }
 

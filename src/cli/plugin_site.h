@@ -3,12 +3,12 @@
 #define GLUEQ_CLI_PLUGIN_SITE_H
 
 #include "cli/cli.h"
-#include "format/ldif/targets.h"
+#include "ldif/static_entries.h"
 
 /* Starts zeroed. */
 struct plugin_site {
     struct ldif_entries entries;
-    struct targets targets;
+    struct static_entries statics;
 };
 
 /* Where to look, in place of the configuration. Each may be NULL or 0. */

@@ -5,7 +5,7 @@
 #include "aggregate/aggregate.h"
 #include "aggregate/overrides.h"
 #include "aggregate/vos.h"
-#include "backends/survey.h"
+#include "backends/collect.h"
 #include "base/text.h"
 #include "estimate/estimate.h"
 #include "state/last_snapshot.h"
@@ -43,11 +43,11 @@ static enum exit_status ask_scheduler(struct invocation *call, struct runner *ru
 {
     const struct config *config = call->config;
     bool ambiguous;
-    const struct backend *backend = survey_backend(runner, config, &ambiguous, &reading->failure);
+    const struct backend *backend = collect_backend(runner, config, &ambiguous, &reading->failure);
     if (!backend)
         return ambiguous ? EXIT_USAGE : EXIT_FAILED;
     struct cluster *cluster =
-        survey_cluster(backend, runner, config, wants, &call->warnings, &reading->failure);
+        collect_cluster(backend, runner, config, wants, &call->warnings, &reading->failure);
     if (!cluster)
         return EXIT_FAILED;
 
@@ -101,7 +101,7 @@ enum exit_status reading_take(struct invocation *call, struct reading_request re
 {
     *reading = (struct reading){.now = time(NULL), .last_answer_time = UNKNOWN};
     open_state(call, request, reading);
-    struct runner *runner = survey_runner(call->config, false, &reading->failure);
+    struct runner *runner = collect_runner(call->config, false, &reading->failure);
     if (runner)
         reading->now = runner_now(runner);
 

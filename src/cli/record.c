@@ -1,11 +1,11 @@
-#include "backends/survey.h"
+#include "backends/collect.h"
 #include "cli/cli.h"
 
 static enum exit_status record(struct invocation *call, struct runner *runner)
 {
     const char *directory = call->operands[0];
     bool ambiguous;
-    const struct backend *backend = survey_backend(runner, call->config, &ambiguous, &call->error);
+    const struct backend *backend = collect_backend(runner, call->config, &ambiguous, &call->error);
     if (!backend)
         return ambiguous ? EXIT_USAGE : EXIT_FAILED;
     if (runner_record(runner, directory, &call->error) < 0)
@@ -16,8 +16,8 @@ static enum exit_status record(struct invocation *call, struct runner *runner)
         directory);
 
     unsigned wants = cli_value(call, "details") ? WANT_USERS | WANT_DETAILS : 0;
-    struct cluster *cluster = survey_cluster(backend, runner, call->config, wants | WANT_GROUPS,
-                                             &call->warnings, &call->error);
+    struct cluster *cluster = collect_cluster(backend, runner, call->config, wants | WANT_GROUPS,
+                                              &call->warnings, &call->error);
     enum exit_status status = cluster ? EXIT_DONE : EXIT_FAILED;
     cluster_free(cluster);
     return status;
@@ -25,7 +25,7 @@ static enum exit_status record(struct invocation *call, struct runner *runner)
 
 static enum exit_status run(struct invocation *call)
 {
-    struct runner *runner = survey_runner(call->config, false, &call->error);
+    struct runner *runner = collect_runner(call->config, false, &call->error);
     enum exit_status status = runner ? record(call, runner) : EXIT_FAILED;
     runner_close(runner);
     return status;

@@ -1,6 +1,6 @@
 #include "apmon/address.h"
 #include "cli/outputs.h"
-#include "deliver/ldap_push.h"
+#include "ldif/ldap_push.h"
 
 static enum exit_status run(struct invocation *call)
 {

@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "cli/outputs.h"
-#include "deliver/ldap_push.h"
+#include "ldif/ldap_push.h"
 
 static void warn_if_public(struct invocation *call, const char *password_file)
 {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "format/monalisa.h"
 
-struct listing {
+struct statuscmd_output {
     const char *cluster;
     struct buffer *out;
 };
@@ -14,23 +14,23 @@ struct listing {
 static int add_node(void *context, const struct monalisa_node *node, struct error *err)
 {
     (void)err;
-    const struct listing *listing = context;
-    if (!text_equal(node->cluster, listing->cluster))
+    const struct statuscmd_output *output = context;
+    if (!text_equal(node->cluster, output->cluster))
         return 0;
-    buffer_add_text(listing->out, node->name);
+    buffer_add_text(output->out, node->name);
     for (size_t i = 0; i < node->parameter_count; i++) {
         const struct monalisa_parameter *parameter = &node->parameters[i];
         if (parameter->text)
-            buffer_printf(listing->out, "\t%s\t%s", parameter->name, parameter->text);
+            buffer_printf(output->out, "\t%s\t%s", parameter->name, parameter->text);
         else
-            buffer_printf(listing->out, "\t%s\t%" PRId64, parameter->name, parameter->number);
+            buffer_printf(output->out, "\t%s\t%" PRId64, parameter->name, parameter->number);
     }
-    buffer_add_char(listing->out, '\n');
+    buffer_add_char(output->out, '\n');
     return 0;
 }
 
 void format_statuscmd(const struct snapshot *snapshot, const char *cluster, struct buffer *out)
 {
-    monalisa_visit(snapshot, add_node, &(struct listing){cluster, out}, NULL);
+    monalisa_visit(snapshot, add_node, &(struct statuscmd_output){cluster, out}, NULL);
     buffer_add_text(out, "DONE\n");
 }

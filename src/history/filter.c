@@ -12,7 +12,7 @@ struct filter {
     struct sink *next;
     const struct condition *conditions;
     size_t count;
-    struct roster chosen; /* to keep, or if dynamic to drop; any address serves as the item */
+    struct series_map chosen; /* to keep, or if dynamic to drop; any address serves as the item */
     struct members members;
     struct log_writer spool;
     char *spool_name;
@@ -50,7 +50,7 @@ static int pass_deletion(struct filter *filter, struct slice key, struct error *
 static int keep_chosen(struct sink *sink, const struct record *record, struct error *err)
 {
     struct filter *filter = (struct filter *)sink;
-    bool was_kept = roster_find(&filter->chosen, record->key), is_kept = was_kept;
+    bool was_kept = series_map_find(&filter->chosen, record->key), is_kept = was_kept;
     if (record->kind == RECORD_CREATE) {
         if (!record_members(record, &filter->members))
             return SINK_MALFORMED;
@@ -59,11 +59,11 @@ static int keep_chosen(struct sink *sink, const struct record *record, struct er
         is_kept = false;
     }
     if (was_kept && !is_kept) {
-        roster_remove(&filter->chosen, record->key);
+        series_map_remove(&filter->chosen, record->key);
         return pass_deletion(filter, record->key, err);
     }
     if (is_kept && !was_kept)
-        roster_add(&filter->chosen, record->key, filter);
+        series_map_add(&filter->chosen, record->key, filter);
     return is_kept ? filter->next->record(filter->next, record, err) : 0;
 }
 
@@ -76,20 +76,20 @@ static int spool_time(struct sink *sink, int64_t time, struct error *err)
 static int spool_record(struct sink *sink, const struct record *record, struct error *err)
 {
     struct filter *filter = (struct filter *)sink;
-    if (roster_find(&filter->chosen, record->key))
+    if (series_map_find(&filter->chosen, record->key))
         return 0;
     if (!record_members(record, &filter->members))
         return SINK_MALFORMED;
     if (count_met(filter) == 0)
         return filter->spool.sink.record(&filter->spool.sink, record, err);
-    roster_add(&filter->chosen, record->key, filter);
+    series_map_add(&filter->chosen, record->key, filter);
     return 0;
 }
 
 static int drop_chosen(struct sink *sink, const struct record *record, struct error *err)
 {
     struct filter *filter = (struct filter *)sink;
-    if (roster_find(&filter->chosen, record->key))
+    if (series_map_find(&filter->chosen, record->key))
         return 0;
     return filter->next->record(filter->next, record, err);
 }
@@ -148,7 +148,7 @@ void filter_free(struct sink *sink)
     if (filter->spool.fd >= 0)
         close(filter->spool.fd);
     log_writer_free(&filter->spool);
-    roster_free(&filter->chosen);
+    series_map_free(&filter->chosen);
     members_free(&filter->members);
     free(filter->spool_name);
     free(filter);

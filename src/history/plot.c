@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "history/roster.h"
+#include "history/series_map.h"
 #include "model/figure.h"
 
 #define COLUMN_PREFIX "SUM."
@@ -16,7 +16,7 @@ const char *const reduction_names[] = {"MAX",   "MIN", "AVG",  "FIRST", "LAST",
 struct plotted_series {
     enum scope scope; /* 0 if its type is none of ours */
     bool deleted;
-    struct track tracks[]; /* one for each of the plot's fields */
+    struct window windows[]; /* one for each of the plot's fields */
 };
 
 struct plotted_field {
@@ -37,7 +37,7 @@ struct plot {
     size_t field_count;
     struct column_state *states;
     struct cell *cells;
-    struct roster series;
+    struct series_map series;
     struct members members;
     int64_t start, now; /* the window's start is UNKNOWN before the first time */
 };
@@ -73,12 +73,12 @@ static void fill_cell(struct plot *plot, size_t index)
         const struct plotted_series *series = plot->series.items[i];
         if (!series)
             continue;
-        const struct track *track = &series->tracks[state->field];
-        state->had_text |= track->text_s > 0;
-        if (!track_result(track, reduction, &result))
+        const struct window *window = &series->windows[state->field];
+        state->had_text |= window->text_s > 0;
+        if (!window_result(window, reduction, &result))
             continue;
         if (reduction == REDUCE_LIST)
-            buffer_printf(&cell->list, "%s%s", added ? "," : "", track->list.bytes);
+            buffer_printf(&cell->list, "%s%s", added ? "," : "", window->list.bytes);
         sum += result;
         added++;
         scopes |= series->scope;
@@ -92,7 +92,7 @@ static void fill_cell(struct plot *plot, size_t index)
 static void series_free(const struct plot *plot, struct plotted_series *series)
 {
     for (size_t i = 0; series && i < plot->field_count; i++)
-        track_free(&series->tracks[i]);
+        window_free(&series->windows[i]);
     free(series);
 }
 
@@ -101,16 +101,16 @@ static int close_window(struct plot *plot, int64_t end, struct error *err)
     for (size_t i = 0; i < plot->series.keys.count; i++) {
         struct plotted_series *series = plot->series.items[i];
         for (size_t j = 0; series && j < plot->field_count; j++)
-            track_settle(&series->tracks[j], end);
+            window_settle(&series->windows[j], end);
     }
     for (size_t i = 0; i < plot->options.column_count; i++)
         fill_cell(plot, i);
     for (size_t i = 0; i < plot->series.keys.count; i++) {
         struct plotted_series *series = plot->series.items[i];
         for (size_t j = 0; series && j < plot->field_count; j++)
-            track_start_window(&series->tracks[j]);
+            window_restart(&series->windows[j]);
         if (series && series->deleted)
-            series_free(plot, roster_remove(&plot->series, roster_key(&plot->series, i)));
+            series_free(plot, series_map_remove(&plot->series, series_map_key(&plot->series, i)));
     }
     return plot->options.handle(plot->options.context, plot->start, plot->cells, err);
 }
@@ -148,12 +148,12 @@ static enum scope scope_of(const struct members *fields)
 static struct plotted_series *add_series(struct plot *plot, struct slice key)
 {
     struct plotted_series *series =
-        xcalloc(1, sizeof *series + plot->field_count * sizeof *series->tracks);
+        xcalloc(1, sizeof *series + plot->field_count * sizeof *series->windows);
     for (size_t i = 0; i < plot->field_count; i++) {
-        series->tracks[i].counts = plot->fields[i].counts;
-        series->tracks[i].lists = plot->fields[i].lists;
+        series->windows[i].counts = plot->fields[i].counts;
+        series->windows[i].lists = plot->fields[i].lists;
     }
-    roster_add(&plot->series, key, series);
+    series_map_add(&plot->series, key, series);
     return series;
 }
 
@@ -165,7 +165,7 @@ static int plot_record(struct sink *sink, const struct record *record, struct er
         return 0;
     if (!record_members(record, &plot->members))
         return SINK_MALFORMED;
-    struct plotted_series *series = roster_find(&plot->series, record->key);
+    struct plotted_series *series = series_map_find(&plot->series, record->key);
     if (record->kind == RECORD_CREATE) {
         series = series ? series : add_series(plot, record->key);
         series->scope = scope_of(&plot->members);
@@ -178,7 +178,7 @@ static int plot_record(struct sink *sink, const struct record *record, struct er
     for (size_t i = 0; i < plot->field_count; i++) {
         const struct member *member = find_member(&plot->members, plot->fields[i].name);
         if (member || replaces_all)
-            track_set(&series->tracks[i], plot->now, member ? member->value : slice_of(""));
+            window_set(&series->windows[i], plot->now, member ? member->value : slice_of(""));
     }
     return 0;
 }
@@ -257,7 +257,7 @@ void plot_free(struct sink *sink)
         series_free(plot, plot->series.items[i]);
     for (size_t i = 0; i < plot->options.column_count; i++)
         buffer_free(&plot->cells[i].list);
-    roster_free(&plot->series);
+    series_map_free(&plot->series);
     members_free(&plot->members);
     free(plot->fields);
     free(plot->states);

@@ -4,7 +4,7 @@
 #define GLUEQ_HISTORY_PLOT_H
 
 #include "history/sink.h"
-#include "history/track.h"
+#include "history/window.h"
 
 struct column {
     enum reduction reduction;

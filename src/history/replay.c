@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "history/series.h"
 
-static const struct table no_series;
+static const struct series_table no_series;
 
 void replay_init(struct replay *replay, struct history_span span, struct sink *sink,
                  struct warnings *damage, struct error *err)
@@ -18,7 +18,7 @@ void replay_init(struct replay *replay, struct history_span span, struct sink *s
 
 void replay_free(struct replay *replay)
 {
-    table_free(&replay->table);
+    series_table_free(&replay->table);
     members_free(&replay->members);
     buffer_free(&replay->lines);
 }
@@ -40,10 +40,11 @@ static void check_sink(struct replay *replay, int result)
         replay->failed = replay->ended = true;
 }
 
-static void restate(struct replay *replay, const struct table *from, const struct table *to)
+static void restate(struct replay *replay, const struct series_table *from,
+                    const struct series_table *to)
 {
     buffer_truncate(&replay->lines, 0);
-    table_add_restatement(&replay->lines, from, to);
+    series_table_add_restatement(&replay->lines, from, to);
     char *cursor = buffer_text(&replay->lines), *line;
     struct record record;
     while (!replay->failed && (line = text_next_word(&cursor, "\n")) &&
@@ -88,8 +89,8 @@ static void move_to(struct replay *replay, int64_t time)
 
 static int64_t allowed_silence_s(const struct replay *replay)
 {
-    struct slice stated =
-        table_value(&replay->table, slice_of(HISTORY_CLUSTER_KEY), slice_of(HISTORY_GAP_FIELD));
+    struct slice stated = series_table_value(&replay->table, slice_of(HISTORY_CLUSTER_KEY),
+                                             slice_of(HISTORY_GAP_FIELD));
     double gap_s;
     if (!value_number(stated, &gap_s) || gap_s < 0)
         return replay->span.gap_s;
@@ -139,7 +140,7 @@ static const char *play_line(struct replay *replay, struct slice line, bool comm
     struct record record;
     if (!record_parse(line, &record) || !record_members(&record, &replay->members))
         return "malformed record";
-    switch (table_apply(&replay->table, &record, &replay->members)) {
+    switch (series_table_apply(&replay->table, &record, &replay->members)) {
     case TABLE_TOO_MANY_FIELDS:
         return "too many fields in one series";
     case TABLE_NO_SERIES: /* CCTools passes over these */
@@ -181,7 +182,7 @@ static void play_sample(struct replay *replay, const struct sample *sample, cons
         replay->committed = sample->committed || (replay->committed && replay->log_is_open);
     }
     if (dated && replay->damaged && is_complete(sample)) {
-        table_free(&replay->table);
+        series_table_free(&replay->table);
         set_unknown(replay, replay->silent, false);
     }
     for (size_t i = 0; !replay->ended && i < sample->line_count; i++) {
@@ -225,12 +226,12 @@ void replay_log(struct replay *replay, struct log_reader *log, struct sample *fi
     play_samples(replay, log, 1, first, &cause, name);
 }
 
-static int read_checkpoint(const struct archive *archive, int64_t day, struct table *table,
+static int read_checkpoint(const struct archive *archive, int64_t day, struct series_table *table,
                            struct error *err)
 {
     struct buffer text = {0};
     int result = archive_read(archive, day, ARCHIVE_CHECKPOINT, RECORD_LIMIT, &text, err);
-    if (result == 0 && !table_load_checkpoint(table, slice_of_buffer(&text))) {
+    if (result == 0 && !series_table_load_checkpoint(table, slice_of_buffer(&text))) {
         char *path = archive_path(archive, day, ARCHIVE_CHECKPOINT);
         result = fail(err, "%s: not a whole JSON object of series", path);
         free(path);
@@ -241,10 +242,10 @@ static int read_checkpoint(const struct archive *archive, int64_t day, struct ta
 
 /* Another writer leaves no files for a day on which nothing changed. So did anything? */
 static void check_skipped_days(struct replay *replay, const struct archive *archive,
-                               const struct table *checkpoint)
+                               const struct series_table *checkpoint)
 {
     buffer_truncate(&replay->lines, 0);
-    table_add_changes(&replay->lines, &replay->table, checkpoint);
+    series_table_add_changes(&replay->lines, &replay->table, checkpoint);
     if (replay->lines.length == 0)
         return;
     struct error cause;
@@ -257,7 +258,7 @@ static void check_skipped_days(struct replay *replay, const struct archive *arch
 static void play_checkpoint(struct replay *replay, const struct archive *archive, int64_t day)
 {
     bool is_first = replay->day == UNKNOWN, follows = !is_first && replay->day == day - 1;
-    struct table checkpoint = {0};
+    struct series_table checkpoint = {0};
     struct error cause;
     if (read_checkpoint(archive, day, &checkpoint, &cause) < 0) {
         move_to(replay, day * DAY_S);
@@ -272,7 +273,7 @@ static void play_checkpoint(struct replay *replay, const struct archive *archive
     move_to(replay, day * DAY_S);
     if (is_shown(replay))
         restate(replay, &replay->table, &checkpoint);
-    table_free(&replay->table);
+    series_table_free(&replay->table);
     replay->table = checkpoint;
     set_unknown(replay, replay->silent, false);
 }

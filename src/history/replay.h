@@ -5,8 +5,8 @@
 
 #include "history/archive.h"
 #include "history/log.h"
+#include "history/series_table.h"
 #include "history/sink.h"
-#include "history/table.h"
 
 struct history_span {
     int64_t start;
@@ -20,7 +20,7 @@ struct replay {
     struct warnings *damage; /* gets the damage that touches the span */
     struct error *err;       /* gets the sink's failure */
 
-    struct table table;
+    struct series_table table;
     int64_t time;        /* how far it has come */
     int64_t day;         /* the last that was played, or UNKNOWN */
     int64_t sample_time; /* of the last sample, or UNKNOWN */

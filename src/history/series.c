@@ -49,7 +49,7 @@ static void set_figures(struct series *series, const struct figures *figures, en
     }
 }
 
-static void add_view(struct table *table, const char *queue, const char *vo,
+static void add_view(struct series_table *table, const char *queue, const char *vo,
                      const struct figures *figures, struct warnings *warnings)
 {
     if (strlen(queue) > NAME_LENGTH_MAX || (vo && strlen(vo) > NAME_LENGTH_MAX)) {
@@ -58,7 +58,7 @@ static void add_view(struct table *table, const char *queue, const char *vo,
         return;
     }
     char *key = history_key(queue, vo);
-    struct series *series = table_create(table, slice_of(key));
+    struct series *series = series_table_create(table, slice_of(key));
     free(key);
     set_text(series, "type", vo ? "vo" : "queue");
     set_text(series, "name", vo ? vo : queue);
@@ -67,10 +67,10 @@ static void add_view(struct table *table, const char *queue, const char *vo,
     set_figures(series, figures, vo ? SCOPE_VO : SCOPE_QUEUE);
 }
 
-void history_tabulate(struct table *table, const struct snapshot *snapshot, int64_t gap_s,
+void history_tabulate(struct series_table *table, const struct snapshot *snapshot, int64_t gap_s,
                       struct warnings *warnings)
 {
-    struct series *cluster = table_create(table, slice_of(HISTORY_CLUSTER_KEY));
+    struct series *cluster = series_table_create(table, slice_of(HISTORY_CLUSTER_KEY));
     set_text(cluster, "type", "cluster");
     if (gap_s != HISTORY_DEFAULT_GAP_S)
         set_value(cluster, HISTORY_GAP_FIELD, gap_s);

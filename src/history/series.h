@@ -2,7 +2,7 @@
 #ifndef GLUEQ_HISTORY_SERIES_H
 #define GLUEQ_HISTORY_SERIES_H
 
-#include "history/table.h"
+#include "history/series_table.h"
 #include "model/snapshot.h"
 
 #define HISTORY_DIRECTORY "history" /* in the state directory */
@@ -15,7 +15,7 @@
 char *history_key(const char *queue, const char *vo) NEVER_NULL;
 
 /* Fills an empty table. Unknown figures are left out. */
-void history_tabulate(struct table *table, const struct snapshot *snapshot, int64_t gap_s,
+void history_tabulate(struct series_table *table, const struct snapshot *snapshot, int64_t gap_s,
                       struct warnings *warnings);
 
 #endif

@@ -5,8 +5,8 @@
 
 #include "base/number.h"
 #include "history/replay.h"
+#include "history/retention.h"
 #include "history/series.h"
-#include "history/upkeep.h"
 
 /* Runs that overlap may reach the lock in the wrong order; that is not worth a warning. */
 #define OVERLAP_S 60
@@ -36,14 +36,14 @@ static const struct archive_day *choose_base(const struct archive *archive, int6
     return last_logged(archive, now / DAY_S);
 }
 
-static void add_sample(struct buffer *out, const struct replay *past, const struct table *present,
-                       int64_t time)
+static void add_sample(struct buffer *out, const struct replay *past,
+                       const struct series_table *present, int64_t time)
 {
     buffer_printf(out, "T %" PRId64 "\n", time);
     if (past->damaged)
-        table_add_restatement(out, &past->table, present);
+        series_table_add_restatement(out, &past->table, present);
     else
-        table_add_changes(out, &past->table, present);
+        series_table_add_changes(out, &past->table, present);
     buffer_add_text(out, COMMIT_MARK "\n");
 }
 
@@ -61,7 +61,8 @@ static int start_day(const struct archive *archive, int64_t day, const struct re
                      const struct buffer *sample, struct error *err)
 {
     struct buffer checkpoint = {0};
-    table_add_checkpoint(&checkpoint, past->damaged ? &(struct table){0} : &past->table);
+    series_table_add_checkpoint(&checkpoint,
+                                past->damaged ? &(struct series_table){0} : &past->table);
     int result = remove_lone_checkpoints(archive, err);
     if (result == 0)
         result = archive_replace(archive, day, ARCHIVE_CHECKPOINT, &checkpoint, err);
@@ -88,7 +89,7 @@ static int rewrite_log(const struct archive *archive, int64_t day, size_t length
 }
 
 static int write_sample(const struct archive *archive, const struct archive_day *base,
-                        const struct replay *past, const struct table *present, int64_t time,
+                        const struct replay *past, const struct series_table *present, int64_t time,
                         struct error *err)
 {
     struct buffer sample = {0};
@@ -104,7 +105,7 @@ static int write_sample(const struct archive *archive, const struct archive_day 
     return result;
 }
 
-static int add_table(const struct archive *archive, const struct table *present, int64_t now,
+static int add_table(const struct archive *archive, const struct series_table *present, int64_t now,
                      struct warnings *warnings, struct error *err)
 {
     const struct archive_day *base = choose_base(archive, now, warnings);
@@ -149,14 +150,14 @@ int history_append(const struct state_dir *state, const struct snapshot *snapsho
     if (result < 0)
         return -1;
 
-    struct table present = {0};
+    struct series_table present = {0};
     if (snapshot && !snapshot->no_data)
         history_tabulate(&present, snapshot, options->gap_s, warnings);
     result = add_table(&archive, &present, now, warnings, err);
-    table_free(&present);
+    series_table_free(&present);
 
     /* After a failure too: this may be what makes room on the disk. */
-    upkeep_archive(&archive, now - options->keep_s, now - options->compress_after_s, warnings);
+    retention_apply(&archive, now - options->keep_s, now - options->compress_after_s, warnings);
     archive_close(&archive);
     return result;
 }

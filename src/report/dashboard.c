@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/number.h"
-#include "report/forecast.h"
-#include "report/now.h"
+#include "report/current.h"
+#include "report/history_charts.h"
 #include "report/page.h"
-#include "report/past.h"
+#include "report/plan_chart.h"
 #include "report/queues.h"
 
 /* Under a quarter of what `pending` may spend, since this can run every minute. */
@@ -92,16 +92,16 @@ void dashboard_add_page(struct buffer *out, const struct dashboard *dashboard)
     add_header(out, dashboard);
     buffer_add_text(out, "<main>\n");
     if (snapshot) {
-        now_add_section(out, &snapshot->cluster);
+        current_add_section(out, &snapshot->cluster);
         queues_add_section(out, snapshot);
         struct plan *plan = plan_make(dashboard->cluster, dashboard->config,
                                       (struct plan_options){.effort = PLAN_EFFORT});
-        forecast_add_section(out, plan, snapshot->cluster.of[FIGURE_TOTAL_CPUS]);
+        plan_chart_add_section(out, plan, snapshot->cluster.of[FIGURE_TOTAL_CPUS]);
         plan_free(plan);
     } else {
         add_outage(out, dashboard);
     }
-    past_add_section(out, dashboard->trend);
+    history_charts_add_section(out, dashboard->trend);
     buffer_add_text(out, "</main>\n");
     page_close(out);
 }

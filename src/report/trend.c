@@ -52,8 +52,8 @@ static uint64_t fingerprint_of(const struct state_dir *state, int64_t last_day, 
         return 0;
     struct buffer facts = {0};
     buffer_printf(&facts, "%" PRId64 " %" PRId64, last_day, gap_s);
-    for (enum part part = 0; part < PART_COUNT; part++)
-        buffer_add_text(&facts, figure_table[parts[part].figure].name);
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        buffer_add_text(&facts, figure_table[categories[category].figure].name);
     for (size_t i = 0; i < archive.day_count; i++) {
         int64_t day = archive.days[i].day;
         if (day <= last_day && day >= last_day - SPAN_S / DAY_S - 1)
@@ -111,18 +111,18 @@ static void store(struct state_dir *state, uint64_t fingerprint, const struct tr
 static int read_history(const struct state_dir *state, int64_t start, int64_t gap_s,
                         struct trend *trend, struct warnings *warnings, struct error *err)
 {
-    const char *fields[PART_COUNT];
-    for (enum part part = 0; part < PART_COUNT; part++)
-        fields[part] = figure_table[parts[part].figure].name;
-    struct averages_query query = {HISTORY_CLUSTER_KEY, fields,         PART_COUNT, start,
+    const char *fields[CATEGORY_COUNT];
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        fields[category] = figure_table[categories[category].figure].name;
+    struct averages_query query = {HISTORY_CLUSTER_KEY, fields,         CATEGORY_COUNT, start,
                                    trend->end,          TREND_WINDOW_S, gap_s};
     struct averages averages;
     int result = history_averages(state, &query, &averages, warnings, err);
     size_t count = averages.window_count;
-    for (enum part part = 0; result == 0 && part < PART_COUNT; part++)
+    for (enum category category = 0; result == 0 && category < CATEGORY_COUNT; category++)
         for (size_t i = 0; i < count; i++)
-            trend->values[part][TREND_WINDOWS - count + i] =
-                (float)averages.values[part * count + i];
+            trend->values[category][TREND_WINDOWS - count + i] =
+                (float)averages.values[category * count + i];
     free(averages.values);
     return result;
 }
@@ -130,9 +130,10 @@ static int read_history(const struct state_dir *state, int64_t start, int64_t ga
 /* Keeps the windows that are still in the span, and leaves the new ones unknown. */
 static void move_end(struct trend *trend, int64_t end, size_t kept)
 {
-    for (enum part part = 0; part < PART_COUNT; part++)
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
         for (size_t i = 0; i < TREND_WINDOWS; i++)
-            trend->values[part][i] = i < kept ? trend->values[part][i + TREND_WINDOWS - kept] : NAN;
+            trend->values[category][i] =
+                i < kept ? trend->values[category][i + TREND_WINDOWS - kept] : NAN;
     trend->end = end;
 }
 

@@ -3,7 +3,7 @@
 #ifndef GLUEQ_REPORT_TREND_H
 #define GLUEQ_REPORT_TREND_H
 
-#include "report/parts.h"
+#include "report/categories.h"
 #include "state/directory.h"
 
 #define TREND_WINDOW_S 600
@@ -11,8 +11,8 @@
 
 struct trend {
     int64_t end; /* of the last window */
-    /* Of each part's figure, with nothing taken off. NAN where it was not known. */
-    float values[PART_COUNT][TREND_WINDOWS];
+    /* Of each category's figure, with nothing taken off. NAN where it was not known. */
+    float values[CATEGORY_COUNT][TREND_WINDOWS];
 };
 
 /* The windows that have ended by `now`, for the caller to free. Trouble costs a warning. */

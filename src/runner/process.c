@@ -33,16 +33,16 @@ enum {
     STREAMS
 };
 
-struct process {
+struct child {
     struct answer *answer; /* NULL while the slot is free */
     pid_t pid;
     int fds[STREAMS]; /* -1 after the end */
     int64_t deadline_ms;
 };
 
-struct pool {
+struct batch {
     const struct process_rules *rules;
-    struct process processes[RUNNING_AT_ONCE];
+    struct child children[RUNNING_AT_ONCE];
     int signal_fd;
     sigset_t old_mask;
     int ending_signal;
@@ -50,21 +50,21 @@ struct pool {
     bool trickles; /* the last wait ended for only a little output */
 };
 
-static _Noreturn void become_command(const struct pool *pool, const struct command *command,
+static _Noreturn void become_command(const struct batch *batch, const struct command *command,
                                      const char *file, const int *write_ends, pid_t parent)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &pool->old_mask, NULL);
+    sigprocmask(SIG_SETMASK, &batch->old_mask, NULL);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (getppid() != parent || dup2(write_ends[STDOUT], STDOUT_FILENO) < 0 ||
         dup2(write_ends[STDERR], STDERR_FILENO) < 0 || dup2(nothing, STDIN_FILENO) < 0)
         _exit(EXIT_CANNOT_RUN);
     if (command->in_child)
         _exit(command->in_child(command->context));
-    environment_apply(pool->rules->environment, command->environment);
+    environment_apply(batch->rules->environment, command->environment);
     execv(file, (char *const *)command->argv);
     dprintf(STDERR_FILENO, "cannot run %s: %s\n", file, strerror(errno));
     _exit(EXIT_CANNOT_RUN);
@@ -80,7 +80,7 @@ static void close_all(int *fds)
 }
 
 /* 0, or an errno value. */
-static int spawn(const struct pool *pool, struct process *process, const char *file)
+static int spawn(const struct batch *batch, struct child *child, const char *file)
 {
     int write_ends[STREAMS] = {-1, -1}, cause = 0;
     for (int stream = 0; stream < STREAMS && !cause; stream++) {
@@ -88,26 +88,26 @@ static int spawn(const struct pool *pool, struct process *process, const char *f
         if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
             cause = errno;
         fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES); /* a wish: fewer switches between us two */
-        process->fds[stream] = ends[0];
+        child->fds[stream] = ends[0];
         write_ends[stream] = ends[1];
     }
     pid_t parent = getpid();
-    if (!cause && (process->pid = fork()) < 0)
+    if (!cause && (child->pid = fork()) < 0)
         cause = errno;
-    if (!cause && process->pid == 0)
-        become_command(pool, process->answer->command, file, write_ends, parent);
+    if (!cause && child->pid == 0)
+        become_command(batch, child->answer->command, file, write_ends, parent);
     close_all(write_ends);
     if (cause)
-        close_all(process->fds);
+        close_all(child->fds);
     else
-        setpgid(process->pid, process->pid); /* whichever of us two comes first */
+        setpgid(child->pid, child->pid); /* whichever of us two comes first */
     return cause;
 }
 
-static void start(struct pool *pool, struct process *process, struct answer *answer)
+static void start(struct batch *batch, struct child *child, struct answer *answer)
 {
     const struct command *command = answer->command;
-    const struct environment *environment = pool->rules->environment;
+    const struct environment *environment = batch->rules->environment;
     char *file = command->in_child ? xstrdup("") : environment_find(environment, command->argv[0]);
     if (!file) {
         const char *lack = errno == EACCES ? "is not executable" : "was not found";
@@ -115,40 +115,40 @@ static void start(struct pool *pool, struct process *process, struct answer *ans
         answer_broken(answer, "%s in %s", lack, path);
         free(path);
     } else {
-        *process = (struct process){answer, 0, {-1, -1}, pool->rules->deadline_ms};
-        int cause = spawn(pool, process, file);
+        *child = (struct child){answer, 0, {-1, -1}, batch->rules->deadline_ms};
+        int cause = spawn(batch, child, file);
         answer->started = !cause;
         if (cause) {
             answer_broken(answer, "cannot be started: %s", strerror(cause));
-            process->answer = NULL;
+            child->answer = NULL;
         }
     }
     free(file);
-    pool->failed |= answer_is_fatal(answer);
+    batch->failed |= answer_is_fatal(answer);
 }
 
 /* Gives the number of bytes read. */
-static size_t read_stream(const struct pool *pool, struct process *process, int stream)
+static size_t read_stream(const struct batch *batch, struct child *child, int stream)
 {
     char chunk[PIPE_BYTES];
-    ssize_t length = process->fds[stream] < 0 ? 0 : read(process->fds[stream], chunk, sizeof chunk);
+    ssize_t length = child->fds[stream] < 0 ? 0 : read(child->fds[stream], chunk, sizeof chunk);
     if (length < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (length <= 0) {
-        if (process->fds[stream] >= 0)
-            close(process->fds[stream]);
-        process->fds[stream] = -1;
+        if (child->fds[stream] >= 0)
+            close(child->fds[stream]);
+        child->fds[stream] = -1;
         return 0;
     }
-    struct answer *answer = process->answer;
+    struct answer *answer = child->answer;
     if (stream == STDOUT)
         answer_add_output(answer, chunk, (size_t)length);
     else
         answer_add_errors(answer, chunk, (size_t)length);
     if (answer->too_long)
-        process->deadline_ms = 0;
-    else if (answer->unreadable && !pool->rules->to_the_end)
-        process->deadline_ms = min64(process->deadline_ms, monotonic_ms() + REFUSED_GRACE_MS);
+        child->deadline_ms = 0;
+    else if (answer->unreadable && !batch->rules->to_the_end)
+        child->deadline_ms = min64(child->deadline_ms, monotonic_ms() + REFUSED_GRACE_MS);
     return (size_t)length;
 }
 
@@ -160,90 +160,90 @@ static bool presses(int fd, size_t bytes)
 }
 
 /* Kills the whole group. As their subreaper we also collect the command's orphans. */
-static void stop(struct process *process)
+static void stop(struct child *child)
 {
-    kill(-process->pid, SIGKILL);
-    kill(process->pid, SIGKILL); /* in case it has left the group */
-    close_all(process->fds);
+    kill(-child->pid, SIGKILL);
+    kill(child->pid, SIGKILL); /* in case it has left the group */
+    close_all(child->fds);
     int64_t deadline_ms = monotonic_ms() + REAP_WAIT_MS;
-    for (pid_t reaped; (reaped = waitpid(-process->pid, NULL, WNOHANG)) >= 0;)
+    for (pid_t reaped; (reaped = waitpid(-child->pid, NULL, WNOHANG)) >= 0;)
         if (reaped == 0 && (ms_until(deadline_ms) == 0 || poll(NULL, 0, 1) < 0))
             break;
-    process->answer = NULL;
+    child->answer = NULL;
 }
 
 /* An exit alone is no end while stdout is open: a child of the command may have more to say. */
-static void conclude_if_over(struct pool *pool, struct process *process)
+static void conclude_if_over(struct batch *batch, struct child *child)
 {
     /* WNOWAIT: the group's id must stay taken until stop() has signalled it. */
     siginfo_t end = {0};
-    bool late = ms_until(process->deadline_ms) == 0;
-    waitid(P_PID, (id_t)process->pid, &end, WEXITED | WNOHANG | WNOWAIT);
+    bool late = ms_until(child->deadline_ms) == 0;
+    waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT);
     bool ended = end.si_pid != 0, killed = ended && end.si_code != CLD_EXITED;
-    if (!late && !killed && !(ended && process->fds[STDOUT] < 0))
+    if (!late && !killed && !(ended && child->fds[STDOUT] < 0))
         return;
 
-    struct answer *answer = process->answer;
-    read_stream(pool, process, STDERR);
-    answer->timed_out = ms_until(pool->rules->deadline_ms) == 0;
+    struct answer *answer = child->answer;
+    read_stream(batch, child, STDERR);
+    answer->timed_out = ms_until(batch->rules->deadline_ms) == 0;
     if (killed)
         answer_broken(answer, "was killed by signal %d (%s)", end.si_status,
                       strsignal(end.si_status));
-    else if (ended && process->fds[STDOUT] < 0)
+    else if (ended && child->fds[STDOUT] < 0)
         answer_exited(answer, end.si_status);
     else
         answer_broken(answer, "%s within the timeout of %" PRId64 " s",
                       ended ? "left a child that did not close its output" : "did not finish",
-                      pool->rules->timeout_s);
-    stop(process);
-    pool->failed |= answer_is_fatal(answer);
+                      batch->rules->timeout_s);
+    stop(child);
+    batch->failed |= answer_is_fatal(answer);
 }
 
 /* Waits for output, an exit or a deadline, and deals with it. False if nothing is running. */
-static bool serve(struct pool *pool)
+static bool serve(struct batch *batch)
 {
-    struct pollfd polls[RUNNING_AT_ONCE * STREAMS + 1] = {{pool->signal_fd, POLLIN, 0}};
-    struct process *running[RUNNING_AT_ONCE];
+    struct pollfd polls[RUNNING_AT_ONCE * STREAMS + 1] = {{batch->signal_fd, POLLIN, 0}};
+    struct child *running[RUNNING_AT_ONCE];
     size_t count = 0;
     int64_t deadline_ms = INT64_MAX;
-    for (struct process *process = pool->processes; process < pool->processes + RUNNING_AT_ONCE;
-         process++) {
-        if (!process->answer)
+    for (struct child *child = batch->children; child < batch->children + RUNNING_AT_ONCE;
+         child++) {
+        if (!child->answer)
             continue;
         for (size_t stream = 0; stream < STREAMS; stream++)
-            polls[1 + count * STREAMS + stream] = (struct pollfd){process->fds[stream], POLLIN, 0};
-        running[count++] = process;
-        deadline_ms = min64(deadline_ms, process->deadline_ms);
+            polls[1 + count * STREAMS + stream] = (struct pollfd){child->fds[stream], POLLIN, 0};
+        running[count++] = child;
+        deadline_ms = min64(deadline_ms, child->deadline_ms);
     }
     if (count == 0)
         return false;
-    if (pool->trickles)
+    if (batch->trickles)
         poll(polls, 1, NAP_MS); /* an exit still wakes us */
     poll(polls, 1 + count * STREAMS, ms_until(deadline_ms));
 
     struct signalfd_siginfo caught;
-    while (polls[0].revents && read(pool->signal_fd, &caught, sizeof caught) == sizeof caught)
+    while (polls[0].revents && read(batch->signal_fd, &caught, sizeof caught) == sizeof caught)
         if (caught.ssi_signo != SIGCHLD)
-            pool->ending_signal = (int)caught.ssi_signo;
+            batch->ending_signal = (int)caught.ssi_signo;
     bool has_read = false, pressed = false;
     for (size_t i = 0; i < count; i++) {
         for (int stream = 0; stream < STREAMS; stream++) {
             if (!polls[1 + i * STREAMS + (size_t)stream].revents)
                 continue;
-            size_t bytes = read_stream(pool, running[i], stream);
+            size_t bytes = read_stream(batch, running[i], stream);
             has_read |= bytes > 0;
             pressed |= presses(running[i]->fds[stream], bytes);
         }
         if (polls[0].revents || running[i]->fds[STDOUT] < 0 ||
             ms_until(running[i]->deadline_ms) == 0)
-            conclude_if_over(pool, running[i]);
+            conclude_if_over(batch, running[i]);
     }
-    pool->trickles = has_read && !pressed && !polls[0].revents;
+    batch->trickles = has_read && !pressed && !polls[0].revents;
     return true;
 }
 
 /* Signals that would end us wait until the commands are stopped. */
-static int take_signals(struct pool *pool, struct error *err)
+static int take_signals(struct batch *batch, struct error *err)
 {
     static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     sigset_t taken;
@@ -255,41 +255,41 @@ static int take_signals(struct pool *pool, struct error *err)
         if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&taken, endings[i]);
     }
-    pool->signal_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (pool->signal_fd < 0)
+    batch->signal_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (batch->signal_fd < 0)
         return fail(err, "cannot watch the scheduler's commands: %s", strerror(errno));
-    sigprocmask(SIG_BLOCK, &taken, &pool->old_mask);
+    sigprocmask(SIG_BLOCK, &taken, &batch->old_mask);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     return 0;
 }
 
-static bool goes_on(const struct pool *pool)
+static bool goes_on(const struct batch *batch)
 {
-    return !pool->ending_signal && (!pool->failed || pool->rules->to_the_end);
+    return !batch->ending_signal && (!batch->failed || batch->rules->to_the_end);
 }
 
 int processes_run(struct answer *answers, size_t count, const struct process_rules *rules,
                   struct error *err)
 {
-    struct pool pool = {.rules = rules};
-    if (take_signals(&pool, err) < 0)
+    struct batch batch = {.rules = rules};
+    if (take_signals(&batch, err) < 0)
         return -1;
 
     size_t next = 0;
     do {
         for (size_t slot = 0; slot < RUNNING_AT_ONCE; slot++)
-            while (!pool.processes[slot].answer && next < count && goes_on(&pool) &&
+            while (!batch.children[slot].answer && next < count && goes_on(&batch) &&
                    command_is_due(answers[next].command))
-                start(&pool, &pool.processes[slot], &answers[next++]);
-    } while (goes_on(&pool) && serve(&pool));
+                start(&batch, &batch.children[slot], &answers[next++]);
+    } while (goes_on(&batch) && serve(&batch));
 
     for (size_t slot = 0; slot < RUNNING_AT_ONCE; slot++)
-        if (pool.processes[slot].answer)
-            stop(&pool.processes[slot]);
-    close(pool.signal_fd);
-    sigprocmask(SIG_SETMASK, &pool.old_mask, NULL);
-    if (!pool.ending_signal)
+        if (batch.children[slot].answer)
+            stop(&batch.children[slot]);
+    close(batch.signal_fd);
+    sigprocmask(SIG_SETMASK, &batch.old_mask, NULL);
+    if (!batch.ending_signal)
         return 0;
-    raise(pool.ending_signal);
-    return fail(err, "ended by signal %d", pool.ending_signal);
+    raise(batch.ending_signal);
+    return fail(err, "ended by signal %d", batch.ending_signal);
 }

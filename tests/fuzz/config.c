@@ -1,6 +1,6 @@
 /* glueq.conf, and the plugin's scheduler.conf and static.ldif, put to use on a Slurm cluster. */
-#include "format/ldif/plugin.h"
-#include "format/ldif/scheduler_conf.h"
+#include "ldif/plugin.h"
+#include "ldif/scheduler_conf.h"
 #include "tests/fuzz/site.h"
 #include "tests/fuzz/targets.h"
 
@@ -17,19 +17,19 @@ bool fuzz_config(const struct input *input)
 {
     struct site site;
     struct ldif_entries entries = {0};
-    struct targets targets = {0};
+    struct static_entries statics = {0};
     struct buffer out = {0};
     bool accepted = site_configure(&site, input) && read_plugin_files(&site, &entries);
     if (accepted) {
-        targets_find(&targets, &entries, site.config, &site.warnings);
+        static_entries_find(&statics, &entries, site.config, &site.warnings);
         config_fingerprint(site.config);
     }
     if (accepted && site_survey(&site, "slurm")) {
-        format_plugin(site.snapshot, site.config, &targets, &out, &site.warnings);
+        format_plugin(site.snapshot, site.config, &statics, &out, &site.warnings);
         site_use(&site);
     }
     buffer_free(&out);
-    targets_free(&targets);
+    static_entries_free(&statics);
     ldif_entries_free(&entries);
     site_free(&site);
     return accepted;

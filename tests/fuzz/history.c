@@ -9,10 +9,10 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "history/filter.h"
-#include "history/moment.h"
 #include "history/rows.h"
 #include "history/select.h"
 #include "history/series.h"
+#include "history/time_args.h"
 #include "model/value.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/targets.h"
@@ -51,8 +51,8 @@ static bool parse_query(char *text, struct query *query)
     struct history_span *span = &query->span;
     *span = (struct history_span){.end = UNLIMITED, .gap_s = HISTORY_DEFAULT_GAP_S};
     return text_split(text, '\n', words, ARGUMENT_COUNT) > COLUMN &&
-           moment_parse(words[START], &span->start, &err) == 0 &&
-           (!*words[END] || moment_parse_end(words[END], span->start, &span->end, &err) == 0) &&
+           time_arg_parse(words[START], &span->start, &err) == 0 &&
+           (!*words[END] || time_arg_parse_end(words[END], span->start, &span->end, &err) == 0) &&
            condition_parse(words[CONDITION], &query->condition, &err) == 0 &&
            parse_duration(words[WINDOW], &query->window_s) && query->window_s >= 1 &&
            query->window_s <= HISTORY_TIME_LIMIT &&

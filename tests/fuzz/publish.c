@@ -1,12 +1,12 @@
 /* Every format of a snapshot. Those that glueq reads must come back. */
 #include "format/json.h"
-#include "format/ldif/ldif.h"
 #include "format/monalisa.h"
 #include "format/prometheus.h"
 #include "format/status.h"
 #include "format/statuscmd.h"
 #include "format/xml.h"
 #include "history/series.h"
+#include "ldif/ldif.h"
 #include "tests/fuzz/site.h"
 
 static void check_json_comes_back(const struct snapshot *snapshot)
@@ -24,14 +24,14 @@ static void check_json_comes_back(const struct snapshot *snapshot)
 
 static void check_checkpoint_loads(const struct snapshot *snapshot, struct buffer *out)
 {
-    struct table written = {0}, read = {0};
+    struct series_table written = {0}, read = {0};
     struct warnings warnings = {0};
     history_tabulate(&written, snapshot, HISTORY_DEFAULT_GAP_S, &warnings);
     buffer_truncate(out, 0);
-    table_add_checkpoint(out, &written);
-    EXPECT(table_load_checkpoint(&read, slice_of_buffer(out)));
-    table_free(&written);
-    table_free(&read);
+    series_table_add_checkpoint(out, &written);
+    EXPECT(series_table_load_checkpoint(&read, slice_of_buffer(out)));
+    series_table_free(&written);
+    series_table_free(&read);
     warnings_free(&warnings);
 }
 

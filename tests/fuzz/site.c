@@ -5,7 +5,7 @@
 #include "aggregate/aggregate.h"
 #include "aggregate/overrides.h"
 #include "aggregate/vos.h"
-#include "backends/survey.h"
+#include "backends/collect.h"
 #include "base/number.h"
 #include "config/file.h"
 #include "estimate/estimator.h"
@@ -16,7 +16,7 @@
 
 bool site_configure(struct site *site, const struct input *input)
 {
-    *site = (struct site){.input = input, .config = survey_config_new()};
+    *site = (struct site){.input = input, .config = collect_config_new()};
     site->estimator = xcalloc(1, sizeof *site->estimator);
     const struct input_part *file = input_part(input, "glueq.conf");
     struct error err;
@@ -66,14 +66,14 @@ static struct cluster *ask(struct site *site, const char *name)
     site->config->scheduler.replay = "the input"; /* or Grid Engine's default files are read */
     const struct environment nowhere = {.directories = WORDS("/dev/null")};
     struct runner *runner = runner_open(&nowhere, 1);
-    const struct backend *backend = survey_backend(runner, site->config, &ambiguous, &err);
+    const struct backend *backend = collect_backend(runner, site->config, &ambiguous, &err);
 
     const char *text = input_part(site->input, "wants")->bytes;
     int64_t wants = 0;
     scan_count(&text, &wants);
     err.message[0] = '\0';
     struct cluster *cluster =
-        survey_cluster(backend, runner, site->config, (unsigned)wants, &site->warnings, &err);
+        collect_cluster(backend, runner, site->config, (unsigned)wants, &site->warnings, &err);
     EXPECT(cluster || err.message[0]);
     runner_close(runner);
     return cluster;

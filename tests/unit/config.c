@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "backends/survey.h"
+#include "backends/collect.h"
 #include "config/file.h"
 #include "tests/unit/unit.h"
 
@@ -26,7 +26,7 @@ static const char *const spellings[] = {
 
 START_TEST(spelling_makes_no_difference)
 {
-    struct config *config = survey_config_new();
+    struct config *config = collect_config_new();
     struct error err = {""};
     config_parse(config, "f", spellings[_i], strlen(spellings[_i]), &err);
     ck_assert_str_eq(err.message, "");
@@ -44,7 +44,7 @@ END_TEST
 START_TEST(reads_utf16)
 {
     static const char text[] = "\xff\xfe[\0v\0o\0 \0a\0]\0\r\0\n\0";
-    struct config *config = survey_config_new();
+    struct config *config = collect_config_new();
     struct error err;
     ck_assert_int_eq(config_parse(config, "f", text, sizeof text - 1, &err), 0);
     ck_assert_str_eq(config->vos[0].name, "a");
@@ -56,7 +56,7 @@ START_TEST(comment_marks_inside_values_stay)
 {
     static const char text[] =
         "[snapshot]\nxml = /a#b;c\njson = \"/a #b\"\n[scheduler]\npath = /a b:/c /d";
-    struct config *config = survey_config_new();
+    struct config *config = collect_config_new();
     struct error err;
     ck_assert_int_eq(config_parse(config, "f", text, strlen(text), &err), 0);
     ck_assert_str_eq(config->snapshot.xml, "/a#b;c");
@@ -71,7 +71,7 @@ START_TEST(items_that_look_like_keys_continue_a_list)
 {
     static const char text[] = "[vo a]\nfqans = /a,\n /a/Role=b\ngroups = a,\n a[0-9]\n[snapshot]\n"
                                "apmon = a,\n b:1\n[queue a]\nMaxMainMemory = unlimited\n";
-    struct config *config = survey_config_new();
+    struct config *config = collect_config_new();
     struct error err;
     ck_assert_int_eq(config_parse(config, "f", text, strlen(text), &err), 0);
     ck_assert_str_eq(config->vos[0].fqans[1], "/a/Role=b");
@@ -112,7 +112,7 @@ static const char *const mistakes[][2] = {
 
 START_TEST(mistakes_are_named)
 {
-    struct config *config = survey_config_new();
+    struct config *config = collect_config_new();
     struct error err;
     ck_assert_int_eq(config_parse(config, "f", mistakes[_i][0], strlen(mistakes[_i][0]), &err), -1);
     err.message[strlen(mistakes[_i][1])] = '\0';

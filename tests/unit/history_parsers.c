@@ -1,7 +1,7 @@
 #include "history/condition.h"
-#include "history/moment.h"
-#include "history/roster.h"
-#include "history/table.h"
+#include "history/series_map.h"
+#include "history/series_table.h"
+#include "history/time_args.h"
 #include "unit.h"
 
 #define MARCH INT64_C(1740787200) /* 2025-03-01 */
@@ -48,7 +48,7 @@ START_TEST(reads_times_and_durations)
 {
     int64_t end;
     struct error err;
-    int result = moment_parse_end(ends[_i].text, MARCH, &end, &err);
+    int result = time_arg_parse_end(ends[_i].text, MARCH, &end, &err);
     ck_assert_int_eq(result < 0 ? REFUSED : end, ends[_i].time);
 }
 END_TEST
@@ -116,27 +116,28 @@ END_TEST
 START_TEST(refuses_every_cut_of_a_checkpoint)
 {
     const char text[] = "{\n\"a\":\n{\"x\":1},\n\"b\":{\"y\":[1,\n2]}}";
-    struct table table = {0};
+    struct series_table table = {0};
     for (size_t length = 0; length < strlen(text); length++)
-        ck_assert(!table_load_checkpoint(&table, (struct slice){text, length}));
-    ck_assert(table_load_checkpoint(&table, slice_of(text)));
-    ck_assert(slice_equal(table_value(&table, slice_of("b"), slice_of("y")), slice_of("[1, 2]")));
-    table_free(&table);
+        ck_assert(!series_table_load_checkpoint(&table, (struct slice){text, length}));
+    ck_assert(series_table_load_checkpoint(&table, slice_of(text)));
+    ck_assert(
+        slice_equal(series_table_value(&table, slice_of("b"), slice_of("y")), slice_of("[1, 2]")));
+    series_table_free(&table);
 }
 END_TEST
 
 START_TEST(series_that_come_and_go_are_forgotten)
 {
-    struct roster roster = {0};
-    roster_add(&roster, slice_of("stays"), &roster);
+    struct series_map series_map = {0};
+    series_map_add(&series_map, slice_of("stays"), &series_map);
     for (int i = 0; i < 10000; i++) {
         struct slice key = {(const char *)&i, sizeof i};
-        roster_add(&roster, key, &i);
-        roster_remove(&roster, key);
+        series_map_add(&series_map, key, &i);
+        series_map_remove(&series_map, key);
     }
-    ck_assert_uint_lt(roster.keys.count, 2000);
-    ck_assert_ptr_eq(roster_find(&roster, slice_of("stays")), &roster);
-    roster_free(&roster);
+    ck_assert_uint_lt(series_map.keys.count, 2000);
+    ck_assert_ptr_eq(series_map_find(&series_map, slice_of("stays")), &series_map);
+    series_map_free(&series_map);
 }
 END_TEST
 

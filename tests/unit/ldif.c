@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "deliver/ldap_session.h"
-#include "format/ldif/attributes.h"
-#include "format/ldif/identity.h"
-#include "format/ldif/ldif.h"
-#include "format/ldif/reader.h"
+#include "ldif/attributes.h"
+#include "ldif/identity.h"
+#include "ldif/ldap_session.h"
+#include "ldif/ldif.h"
+#include "ldif/reader.h"
 #include "unit.h"
 
 static const struct {

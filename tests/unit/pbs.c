@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "backends/survey.h"
+#include "backends/collect.h"
 #include "base/text.h"
 
 extern const struct backend backend_pbs;
@@ -12,13 +12,13 @@ static struct cluster *replay(const char *capture)
 {
     char directory[4096];
     snprintf(directory, sizeof directory, TEST_DATA "/pbs/%s", capture);
-    struct config *config = survey_config_new();
+    struct config *config = collect_config_new();
     config->scheduler.replay = directory;
     struct warnings warnings = {0};
     struct error err;
-    struct runner *runner = survey_runner(config, false, &err);
+    struct runner *runner = collect_runner(config, false, &err);
     ck_assert_msg(runner, "%s", err.message);
-    struct cluster *cluster = survey_cluster(&backend_pbs, runner, config, 0, &warnings, &err);
+    struct cluster *cluster = collect_cluster(&backend_pbs, runner, config, 0, &warnings, &err);
     ck_assert_msg(cluster, "%s", err.message);
     ck_assert_uint_eq(warnings.count, 0);
     runner_close(runner);

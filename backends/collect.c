@@ -1,0 +1,104 @@
+#include "backends/collect.h"
+
+#include <stdlib.h>
+
+#include "backends/list.h"
+#include "base/text.h"
+#include "runner/accounts.h"
+
+struct config *collect_config_new(void)
+{
+    struct config *config = config_new();
+    for (size_t i = 0; backends[i]; i++)
+        config_allow_backend(config, backends[i]->name, backends[i]->section);
+    return config;
+}
+
+struct runner *collect_runner(const struct config *config, bool bare, struct error *err)
+{
+    struct environment environment = {
+        .directories = config->scheduler.path,
+        .configured = config->environment,
+        .configured_count = config->environment_count,
+        .bare = bare,
+    };
+    struct runner *runner = runner_open(&environment, config->scheduler.timeout_s);
+    if (config->scheduler.replay && runner_replay(runner, config->scheduler.replay, err) < 0) {
+        runner_close(runner);
+        return NULL;
+    }
+    return runner;
+}
+
+static bool is_present(const struct backend *backend, const struct runner *runner)
+{
+    for (const char *const *program = backend->programs; *program; program++)
+        if (!runner_has_program(runner, *program))
+            return false;
+    return true;
+}
+
+const struct backend *collect_backend(const struct runner *runner, const struct config *config,
+                                      bool *ambiguous, struct error *err)
+{
+    /* A query that failed early has not run all of its backend's programs. */
+    const char *chosen =
+        config->scheduler.backend ? config->scheduler.backend : runner_recorded_backend(runner);
+    const struct backend *found = NULL;
+    struct buffer names = {0};
+    *ambiguous = false;
+    for (size_t i = 0; backends[i]; i++) {
+        if (chosen ? !text_equal(chosen, backends[i]->name) : !is_present(backends[i], runner))
+            continue;
+        buffer_printf(&names, "%s%s", found ? ", " : "", backends[i]->name);
+        *ambiguous = found != NULL;
+        found = backends[i];
+    }
+
+    char *source = runner_describe_source(runner);
+    if (*ambiguous)
+        error_set(err,
+                  "found several schedulers (%s): choose one with --backend, or with "
+                  "backend in [scheduler]",
+                  names.bytes);
+    else if (!found)
+        error_set(err, "found no scheduler's commands in %.600s%s", source,
+                  config->scheduler.replay ? ""
+                                           : ": name their directory with path in [scheduler]");
+    free(source);
+    buffer_free(&names);
+    return *ambiguous ? NULL : found;
+}
+
+static unsigned configured_wants(const struct config *config)
+{
+    unsigned wants = config->scheduler.finished_jobs ? WANT_FINISHED : 0;
+    for (size_t i = 0; i < config->vo_count; i++)
+        wants |= WANT_GROUPS | WANT_VO_LABELS | (config->vos[i].users ? WANT_USERS : 0);
+    return wants;
+}
+
+struct cluster *collect_cluster(const struct backend *backend, struct runner *runner,
+                                const struct config *config, unsigned wants,
+                                struct warnings *warnings, struct error *err)
+{
+    const struct query query = {runner, config, config_of_backend(config, backend->name),
+                                wants | configured_wants(config), warnings};
+
+    struct cluster *cluster = NULL;
+    int result = COLLECT_JOBS_HIDDEN;
+    for (int attempt = 0; attempt < 2 && result == COLLECT_JOBS_HIDDEN; attempt++) {
+        cluster_free(cluster);
+        if (runner_begin_query(runner, backend->name, backend->scrubbed, err) < 0)
+            return NULL;
+        cluster = cluster_new(runner_now(runner));
+        cluster->scheduler = cluster->product = backend->name;
+        result = backend->collect(&query, cluster, err);
+    }
+    if (result == 0 && query.wants & WANT_GROUPS)
+        result = accounts_resolve(runner, cluster, err);
+    if (result == 0)
+        return cluster;
+    cluster_free(cluster);
+    return NULL;
+}

@@ -1,0 +1,46 @@
+/* Every series and its fields at one moment: what a checkpoint holds, and what a log changes. */
+#ifndef GLUEQ_HISTORY_SERIES_TABLE_H
+#define GLUEQ_HISTORY_SERIES_TABLE_H
+
+#include "history/record.h"
+#include "history/series_map.h"
+
+#define SERIES_FIELDS_MAX 4096
+
+struct series;
+
+/* Starts zeroed. */
+struct series_table {
+    struct series_map series;
+};
+
+/* An empty series, in place of any that has the key. */
+struct series *series_table_create(struct series_table *table, struct slice key) NEVER_NULL;
+/* An empty value removes the field. False if the series has SERIES_FIELDS_MAX others. */
+bool series_set(struct series *series, struct slice name, struct slice value);
+/* JSON, or empty. */
+struct slice series_table_value(const struct series_table *table, struct slice key,
+                                struct slice name);
+void series_table_free(struct series_table *table);
+
+enum series_table_result {
+    TABLE_APPLIED,
+    TABLE_NO_SERIES,
+    TABLE_TOO_MANY_FIELDS
+};
+
+enum series_table_result series_table_apply(struct series_table *table, const struct record *record,
+                                            const struct members *members);
+
+/* Adds the lines that turn one table into the other. */
+void series_table_add_changes(struct buffer *out, const struct series_table *from,
+                              const struct series_table *to);
+/* Adds a C line for each series, and a D line for each that only `from` has. */
+void series_table_add_restatement(struct buffer *out, const struct series_table *from,
+                                  const struct series_table *to);
+
+void series_table_add_checkpoint(struct buffer *out, const struct series_table *table);
+/* Fills an empty table. False if the text is no checkpoint; the table then stays empty. */
+bool series_table_load_checkpoint(struct series_table *table, struct slice text);
+
+#endif

@@ -1,0 +1,14 @@
+#ifndef GLUEQ_LDIF_GLUE2_H
+#define GLUEQ_LDIF_GLUE2_H
+
+#include "base/buffer.h"
+#include "ldif/identity.h"
+
+/* Each entry's GLUE2EntityOtherInfo. It tells ours from those that others add to the service. */
+#define GLUE2_PROVIDER_MARK "InfoProviderName=glueq"
+
+/* GLUE 2: the service, and below it an endpoint, the manager, an execution environment and a share
+ * for each queue and VO. Parents come first. */
+void format_glue2(const struct snapshot *snapshot, struct identity *identity, struct buffer *out);
+
+#endif

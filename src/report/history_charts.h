@@ -1,0 +1,10 @@
+/* The charts of the last day, week and month. */
+#ifndef GLUEQ_REPORT_HISTORY_CHARTS_H
+#define GLUEQ_REPORT_HISTORY_CHARTS_H
+
+#include "report/trend.h"
+
+/* `trend` is NULL where no history is kept. */
+void history_charts_add_section(struct buffer *out, const struct trend *trend);
+
+#endif
