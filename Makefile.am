@@ -45,6 +45,7 @@ include src/history/Makemodule.am
 include src/format/Makemodule.am
 include src/ldif/Makemodule.am
 include src/report/Makemodule.am
+include src/pipeline/Makemodule.am
 include src/cli/Makemodule.am
 include src/cli/check/Makemodule.am
 include src/meter/Makemodule.am

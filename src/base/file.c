@@ -57,6 +57,12 @@ int file_read(int directory, const char *path, size_t limit, struct buffer *out,
     return cause ? fail_on("read", path, cause, err) : 0;
 }
 
+bool file_is_replaceable(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) < 0 || S_ISREG(status.st_mode);
+}
+
 /* Returns 0 or an errno value. */
 static int write_new(int directory, const char *path, const struct buffer *content, mode_t mode)
 {

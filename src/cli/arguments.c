@@ -2,17 +2,28 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "backends/collect.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "config/file.h"
+
+extern const struct cli_command command_status, command_ldif, command_xml, command_statuscmd,
+    command_json, command_prometheus, command_send, command_snapshot, command_record, command_check,
+    command_estimate, command_pending, command_backtest, command_history, command_report;
+
+/* In the order of the help. The first is the default. */
+static const struct cli_command *const commands[] = {
+    &command_status,     &command_ldif,    &command_xml,      &command_statuscmd, &command_json,
+    &command_prometheus, &command_send,    &command_snapshot, &command_record,    &command_check,
+    &command_estimate,   &command_pending, &command_backtest, &command_history,   &command_report,
+};
 
 #define DEFAULT_CONFIG "/etc/glueq.conf"
 #define DEFAULT_STATE_DIR "/var/lib/glueq"
 
-const struct cli_option common_options[] = {
+static const struct cli_option common_options[] = {
     [OPTION_CONFIG] = {"config", "FILE", "the configuration (" DEFAULT_CONFIG ", if it exists)"},
     [OPTION_BACKEND] = {"backend", "NAME", "pbs, slurm, lsf, sge or condor (the one on PATH)"},
     [OPTION_REPLAY] = {"replay", "DIR", "read a recording in place of the scheduler"},
@@ -47,16 +58,16 @@ static const struct cli_option *find_option(const struct cli_option *options, co
 static const struct cli_option *find_any_option(const char *word)
 {
     const struct cli_option *option = find_option(common_options, word);
-    for (size_t i = 0; !option && i < cli_command_count; i++)
-        option = find_option(cli_commands[i]->options, word);
+    for (size_t i = 0; !option && i < COUNT_OF(commands); i++)
+        option = find_option(commands[i]->options, word);
     return option;
 }
 
 static const struct cli_command *find_command(const char *word)
 {
-    for (size_t i = 0; i < cli_command_count; i++)
-        if (text_equal(word, cli_commands[i]->name))
-            return cli_commands[i];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_equal(word, commands[i]->name))
+            return commands[i];
     return NULL;
 }
 
@@ -76,9 +87,9 @@ static int choose_command(const char *word, struct invocation *call)
 {
     if ((call->command = find_command(word)))
         return 0;
-    const char **names = xcalloc(cli_command_count + 1, sizeof *names);
-    for (size_t i = 0; i < cli_command_count; i++)
-        names[i] = cli_commands[i]->name;
+    const char **names = xcalloc(COUNT_OF(commands) + 1, sizeof *names);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        names[i] = commands[i]->name;
     error_set(&call->error, "unknown command '%s'; did you mean '%s'?", word,
               text_nearest(word, names));
     free(names);
@@ -126,7 +137,7 @@ int arguments_parse(char **argv, struct arguments *arguments, struct invocation 
         argv = ++command_word;
     }
     arguments->command_named = *command_word != NULL;
-    if (choose_command(*command_word ? *command_word : cli_commands[0]->name, call) < 0)
+    if (choose_command(*command_word ? *command_word : commands[0]->name, call) < 0)
         return -1;
 
     bool options_ended = false;
@@ -179,4 +190,47 @@ int arguments_configure(const struct arguments *arguments, struct invocation *ca
         config->scheduler.replay = values[OPTION_REPLAY];
     choose_state_dir(values, config);
     return 0;
+}
+
+static void add_options(struct buffer *out, const char *title, const struct cli_option *options)
+{
+    buffer_printf(out, "\n%s:\n", title);
+    for (const struct cli_option *option = options; option->name; option++) {
+        const char *letter = option == &common_options[OPTION_CONFIG] ? "-c, "
+                             : option == &common_options[OPTION_HELP] ? "-h, "
+                                                                      : "";
+        char *form =
+            xasprintf("%s--%s %s", letter, option->name, option->value ? option->value : "");
+        buffer_printf(out, "  %-21s %s\n", form, option->help);
+        free(form);
+    }
+}
+
+void help_for_program(struct buffer *out)
+{
+    buffer_add_text(out, "Usage: glueq [OPTION...] [COMMAND]\n\n"
+                         "Asks PBS, Slurm, LSF, Grid Engine or HTCondor how its queues are doing,\n"
+                         "and publishes the answer in GLUE terms.\n\nCommands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        buffer_printf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+    add_options(out, "Options, before or after the command", common_options);
+    buffer_add_text(out,
+                    "\nExit status: 0 done, 1 the scheduler, a file or a destination failed,\n"
+                    "2 wrong usage or configuration. See also glueq COMMAND --help, glueq(1).\n");
+}
+
+void help_for_command(struct buffer *out, const struct cli_command *command)
+{
+    const char *form = command->usage ? command->usage : "", *lead = "Usage:";
+    do {
+        int length = (int)strcspn(form, "\n");
+        buffer_printf(out, "%6s glueq %s%s%.*s\n", lead, command->name, length ? " " : "", length,
+                      form);
+        form += length + (form[length] == '\n');
+        lead = "";
+    } while (*form);
+    buffer_printf(out, "\n%s", command->description);
+    if (command->options)
+        add_options(out, "Options", command->options);
+    add_options(out, "Options of every command", common_options);
 }

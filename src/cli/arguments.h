@@ -1,4 +1,4 @@
-/* The command line. Options go before or after the command. */
+/* The command line and its help. Options go before or after the command. */
 #ifndef GLUEQ_CLI_ARGUMENTS_H
 #define GLUEQ_CLI_ARGUMENTS_H
 
@@ -16,9 +16,6 @@ enum common_option {
     COMMON_OPTION_COUNT,
 };
 
-/* Ends in {0}. */
-extern const struct cli_option common_options[];
-
 struct arguments {
     const char *values[COMMON_OPTION_COUNT];
     bool command_named;
@@ -28,5 +25,8 @@ struct arguments {
 int arguments_parse(char **argv, struct arguments *arguments, struct invocation *call);
 /* Reads the configuration and lays the common options over it. */
 int arguments_configure(const struct arguments *arguments, struct invocation *call);
+
+void help_for_program(struct buffer *out);
+void help_for_command(struct buffer *out, const struct cli_command *command);
 
 #endif

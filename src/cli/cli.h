@@ -1,9 +1,9 @@
-/* What a command of glueq gets and gives. Each has a file here and a line in commands.c. */
+/* What a command of glueq gets and gives. arguments.c lists the commands. */
 #ifndef GLUEQ_CLI_CLI_H
 #define GLUEQ_CLI_CLI_H
 
 #include "base/buffer.h"
-#include "config/config.h"
+#include "pipeline/query.h"
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -49,6 +49,19 @@ const char *cli_value(const struct invocation *call, const char *name);
 
 /* For `return usage_error(call, "...")`. */
 #define usage_error(call, ...) (error_set(&(call)->error, __VA_ARGS__), EXIT_USAGE)
+
+enum exit_status cli_status(enum outcome outcome);
+
+/* query_run() for a command. Gives the exit status, and copies a failure to the call's error. */
+enum exit_status cli_query(struct invocation *call, struct query_request request,
+                           struct query_result *result);
+/* The whole of a command that prints the format of its own name. */
+enum exit_status cli_print(struct invocation *call);
+
+/* The index of what --vo or --queue names, or NOT_FOUND without the option. False, with the
+ * call's error, if there is no such thing. */
+bool cli_choose_vo(struct invocation *call, uint32_t *vo);
+bool cli_choose_queue(struct invocation *call, const struct cluster *cluster, uint32_t *queue);
 
 /* One line on stderr, safe for a terminal: for a command that has several failures to tell. */
 void cli_complain(const char *prefix, const char *message);

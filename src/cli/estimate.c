@@ -2,8 +2,9 @@
 #include <strings.h>
 
 #include "base/number.h"
-#include "cli/planning.h"
+#include "cli/cli.h"
 #include "format/advice.h"
+#include "pipeline/planning.h"
 
 static enum exit_status read_new_job(struct invocation *call, struct new_job *job)
 {
@@ -20,16 +21,16 @@ static enum exit_status read_new_job(struct invocation *call, struct new_job *jo
         return usage_error(call,
                            "--walltime: expected a time such as 90m, 2d or 4:30:00, found '%.200s'",
                            walltime);
-    return planning_vo(call, &job->vo) ? EXIT_DONE : EXIT_USAGE;
+    return cli_choose_vo(call, &job->vo) ? EXIT_DONE : EXIT_USAGE;
 }
 
-static enum exit_status answer_new_job(struct invocation *call, const struct reading *reading,
+static enum exit_status answer_new_job(struct invocation *call, const struct query_result *result,
                                        struct estimator *estimator, struct new_job job)
 {
-    if (!planning_queue(call, reading->cluster, &job.queue))
+    if (!cli_choose_queue(call, result->cluster, &job.queue))
         return EXIT_USAGE;
-    struct plan *plan = planning_make(call, reading, NULL);
-    struct advice advice = advise_new_job(plan, reading->snapshot, estimator, job);
+    struct plan *plan = planning_make(result, (struct plan_options){0});
+    struct advice advice = advise_new_job(plan, result->snapshot, estimator, job);
     enum exit_status status = EXIT_DONE;
     if (advice.queue_count == 0 && job.queue != NOT_FOUND)
         status = usage_error(call, "the queue '%.200s' is not published", cli_value(call, "queue"));
@@ -42,15 +43,16 @@ static enum exit_status answer_new_job(struct invocation *call, const struct rea
     return status;
 }
 
-static enum exit_status answer_job(struct invocation *call, const struct reading *reading,
+static enum exit_status answer_job(struct invocation *call, const struct query_result *result,
                                    struct estimator *estimator, const char *id)
 {
     struct job_advice advice = {0};
-    if (!advice_find_job(reading->cluster, id, &advice)) {
+    if (!advice_find_job(result->cluster, id, &advice)) {
         error_set(&call->error, "no job '%.200s' is waiting or running", id);
         return EXIT_FAILED;
     }
-    struct plan *plan = planning_make(call, reading, &reading->cluster->jobs[advice.job]);
+    struct plan *plan =
+        planning_make(result, (struct plan_options){.focus = &result->cluster->jobs[advice.job]});
     advise_job(plan, estimator, &advice);
     if (cli_value(call, "json"))
         format_job_advice_json(plan, &advice, &call->out);
@@ -70,16 +72,16 @@ static enum exit_status run(struct invocation *call)
     if (!id && read_new_job(call, &job) != EXIT_DONE)
         return EXIT_USAGE;
 
-    struct reading reading;
-    enum exit_status status = reading_take(call, PLANNING_REQUEST, &reading);
+    struct query_result result;
+    enum exit_status status = cli_query(call, PLANNING_REQUEST, &result);
     if (status == EXIT_DONE) {
         struct estimator *estimator =
-            estimator_open(reading.cluster, reading.state, reading.snapshot, &call->warnings);
-        status = id ? answer_job(call, &reading, estimator, id)
-                    : answer_new_job(call, &reading, estimator, job);
+            estimator_open(result.cluster, result.state, result.snapshot, &call->warnings);
+        status = id ? answer_job(call, &result, estimator, id)
+                    : answer_new_job(call, &result, estimator, job);
         estimator_close(estimator);
     }
-    reading_free(&reading);
+    query_result_free(&result);
     return status;
 }
 

@@ -1,26 +1,10 @@
-#include "ldif/ldif.h"
-
 #include <unistd.h>
 
-#include "cli/outputs.h"
-#include "cli/plugin_site.h"
+#include "cli/cli.h"
 #include "ldif/plugin.h"
+#include "pipeline/plugin_site.h"
 
 #define USUAL_SCHEDULER_CONF "/etc/lrms/scheduler.conf"
-
-static const struct snapshot *published(const struct reading *reading)
-{
-    return reading->snapshot ? reading->snapshot : reading->fallback;
-}
-
-int render_ldif(struct invocation *call, const struct reading *reading, struct buffer *out,
-                struct error *err)
-{
-    (void)err;
-    if (published(reading))
-        format_ldif(published(reading), call->config, out);
-    return 0;
-}
 
 static int choose_glue(struct invocation *call, enum glue_versions *versions)
 {
@@ -36,12 +20,12 @@ static enum exit_status print_updates(struct invocation *call, const struct stat
     if (statics->count == 0)
         return usage_error(call, "the static LDIF holds no GlueCE and no GLUE2ComputingShare for "
                                  "the chosen versions of GLUE");
-    struct reading reading;
-    enum exit_status status = reading_take(call, (struct reading_request){0}, &reading);
+    struct query_result result;
+    enum exit_status status = cli_query(call, (struct query_request){0}, &result);
     call->print_on_failure = status != EXIT_USAGE;
-    if (published(&reading))
-        format_plugin(published(&reading), call->config, statics, &call->out, &call->warnings);
-    reading_free(&reading);
+    if (query_published(&result))
+        format_plugin(query_published(&result), call->config, statics, &call->out, &call->warnings);
+    query_result_free(&result);
     return status;
 }
 
@@ -59,7 +43,7 @@ static enum exit_status run_plugin(struct invocation *call)
 
     struct plugin_site site = {0};
     enum exit_status status =
-        plugin_site_read(&site, call->config, choice, &call->warnings, &call->error);
+        cli_status(plugin_site_read(&site, call->config, choice, &call->warnings, &call->error));
     if (status == EXIT_DONE)
         status = print_updates(call, &site.statics);
     plugin_site_free(&site);
@@ -74,7 +58,7 @@ static enum exit_status run(struct invocation *call)
         return usage_error(call, "static files and --scheduler-conf go with --plugin");
     if (choose_glue(call, &call->config->ce.glue) < 0)
         return EXIT_USAGE;
-    return reading_print(call, (struct reading_request){0}, render_ldif);
+    return cli_print(call);
 }
 
 static const struct cli_option options[] = {

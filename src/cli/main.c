@@ -8,8 +8,7 @@
 
 #include "base/file.h"
 #include "cli/arguments.h"
-#include "cli/help.h"
-#include "cli/plugin_site.h"
+#include "pipeline/plugin_site.h"
 
 /* A file that we open must not take the place of a closed standard stream.
  * Writes to the stand-in fail, as they would have. */
@@ -25,7 +24,7 @@ static enum exit_status run(const struct arguments *arguments, struct invocation
     if (arguments_configure(arguments, call) < 0)
         return EXIT_USAGE;
     if (!cli_value(call, "plugin"))
-        plugin_site_share_vos(call);
+        plugin_site_share_vos(call->config, &call->warnings);
     return call->command->run(call);
 }
 

@@ -1,5 +1,6 @@
 #include "format/pending.h"
-#include "cli/planning.h"
+#include "cli/cli.h"
+#include "pipeline/planning.h"
 
 /* An empty list would say that the user has no jobs. */
 static bool lacks_user_names(const struct cluster *cluster)
@@ -10,16 +11,16 @@ static bool lacks_user_names(const struct cluster *cluster)
     return cluster->job_count > 0;
 }
 
-static enum exit_status list(struct invocation *call, const struct reading *reading,
+static enum exit_status list(struct invocation *call, const struct query_result *result,
                              struct pending_filter filter)
 {
-    if (!planning_queue(call, reading->cluster, &filter.queue))
+    if (!cli_choose_queue(call, result->cluster, &filter.queue))
         return EXIT_USAGE;
-    if (filter.user && lacks_user_names(reading->cluster)) {
+    if (filter.user && lacks_user_names(result->cluster)) {
         error_set(&call->error, "cannot choose by --user: the list of jobs has no user names");
         return EXIT_FAILED;
     }
-    struct plan *plan = planning_make(call, reading, NULL);
+    struct plan *plan = planning_make(result, (struct plan_options){0});
     if (cli_value(call, "json"))
         format_pending_json(plan, filter, &call->out);
     else
@@ -31,13 +32,13 @@ static enum exit_status list(struct invocation *call, const struct reading *read
 static enum exit_status run(struct invocation *call)
 {
     struct pending_filter filter = {.user = cli_value(call, "user")};
-    if (!planning_vo(call, &filter.vo))
+    if (!cli_choose_vo(call, &filter.vo))
         return EXIT_USAGE;
-    struct reading reading;
-    enum exit_status status = reading_take(call, PLANNING_REQUEST, &reading);
+    struct query_result result;
+    enum exit_status status = cli_query(call, PLANNING_REQUEST, &result);
     if (status == EXIT_DONE)
-        status = list(call, &reading, filter);
-    reading_free(&reading);
+        status = list(call, &result, filter);
+    query_result_free(&result);
     return status;
 }
 

@@ -1,26 +1,10 @@
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "cli/outputs.h"
-#include "report/dashboard.h"
+#include "cli/cli.h"
+#include "report/job_log.h"
 #include "report/job_page.h"
-
-int render_report(struct invocation *call, const struct reading *reading, struct buffer *out,
-                  struct error *err)
-{
-    (void)err;
-    const struct config *config = call->config;
-    struct trend *trend = NULL;
-    if (reading->state && config->history.enabled)
-        trend = trend_read(reading->state, reading->now, config->history.gap_s, &call->warnings);
-    dashboard_add_page(out,
-                       &(struct dashboard){config, reading->now, reading->cluster,
-                                           reading->snapshot, reading->last_answer_time, trend});
-    free(trend);
-    return 0;
-}
 
 static enum exit_status draw_job(struct invocation *call, const char *path)
 {
@@ -45,18 +29,14 @@ static mode_t mode_of_page(bool is_job)
 static enum exit_status run(struct invocation *call)
 {
     const char *job = cli_value(call, "job"), *path = cli_value(call, "output");
-    /* The rename would put a file in place of a device or a link, such as /dev/stdout. */
-    struct stat old, log;
-    bool exists = path && lstat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
+    if (path && !file_is_replaceable(path))
         return usage_error(call, "--output replaces only a plain file, which %s is not", path);
-    if (exists && job && stat(job, &log) == 0 && log.st_dev == old.st_dev &&
+    struct stat old, log;
+    if (path && job && stat(path, &old) == 0 && stat(job, &log) == 0 && log.st_dev == old.st_dev &&
         log.st_ino == old.st_ino)
         return usage_error(call, "--output would replace the log %s itself", job);
 
-    enum exit_status status =
-        job ? draw_job(call, job)
-            : reading_print(call, (struct reading_request){.needs_cluster = true}, render_report);
+    enum exit_status status = job ? draw_job(call, job) : cli_print(call);
     if (!path || call->out.length == 0)
         return status;
     struct error err;

@@ -1,6 +1,7 @@
 #include "apmon/address.h"
-#include "cli/outputs.h"
+#include "cli/cli.h"
 #include "ldif/ldap_push.h"
+#include "pipeline/delivery.h"
 
 static enum exit_status run(struct invocation *call)
 {
@@ -17,15 +18,15 @@ static enum exit_status run(struct invocation *call)
         (protocol == LDAP && ldap_push_check(destination, call->config, &call->error) < 0))
         return EXIT_USAGE;
 
-    struct reading reading;
-    enum exit_status status = reading_take(call, (struct reading_request){0}, &reading);
-    reading_sender *send = protocol == APMON ? send_apmon : send_ldap;
+    struct query_result result;
+    enum exit_status status = cli_query(call, (struct query_request){0}, &result);
+    result_sender *send = protocol == APMON ? send_apmon : send_ldap;
     struct error err;
-    if (status != EXIT_USAGE && send(call, &reading, destination, &err) < 0) {
+    if (status != EXIT_USAGE && send(&result, destination, &err) < 0) {
         cli_complain("", err.message);
         status = EXIT_FAILED;
     }
-    reading_free(&reading);
+    query_result_free(&result);
     return status;
 }
 

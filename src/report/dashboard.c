@@ -9,8 +9,6 @@
 #include "report/plan_chart.h"
 #include "report/queues.h"
 
-/* Under a quarter of what `pending` may spend, since this can run every minute. */
-#define PLAN_EFFORT 200000000
 #define LEAST_STALE_AFTER_S 120 /* cron runs once a minute at most */
 
 /* Only the reader's clock can tell that nothing has replaced the page. */
@@ -94,10 +92,7 @@ void dashboard_add_page(struct buffer *out, const struct dashboard *dashboard)
     if (snapshot) {
         current_add_section(out, &snapshot->cluster);
         queues_add_section(out, snapshot);
-        struct plan *plan = plan_make(dashboard->cluster, dashboard->config,
-                                      (struct plan_options){.effort = PLAN_EFFORT});
-        plan_chart_add_section(out, plan, snapshot->cluster.of[FIGURE_TOTAL_CPUS]);
-        plan_free(plan);
+        plan_chart_add_section(out, dashboard->plan, snapshot->cluster.of[FIGURE_TOTAL_CPUS]);
     } else {
         add_outage(out, dashboard);
     }

@@ -4,15 +4,15 @@
 #define GLUEQ_REPORT_DASHBOARD_H
 
 #include "config/config.h"
-#include "model/cluster.h"
 #include "model/snapshot.h"
+#include "plan/plan.h"
 #include "report/trend.h"
 
 struct dashboard {
     const struct config *config;
     int64_t now;
     /* Both NULL when the scheduler gave no answer. */
-    const struct cluster *cluster;
+    const struct plan *plan;
     const struct snapshot *snapshot;
     int64_t last_answer_time;  /* then this tells since when; or UNKNOWN */
     const struct trend *trend; /* NULL where no history is kept */

@@ -172,12 +172,16 @@ void site_use(struct site *site)
         list_pending(site, &out);
     if (is_due(site, STEP_ADVICE))
         advise(site, &out);
-    if (is_due(site, STEP_DASHBOARD))
+    if (is_due(site, STEP_DASHBOARD)) {
+        struct plan *plan =
+            plan_make(site->cluster, site->config, (struct plan_options){.effort = 200000000});
         dashboard_add_page(&out, &(struct dashboard){.config = site->config,
                                                      .now = site->cluster->now,
-                                                     .cluster = site->cluster,
+                                                     .plan = plan,
                                                      .snapshot = site->snapshot,
                                                      .last_answer_time = UNKNOWN});
+        plan_free(plan);
+    }
     if (is_due(site, STEP_LEARN))
         learn(site);
     buffer_free(&out);

@@ -3,7 +3,7 @@
 
 #include "estimate/estimator.h"
 #include "estimate/learn/state_file.h"
-#include "state/last_snapshot.h"
+#include "pipeline/last_snapshot.h"
 #include "tests/fuzz/site.h"
 #include "tests/fuzz/targets.h"
 

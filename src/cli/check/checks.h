@@ -5,6 +5,7 @@
 #include "cli/check/findings.h"
 #include "config/config.h"
 #include "model/cluster.h"
+#include "model/snapshot.h"
 
 /* Asks the scheduler, and again from an empty environment. Gives its answer, or NULL. */
 struct cluster *check_scheduler(struct findings *findings, const struct config *config);
@@ -13,9 +14,9 @@ struct cluster *check_scheduler(struct findings *findings, const struct config *
 void check_queues(struct findings *findings, const struct config *config,
                   const struct cluster *cluster);
 void check_vos(struct findings *findings, const struct cluster *cluster);
-/* `cluster` may be NULL. */
+/* `snapshot` may be NULL. */
 void check_placeholders(struct findings *findings, const struct config *config,
-                        const struct cluster *cluster);
+                        const struct snapshot *snapshot);
 
 /* `path` is NULL if there is no file. */
 void check_config_file(struct findings *findings, const char *path);

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/check/checks.h"
 #include "ldif/ldap_push.h"
+#include "pipeline/delivery.h"
 #include "runner/environment.h"
 
 /* 0 if a file can be made in the directory, else an errno value. */
@@ -118,15 +119,13 @@ static void check_password(struct findings *findings, const char *path)
 void check_destinations(struct findings *findings, const struct config *config)
 {
     const struct snapshot_config *to = &config->snapshot;
-    const char *const files[] = {to->ldif,      to->xml,        to->json,
-                                 to->statuscmd, to->prometheus, to->report};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (!files[i])
+    for (const struct format *format = formats; format->name; format++) {
+        const char *path = format_path(format, config);
+        if (!path)
             continue;
-        int cause = replace_obstacle(files[i]);
+        int cause = replace_obstacle(path);
         finding(findings, cause ? SEVERITY_WARNING : SEVERITY_OK, "this account %s replace %s%s%s",
-                cause ? "cannot" : "can", files[i], cause ? ": " : "",
-                cause ? strerror(cause) : "");
+                cause ? "cannot" : "can", path, cause ? ": " : "", cause ? strerror(cause) : "");
         if (cause)
             remedy(findings, "let the account that runs glueq snapshot write to its directory");
     }

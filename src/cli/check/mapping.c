@@ -1,7 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "aggregate/aggregate.h"
 #include "base/text.h"
 #include "cli/check/checks.h"
 #include "ldif/ldif.h"
@@ -94,9 +93,8 @@ void check_vos(struct findings *findings, const struct cluster *cluster)
 }
 
 void check_placeholders(struct findings *findings, const struct config *config,
-                        const struct cluster *cluster)
+                        const struct snapshot *snapshot)
 {
-    struct snapshot *snapshot = cluster ? aggregate(cluster, config) : NULL;
     struct buffer keys = {0};
     if (ldif_list_placeholders(snapshot, config, &keys) == 0) {
         finding(findings, SEVERITY_OK, "the LDIF has every fact that its schemas demand");
@@ -106,5 +104,4 @@ void check_placeholders(struct findings *findings, const struct config *config,
         remedy(findings, "set these in [ce]: %s", keys.bytes);
     }
     buffer_free(&keys);
-    snapshot_free(snapshot);
 }

@@ -1,7 +1,7 @@
 /* STATE_DIR/snapshot.json: the last good figures, for other accounts and for outages.
  * It is the document of `glueq json`, with the fingerprint of the configuration that made it. */
-#ifndef GLUEQ_STATE_LAST_SNAPSHOT_H
-#define GLUEQ_STATE_LAST_SNAPSHOT_H
+#ifndef GLUEQ_PIPELINE_LAST_SNAPSHOT_H
+#define GLUEQ_PIPELINE_LAST_SNAPSHOT_H
 
 #include "model/snapshot.h"
 #include "state/directory.h"

@@ -1,13 +1,16 @@
-#include "cli/past_use.h"
+#include "pipeline/planning.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/number.h"
+#include "config/config.h"
 #include "history/select.h"
 #include "history/series.h"
+#include "model/cluster.h"
 #include "plan/priority.h"
+#include "state/directory.h"
 
 #define HALF_LIVES 5 /* what is older would add 3% */
 
@@ -89,8 +92,10 @@ static void add_series(struct use_sink *sum)
         }
 }
 
-double *past_use_of_vos(const struct state_dir *state, const struct cluster *cluster,
-                        const struct config *config, struct warnings *warnings)
+/* Each VO's decayed core-seconds, for the caller to free. A gap counts as no use, and so does a
+ * history that is absent. Trouble is a warning. */
+static double *past_use_of_vos(const struct state_dir *state, const struct cluster *cluster,
+                               const struct config *config, struct warnings *warnings)
 {
     struct use_sink sum = {.sink = {on_time, on_record, on_end},
                            .cluster = cluster,
@@ -114,4 +119,16 @@ double *past_use_of_vos(const struct state_dir *state, const struct cluster *clu
     intern_free(&sum.keys);
     members_free(&sum.members);
     return sum.use;
+}
+
+struct plan *planning_make(const struct query_result *result, struct plan_options options)
+{
+    const struct cluster *cluster = result->cluster;
+    double *past_use = NULL;
+    if (result->state && cluster->vo_count > 0 && priorities_need_model(cluster, result->config))
+        past_use = past_use_of_vos(result->state, cluster, result->config, result->warnings);
+    options.past_use = past_use;
+    struct plan *plan = plan_make(cluster, result->config, options);
+    free(past_use);
+    return plan;
 }

@@ -1,4 +1,4 @@
-#include "state/last_snapshot.h"
+#include "pipeline/last_snapshot.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* A site that keeps its static LDIF: its entries, and the VOs that they and its vomap name. */
-#ifndef GLUEQ_CLI_PLUGIN_SITE_H
-#define GLUEQ_CLI_PLUGIN_SITE_H
+#ifndef GLUEQ_PIPELINE_PLUGIN_SITE_H
+#define GLUEQ_PIPELINE_PLUGIN_SITE_H
 
-#include "cli/cli.h"
 #include "ldif/static_entries.h"
+#include "pipeline/query.h"
 
 /* Starts zeroed. */
 struct plugin_site {
@@ -20,12 +20,12 @@ struct plugin_choice {
 };
 
 /* Adds the site's VOs to the configuration. */
-enum exit_status plugin_site_read(struct plugin_site *site, struct config *config,
-                                  struct plugin_choice choice, struct warnings *warnings,
-                                  struct error *err);
+enum outcome plugin_site_read(struct plugin_site *site, struct config *config,
+                              struct plugin_choice choice, struct warnings *warnings,
+                              struct error *err);
 void plugin_site_free(struct plugin_site *site);
 
 /* For every command but the plugin. With the same VOs, its stored snapshot serves the plugin. */
-void plugin_site_share_vos(struct invocation *call);
+void plugin_site_share_vos(struct config *config, struct warnings *warnings);
 
 #endif

@@ -1,4 +1,3 @@
-#include "aggregate/vos.h"
 #include "cli/check/checks.h"
 #include "cli/cli.h"
 
@@ -9,12 +8,14 @@ static enum exit_status run(struct invocation *call)
     check_config_file(&findings, call->config_path);
 
     struct cluster *cluster = check_scheduler(&findings, config);
+    struct snapshot *snapshot = NULL;
     if (cluster) {
-        vos_assign(cluster, config);
+        snapshot = query_compute(cluster, config, NULL, &call->warnings);
         check_queues(&findings, config, cluster);
         check_vos(&findings, cluster);
     }
-    check_placeholders(&findings, config, cluster);
+    check_placeholders(&findings, config, snapshot);
+    snapshot_free(snapshot);
     cluster_free(cluster);
     check_state(&findings, config);
     check_destinations(&findings, config);

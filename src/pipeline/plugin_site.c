@@ -1,14 +1,14 @@
-#include "cli/plugin_site.h"
+#include "pipeline/plugin_site.h"
 
 #include "ldif/scheduler_conf.h"
 
-enum exit_status plugin_site_read(struct plugin_site *site, struct config *config,
-                                  struct plugin_choice choice, struct warnings *warnings,
-                                  struct error *err)
+enum outcome plugin_site_read(struct plugin_site *site, struct config *config,
+                              struct plugin_choice choice, struct warnings *warnings,
+                              struct error *err)
 {
     const char *old = choice.scheduler_conf ? choice.scheduler_conf : config->ce.scheduler_conf;
     if (old && scheduler_conf_read(config, old, err) < 0)
-        return EXIT_USAGE;
+        return OUTCOME_MISCONFIGURED;
     if (choice.glue)
         config->ce.glue = choice.glue;
     if (choice.file_count == 0)
@@ -18,13 +18,13 @@ enum exit_status plugin_site_read(struct plugin_site *site, struct config *confi
     if (choice.file_count == 0) {
         error_set(err, "--plugin needs static LDIF: name the files, or set static_ldif or "
                        "scheduler_conf in [ce]");
-        return EXIT_USAGE;
+        return OUTCOME_MISCONFIGURED;
     }
     for (size_t i = 0; i < choice.file_count; i++)
         if (ldif_read(&site->entries, choice.files[i], err) < 0)
-            return EXIT_FAILED;
+            return OUTCOME_FAILED;
     static_entries_find(&site->statics, &site->entries, config, warnings);
-    return EXIT_DONE;
+    return OUTCOME_DONE;
 }
 
 void plugin_site_free(struct plugin_site *site)
@@ -33,9 +33,8 @@ void plugin_site_free(struct plugin_site *site)
     ldif_entries_free(&site->entries);
 }
 
-void plugin_site_share_vos(struct invocation *call)
+void plugin_site_share_vos(struct config *config, struct warnings *warnings)
 {
-    struct config *config = call->config;
     if (!config->ce.static_ldif && !config->ce.scheduler_conf)
         return;
     enum glue_versions configured = config->ce.glue;
@@ -43,9 +42,8 @@ void plugin_site_share_vos(struct invocation *call)
     struct warnings for_the_plugin = {0};
     struct error err;
     if (plugin_site_read(&site, config, (struct plugin_choice){0}, &for_the_plugin, &err) !=
-        EXIT_DONE)
-        warnings_add(&call->warnings, "the VOs of the static LDIF are not counted: %s",
-                     err.message);
+        OUTCOME_DONE)
+        warnings_add(warnings, "the VOs of the static LDIF are not counted: %s", err.message);
     config->ce.glue = configured;
     warnings_free(&for_the_plugin);
     plugin_site_free(&site);
