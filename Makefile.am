@@ -33,6 +33,7 @@ include src/model/Makemodule.am
 include src/config/Makemodule.am
 include src/runner/Makemodule.am
 include backends/Makemodule.am
+include src/capacity/Makemodule.am
 include src/aggregate/Makemodule.am
 include src/estimate/Makemodule.am
 include src/estimate/features/Makemodule.am

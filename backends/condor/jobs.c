@@ -150,7 +150,7 @@ static int read_job(struct condor_list *list, char **field, struct error *err)
     read_tail(list, &job, field[OWNER], field + GROUP);
     bool needs_one_machine = universe != UNIVERSE_PARALLEL && universe != UNIVERSE_GRID;
     if (job.state == JOB_QUEUED && needs_one_machine)
-        job.obstacle = OBSTACLE_REQUEST; /* until a machine is found that is large enough */
+        job.blocked_by = BLOCKED_BY_REQUEST; /* until a machine is found that is large enough */
     jobs->on_slots += has_slot(&job) && universe != UNIVERSE_GRID;
     jobs->finished += job.state == JOB_FINISHED;
     if (proc > 0 && job.state != JOB_FINISHED)
@@ -175,7 +175,7 @@ static int read_factory(struct condor_list *list, char **field, struct error *er
     job.cores = cap_cores(at_least_one(field[FACTORY_CPUS]), job.tasks);
     job.submit_time = condor_count(field[FACTORY_SUBMITTED]);
     job.reason = cluster_reason(cluster, "Not materialized yet");
-    job.obstacle = OBSTACLE_REQUEST;
+    job.blocked_by = BLOCKED_BY_REQUEST;
     read_tail(list, &job, field[FACTORY_OWNER], field + FACTORY_GROUP);
     note_array(list->jobs, number, &job);
     list->jobs->unmaterialized += job.tasks;
@@ -241,7 +241,7 @@ void condor_jobs_finish(const struct condor_jobs *jobs, int64_t largest_machine)
     struct cluster *cluster = jobs->cluster;
     for (size_t i = 0; i < cluster->job_count; i++)
         if (cluster->jobs[i].cores <= largest_machine)
-            cluster->jobs[i].obstacle = OBSTACLE_NONE;
+            cluster->jobs[i].blocked_by = BLOCKED_BY_NOTHING;
     cluster->array_parents = (int64_t)jobs->arrays.count;
     if (jobs->query->wants & WANT_FINISHED)
         cluster->finished_jobs = jobs->finished;

@@ -84,7 +84,7 @@ static void classify_pending(struct job *job, const char *reason, int64_t now)
         job->state = JOB_DEFERRED;
     else if (strstr(reason, "array has reached") || strstr(reason, "ser has reached") ||
              strstr(reason, "group has reached") || strstr(reason, "limit defined"))
-        job->obstacle = OBSTACLE_LIMIT;
+        job->blocked_by = BLOCKED_BY_LIMIT;
 }
 
 int lsf_add_job(struct lsf_jobs *jobs, const struct lsf_job *printed, struct error *err)
@@ -128,7 +128,7 @@ void lsf_jobs_finish(const struct lsf_jobs *jobs)
         struct job *job = &cluster->jobs[i];
         int64_t cpus = cluster->queues[cluster->queue_sets[job->queues].members[0]].total_cpus;
         if (job->state == JOB_QUEUED && cpus != UNKNOWN && job->cores > cpus)
-            job->obstacle = OBSTACLE_REQUEST;
+            job->blocked_by = BLOCKED_BY_REQUEST;
     }
 }
 

@@ -192,9 +192,9 @@ static const char *reason_in_comment(char *comment, struct job *job)
     if (amounts)
         *amounts = '\0';
     if (never)
-        job->obstacle = OBSTACLE_REQUEST;
+        job->blocked_by = BLOCKED_BY_REQUEST;
     else if (strstr(reason, "limit") && text_matches(reason, limits))
-        job->obstacle = OBSTACLE_LIMIT;
+        job->blocked_by = BLOCKED_BY_LIMIT;
     return text_trim(reason);
 }
 
@@ -210,7 +210,7 @@ static void read_reason(const struct pbs_record *record, struct cluster *cluster
     } else if (run_limit > 0 &&
                pbs_labelled_count(pbs_value(record, TASK_STATES), "Running:") >= run_limit) {
         reason = "Number of concurrent running subjobs limit reached";
-        job->obstacle = OBSTACLE_LIMIT;
+        job->blocked_by = BLOCKED_BY_LIMIT;
     } else if (comment) {
         reason = reason_in_comment(comment, job);
     }

@@ -39,7 +39,7 @@ static void mark_live(struct pbs_jobs *jobs, struct pbs_array *array)
 static bool are_alike(const struct job *a, const struct job *b)
 {
     return a->state == b->state && a->cores == b->cores && a->queues == b->queues &&
-           a->owner == b->owner && a->reason == b->reason && a->obstacle == b->obstacle &&
+           a->owner == b->owner && a->reason == b->reason && a->blocked_by == b->blocked_by &&
            a->walltime_s == b->walltime_s && a->submit_time == b->submit_time &&
            a->eligible_time == b->eligible_time && a->start_time == b->start_time &&
            !islessgreater(a->priority, b->priority);
@@ -50,9 +50,9 @@ static void inherit(const struct job *parent, struct job *task)
     if (task->state != JOB_QUEUED)
         return;
     task->start_time = parent->start_time; /* the estimate is on the parent alone */
-    if (parent->state != JOB_QUEUED || parent->obstacle != OBSTACLE_NONE) {
+    if (parent->state != JOB_QUEUED || parent->blocked_by != BLOCKED_BY_NOTHING) {
         task->reason = parent->reason;
-        task->obstacle = parent->obstacle;
+        task->blocked_by = parent->blocked_by;
     }
     if (parent->state == JOB_HELD || parent->state == JOB_DEFERRED)
         task->state = parent->state;

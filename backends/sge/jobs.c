@@ -216,9 +216,9 @@ void sge_finish_jobs(struct sge_jobs *jobs, const struct sge_hosts *hosts,
         if (job->state != JOB_QUEUED)
             continue;
         if (job->cores > offer.cores || job->walltime_s > offer.walltime_s)
-            job->obstacle = OBSTACLE_REQUEST;
+            job->blocked_by = BLOCKED_BY_REQUEST;
         else if (is_throttled(jobs, job))
-            job->obstacle = OBSTACLE_LIMIT;
+            job->blocked_by = BLOCKED_BY_LIMIT;
     }
     free(offers);
     free(reaches);

@@ -58,7 +58,7 @@ static enum job_state state_named(const struct slurm_jobs *jobs, const char *nam
     return JOB_OTHER;
 }
 
-static enum job_obstacle obstacle_of(const struct job *job, const char *reason)
+static enum blocked_by blocker_of(const struct job *job, const char *reason)
 {
     static const char *const requests[] = {"BadConstraints",     "PartitionConfig",
                                            "PartitionNodeLimit", "PartitionTimeLimit",
@@ -67,14 +67,14 @@ static enum job_obstacle obstacle_of(const struct job *job, const char *reason)
                                            "*PerNode",           NULL};
     static const char *const limits[] = {"JobArrayTaskLimit", "Assoc*", "QOS*", "Max*", NULL};
     if (text_equal(reason, "Priority")) /* nearly all, in a deep queue */
-        return OBSTACLE_NONE;
+        return BLOCKED_BY_NOTHING;
     /* Slurm also says this of nodes that are only busy or planned for another job. */
     if (text_starts_with(reason, "ReqNodeNotAvail"))
-        return job->start_time != UNKNOWN || strstr(reason, "for other job") ? OBSTACLE_NONE
-                                                                             : OBSTACLE_REQUEST;
+        return job->start_time != UNKNOWN || strstr(reason, "for other job") ? BLOCKED_BY_NOTHING
+                                                                             : BLOCKED_BY_REQUEST;
     if (text_matches(reason, requests))
-        return OBSTACLE_REQUEST;
-    return text_matches(reason, limits) ? OBSTACLE_LIMIT : OBSTACLE_NONE;
+        return BLOCKED_BY_REQUEST;
+    return text_matches(reason, limits) ? BLOCKED_BY_LIMIT : BLOCKED_BY_NOTHING;
 }
 
 static bool is_deferred(const struct job *job, const char *reason, int64_t now)
@@ -91,7 +91,7 @@ static void classify_pending(struct job *job, const char *reason, int64_t now)
     else if (is_deferred(job, reason, now))
         job->state = JOB_DEFERRED;
     else
-        job->obstacle = (uint8_t)obstacle_of(job, reason);
+        job->blocked_by = (uint8_t)blocker_of(job, reason);
 }
 
 /* A pending job has the list as it was typed: "short,long", even "grid,,grid,". */

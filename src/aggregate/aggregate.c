@@ -35,9 +35,9 @@ static void add_views(const struct cluster *cluster, const struct config *config
         view->queue = index;
         copy_queue_facts(*queue, view->figures.of);
         for (uint32_t vo = 0; vo < cluster->vo_count; vo++) {
-            if (!config_queue_admits(settings, cluster->vos[vo]))
+            if (!config_queue_admits(settings, cluster->vos[vo].name))
                 continue;
-            struct vo_view *vo_view = snapshot_add_vo(snapshot, view, cluster->vos[vo]);
+            struct vo_view *vo_view = snapshot_add_vo(snapshot, view, cluster->vos[vo].name);
             vo_view->vo = vo;
             vo_view->figures.of[FIGURE_STATUS] = queue->status;
         }

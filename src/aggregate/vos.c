@@ -51,7 +51,7 @@ static uint32_t vo_of(const struct owner *owner, const struct config *config)
 void vos_assign(struct cluster *cluster, const struct config *config)
 {
     for (size_t vo = 0; vo < config->vo_count; vo++)
-        *APPEND(cluster->vos, cluster->vo_count) =
+        APPEND(cluster->vos, cluster->vo_count)->name =
             arena_strdup(&cluster->arena, config->vos[vo].name);
     for (size_t i = 0; i < cluster->owner_count; i++)
         cluster->owners[i].vo = vo_of(&cluster->owners[i], config);

@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 #include "cli/cli.h"
-#include "format/advice.h"
+#include "format/what_if.h"
 #include "pipeline/planning.h"
 
 static enum exit_status read_new_job(struct invocation *call, struct new_job *job)
@@ -30,15 +30,15 @@ static enum exit_status answer_new_job(struct invocation *call, const struct que
     if (!cli_choose_queue(call, result->cluster, &job.queue))
         return EXIT_USAGE;
     struct plan *plan = planning_make(result, (struct plan_options){0});
-    struct advice advice = advise_new_job(plan, result->snapshot, estimator, job);
+    struct what_if answer = what_if_submitted(plan, result->snapshot, estimator, job);
     enum exit_status status = EXIT_DONE;
-    if (advice.queue_count == 0 && job.queue != NOT_FOUND)
+    if (answer.queue_count == 0 && job.queue != NOT_FOUND)
         status = usage_error(call, "the queue '%.200s' is not published", cli_value(call, "queue"));
     else if (cli_value(call, "json"))
-        format_advice_json(plan, &advice, &call->out);
+        format_what_if_json(plan, &answer, &call->out);
     else
-        format_advice(plan, &advice, cli_use_colour(), &call->out);
-    free(advice.queues);
+        format_what_if(plan, &answer, cli_use_colour(), &call->out);
+    free(answer.queues);
     plan_free(plan);
     return status;
 }
@@ -46,18 +46,18 @@ static enum exit_status answer_new_job(struct invocation *call, const struct que
 static enum exit_status answer_job(struct invocation *call, const struct query_result *result,
                                    struct estimator *estimator, const char *id)
 {
-    struct job_advice advice = {0};
-    if (!advice_find_job(result->cluster, id, &advice)) {
+    struct job_answer answer = {0};
+    if (!job_answer_find(result->cluster, id, &answer)) {
         error_set(&call->error, "no job '%.200s' is waiting or running", id);
         return EXIT_FAILED;
     }
     struct plan *plan =
-        planning_make(result, (struct plan_options){.focus = &result->cluster->jobs[advice.job]});
-    advise_job(plan, estimator, &advice);
+        planning_make(result, (struct plan_options){.focus = &result->cluster->jobs[answer.job]});
+    job_answer_fill(plan, estimator, &answer);
     if (cli_value(call, "json"))
-        format_job_advice_json(plan, &advice, &call->out);
+        format_job_answer_json(plan, &answer, &call->out);
     else
-        format_job_advice(plan, &advice, &call->out);
+        format_job_answer(plan, &answer, &call->out);
     plan_free(plan);
     return EXIT_DONE;
 }

@@ -174,7 +174,8 @@ static bool waits_of_vo(const struct estimator *estimator, const struct destinat
     const struct vo_case facts = {
         .own = stats->vos ? &stats->vos[vo] : NULL,
         .all = &stats->all,
-        .known = learned_vo_find(&estimator->learned, key_of_name(estimator->cluster->vos[vo])),
+        .known =
+            learned_vo_find(&estimator->learned, key_of_name(estimator->cluster->vos[vo].name)),
         .max_running_jobs = limit_is_own ? limit : UNKNOWN,
         .at_limit = at_limit,
         .clear_road = destination->only_limited_wait && !at_limit,

@@ -138,7 +138,7 @@ static void add_row(struct table *table, const struct listing *list,
     if (list->shown[USER])
         table_text(table, NULL, "%s", *owner->user ? owner->user : "-");
     if (list->shown[VO])
-        table_text(table, NULL, "%s", owner->vo == NOT_FOUND ? "-" : cluster->vos[owner->vo]);
+        table_text(table, NULL, "%s", owner->vo == NOT_FOUND ? "-" : cluster->vos[owner->vo].name);
     add_list(table, queues, QUEUES_WIDTH);
     if (list->shown[TASKS])
         table_count(table, job->tasks);

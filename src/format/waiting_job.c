@@ -85,8 +85,8 @@ json_t *json_of_plan_heading(const struct plan *plan)
 
 static void put_plan(json_t *object, const struct plan *plan, const struct planned_job *planned)
 {
-    const struct booking *first =
-        planned->booking_count ? &plan->bookings[planned->first_booking] : NULL;
+    const struct allocation *first =
+        planned->allocation_count ? &plan->allocations[planned->first_allocation] : NULL;
     json_put(object, "position", json_integer(planned - plan->jobs + 1));
     json_put(object, "priority", json_of_real(planned->rank.priority));
     json_put(object, "age", json_of_real(planned->rank.age_points));
@@ -113,7 +113,8 @@ json_t *json_of_job(const struct plan *plan, uint32_t job, const struct planned_
 
     json_put(object, "id", json_of_text(cluster_job_detail(cluster, job).name));
     json_put(object, "user", json_of_name(owner->user));
-    json_put(object, "vo", json_of_name(owner->vo == NOT_FOUND ? "" : cluster->vos[owner->vo]));
+    json_put(object, "vo",
+             json_of_name(owner->vo == NOT_FOUND ? "" : cluster->vos[owner->vo].name));
     json_put(object, "queues", queues);
     json_put(object, "state", json_string(job_state_words[record->state]));
     json_put(object, "reason", json_of_name(cluster->reasons.items[record->reason].text));

@@ -36,10 +36,10 @@ enum job_state {
 };
 
 /* What stops a queued job, where the scheduler tells. */
-enum job_obstacle {
-    OBSTACLE_NONE,    /* it waits for its turn and for CPUs */
-    OBSTACLE_LIMIT,   /* a run limit of its array, owner or group */
-    OBSTACLE_REQUEST, /* no node that is up can give what it asks for */
+enum blocked_by {
+    BLOCKED_BY_NOTHING, /* it waits for its turn and for CPUs */
+    BLOCKED_BY_LIMIT,   /* a run limit of its array, owner or group */
+    BLOCKED_BY_REQUEST, /* no node that is up can give what it asks for */
 };
 
 /* One job, or several array tasks that are alike. */
@@ -56,7 +56,7 @@ struct job {
     uint32_t owner;        /* index in owners */
     uint32_t reason;       /* number in reasons: why it waits, in the scheduler's words */
     uint8_t state;         /* enum job_state */
-    uint8_t obstacle;      /* enum job_obstacle */
+    uint8_t blocked_by;    /* enum blocked_by */
 };
 
 /* What only people ask about a job. It is kept apart, so that other runs do not pay for it. */
@@ -80,6 +80,10 @@ struct owner {
     const char *gid;      /* that number, once the look-up has replaced it; else NULL */
     const char *vo_label; /* a VO's name or FQAN that the job itself carries */
     uint32_t vo;          /* index in vos, or NOT_FOUND */
+};
+
+struct vo {
+    const char *name;
 };
 
 /* A cap on the running jobs of one Unix group or user in a queue. */
@@ -159,7 +163,7 @@ struct cluster {
     struct owner *owners; /* the first is nobody */
     size_t owner_count;
     struct intern_table reasons; /* the first is "" */
-    const char **vos;            /* the configured VOs' names, in the configuration's order */
+    struct vo *vos;              /* the configured ones, in that order */
     size_t vo_count;
     struct job_detail *details; /* of the first jobs: see cluster_job_detail() */
     size_t detail_count;

@@ -20,7 +20,7 @@
 #include "report/dashboard.h"
 
 /* Under a quarter of what `pending` may spend, since the dashboard can be drawn every minute. */
-#define DASHBOARD_EFFORT 200000000
+#define DASHBOARD_STEPS 200000000
 
 static int render_ldif(const struct query_result *result, struct buffer *out, struct error *err)
 {
@@ -69,8 +69,8 @@ static int render_report(const struct query_result *result, struct buffer *out, 
         trend = trend_read(result->state, result->now, config->history.gap_s, result->warnings);
     struct plan *plan = NULL;
     if (result->cluster)
-        plan =
-            plan_make(result->cluster, config, (struct plan_options){.effort = DASHBOARD_EFFORT});
+        plan = plan_make(result->cluster, config,
+                         (struct plan_options){.step_budget = DASHBOARD_STEPS});
     dashboard_add_page(out, &(struct dashboard){config, result->now, plan, result->snapshot,
                                                 result->last_answer_time, trend});
     if (plan)

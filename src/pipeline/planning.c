@@ -86,7 +86,7 @@ static void add_series(struct use_sink *sum)
     sum->series = xcalloc(cluster->queue_count * cluster->vo_count, sizeof *sum->series);
     for (size_t queue = 0; queue < cluster->queue_count; queue++)
         for (uint32_t vo = 0; vo < cluster->vo_count; vo++) {
-            char *key = history_key(cluster->queues[queue].name, cluster->vos[vo]);
+            char *key = history_key(cluster->queues[queue].name, cluster->vos[vo].name);
             sum->series[intern_add(&sum->keys, key)].vo = vo;
             free(key);
         }

@@ -34,7 +34,7 @@ static void add_cap(struct caps *caps, struct job_caps *job, struct cap_key key,
     buffer_free(&text);
     if (number == caps->timeline_count) {
         struct timeline *places = xcalloc(1, sizeof *places);
-        timeline_open(places, caps->cluster->now, most, caps->supply->effort);
+        timeline_open(places, caps->cluster->now, most, caps->supply->step_budget);
         *APPEND(caps->timelines, caps->timeline_count) = places;
     }
     job->of[job->count++] = (struct cap){caps->timelines[number], units, most};
@@ -99,7 +99,7 @@ static void find_throttles(struct caps *caps)
     }
 }
 
-static void free_places(struct caps *caps, const struct booking *running, int64_t time, int sign)
+static void free_places(struct caps *caps, const struct allocation *running, int64_t time, int sign)
 {
     if (running->queue == NOT_FOUND)
         return;
@@ -112,7 +112,7 @@ static void free_places(struct caps *caps, const struct booking *running, int64_
 }
 
 void caps_open(struct caps *caps, const struct cluster *cluster, const struct config *config,
-               const struct supply *supply, const struct booking *running, size_t running_count)
+               const struct supply *supply, const struct allocation *running, size_t running_count)
 {
     *caps = (struct caps){.cluster = cluster, .config = config, .supply = supply};
     find_throttles(caps);

@@ -30,7 +30,7 @@ struct caps {
 
 /* `running` is in the order of its ends. */
 void caps_open(struct caps *caps, const struct cluster *cluster, const struct config *config,
-               const struct supply *supply, const struct booking *running, size_t running_count);
+               const struct supply *supply, const struct allocation *running, size_t running_count);
 void caps_close(struct caps *caps);
 
 /* The limits that bind a job in a queue. Its name may be "". */

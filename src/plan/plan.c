@@ -1,18 +1,19 @@
 #include "plan/plan.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/number.h"
 #include "estimate/estimate.h"
-#include "plan/berth.h"
+#include "plan/candidate.h"
 
-#define DEFAULT_EFFORT 900000000
-#define PROBE_EFFORT 5000000
-#define BOOKING_COST 1000 /* which bounds their memory too */
+#define STEP_BUDGET 900000000
+#define PROBE_STEPS 5000000
+#define ALLOCATION_COST 1000 /* which bounds their memory too */
 /* A job past its limit, or on its way out, is given this long. */
 #define GRACE_S 60
-/* An array's first bookings are of one round each, which fills small holes best. */
+/* An array's first allocations are of one round each, which fills small holes best. */
 #define SINGLE_ROUNDS 100
 
 struct planner {
@@ -20,10 +21,10 @@ struct planner {
     const struct config *config;
     struct supply supply;
     struct caps caps;
-    int64_t effort;
+    int64_t step_budget;
     bool cut_short;
-    struct berth *berths; /* of the job in hand; room for one in each queue */
-    size_t berth_count;
+    struct candidate *candidates; /* of the job in hand; room for one in each queue */
+    size_t candidate_count;
     uint64_t *visits; /* for each queue, the last turn that looked at it */
     uint64_t turn;
 };
@@ -49,7 +50,7 @@ static int64_t duration_in(const struct planner *planner, uint32_t index, int64_
 
 static int compare_ends(const void *left, const void *right)
 {
-    const struct booking *a = left, *b = right;
+    const struct allocation *a = left, *b = right;
     if (a->end != b->end)
         return a->end < b->end ? -1 : 1;
     return (a->job > b->job) - (a->job < b->job);
@@ -66,7 +67,7 @@ static void book_running(struct plan *plan)
         uint32_t queue = set->count ? set->members[0] : NOT_FOUND;
         int64_t end = end_after(job->start_time == UNKNOWN ? cluster->now : job->start_time,
                                 duration_in(plan->planner, queue, job->walltime_s));
-        *APPEND(plan->running, plan->running_count) = (struct booking){
+        *APPEND(plan->running, plan->running_count) = (struct allocation){
             .job = i,
             .queue = queue,
             .tasks = job->tasks,
@@ -111,10 +112,10 @@ static enum plan_outcome judge_queue(const struct queue *queue, const struct rea
     return PLAN_STARTS;
 }
 
-/* Adds a berth for each queue that could run the job, through routing queues too. */
+/* Adds a candidate for each queue that could run the job, through routing queues too. */
 /* NOLINTNEXTLINE(misc-no-recursion): each queue is visited once */
-static enum plan_outcome add_berths(struct planner *planner, const struct queue_set *set,
-                                    const struct request *request)
+static enum plan_outcome add_candidates(struct planner *planner, const struct queue_set *set,
+                                        const struct request *request)
 {
     enum plan_outcome best = PLAN_NO_QUEUE;
     for (size_t i = 0; i < set->count; i++) {
@@ -129,11 +130,11 @@ static enum plan_outcome add_berths(struct planner *planner, const struct queue_
         if (!queue->routes)
             outcome = judge_queue(queue, reach, request);
         else if (queue->status == STATUS_PRODUCTION || queue->status == STATUS_DRAINING)
-            outcome =
-                add_berths(planner, &planner->cluster->queue_sets[queue->destinations], request);
+            outcome = add_candidates(planner, &planner->cluster->queue_sets[queue->destinations],
+                                     request);
         best = outcome < best ? outcome : best;
         if (outcome == PLAN_STARTS && !queue->routes)
-            planner->berths[planner->berth_count++] = (struct berth){
+            planner->candidates[planner->candidate_count++] = (struct candidate){
                 .queue = index,
                 .supply = &planner->supply,
                 .reach = reach,
@@ -145,36 +146,37 @@ static enum plan_outcome add_berths(struct planner *planner, const struct queue_
     return best;
 }
 
-static enum plan_outcome find_berths(struct planner *planner, const struct queue_set *set,
-                                     struct request request)
+static enum plan_outcome find_candidates(struct planner *planner, const struct queue_set *set,
+                                         struct request request)
 {
     planner->turn++;
-    planner->berth_count = 0;
+    planner->candidate_count = 0;
     request.cores = max64(request.cores, 1);
-    return add_berths(planner, set, &request);
+    return add_candidates(planner, set, &request);
 }
 
-/* The berth where a task starts first, or NULL. */
-static struct berth *first_berth(struct planner *planner, int64_t not_before, int64_t *start)
+/* The candidate where a task starts first, or NULL. */
+static struct candidate *first_candidate(struct planner *planner, int64_t not_before,
+                                         int64_t *start)
 {
-    struct berth *first = NULL;
+    struct candidate *first = NULL;
     *start = UNLIMITED;
-    for (size_t i = 0; i < planner->berth_count && not_before < *start; i++) {
-        int64_t here = berth_earliest(&planner->berths[i], not_before);
+    for (size_t i = 0; i < planner->candidate_count && not_before < *start; i++) {
+        int64_t here = candidate_earliest(&planner->candidates[i], not_before);
         if (here < *start) {
             *start = here;
-            first = &planner->berths[i];
+            first = &planner->candidates[i];
         }
     }
-    return planner->effort > 0 ? first : NULL;
+    return planner->step_budget > 0 ? first : NULL;
 }
 
 static enum plan_outcome why_no_start(const struct planner *planner)
 {
-    if (planner->effort <= 0)
+    if (planner->step_budget <= 0)
         return PLAN_CUT_SHORT;
-    for (size_t i = 0; i < planner->berth_count; i++)
-        if (berth_width(&planner->berths[i]) > 0)
+    for (size_t i = 0; i < planner->candidate_count; i++)
+        if (candidate_width(&planner->candidates[i]) > 0)
             return PLAN_BEYOND_HORIZON;
     return PLAN_AT_LIMIT;
 }
@@ -184,11 +186,11 @@ static int64_t hole_now(const struct planner *planner)
 {
     const struct cluster *cluster = planner->cluster;
     int64_t hole_s = 0;
-    for (size_t i = 0; i < planner->berth_count; i++) {
-        const struct berth *berth = &planner->berths[i];
-        int64_t most_s = min64(berth->need.duration_s, PLAN_HORIZON_S);
-        if (!exceeds(berth->need.units, cluster->queues[berth->queue].free_cpus))
-            hole_s = max64(hole_s, berth_longest(berth, cluster->now, 1, 1, most_s));
+    for (size_t i = 0; i < planner->candidate_count; i++) {
+        const struct candidate *candidate = &planner->candidates[i];
+        int64_t most_s = min64(candidate->need.duration_s, PLAN_HORIZON_S);
+        if (!exceeds(candidate->need.units, cluster->queues[candidate->queue].free_cpus))
+            hole_s = max64(hole_s, candidate_longest(candidate, cluster->now, 1, 1, most_s));
     }
     if (cluster->backfill_resolution_s > 0)
         hole_s -=
@@ -202,29 +204,31 @@ static int64_t hole_now(const struct planner *planner)
 static int64_t busy_until(const struct planner *planner, int64_t start, int64_t tasks)
 {
     int64_t width = 0, shortest_s = PLAN_HORIZON_S;
-    for (size_t i = 0; i < planner->berth_count; i++) {
-        width += berth_width(&planner->berths[i]);
-        shortest_s = min64(shortest_s, planner->berths[i].need.duration_s);
+    for (size_t i = 0; i < planner->candidate_count; i++) {
+        width += candidate_width(&planner->candidates[i]);
+        shortest_s = min64(shortest_s, planner->candidates[i].need.duration_s);
     }
     return min64(start + tasks / max64(width, 1) * shortest_s,
                  planner->cluster->now + PLAN_HORIZON_S);
 }
 
-static struct booking book(struct berth *berth, int64_t start, int64_t tasks_left, int64_t until)
+static struct allocation book(struct candidate *candidate, int64_t start, int64_t tasks_left,
+                              int64_t until)
 {
-    int64_t duration_s = berth->need.duration_s;
-    int64_t tasks = tasks_left == 1 ? 1 : min64(tasks_left, berth_room(berth, start, duration_s));
+    int64_t duration_s = candidate->need.duration_s;
+    int64_t tasks =
+        tasks_left == 1 ? 1 : min64(tasks_left, candidate_room(candidate, start, duration_s));
     int64_t rounds = min64((until - start) / duration_s, tasks_left / tasks);
-    rounds = rounds > 1 ? berth_longest(berth, start, tasks, duration_s, rounds) : 1;
-    *berth->supply->effort -= BOOKING_COST;
-    return (struct booking){
-        .queue = berth->queue,
+    rounds = rounds > 1 ? candidate_longest(candidate, start, tasks, duration_s, rounds) : 1;
+    *candidate->supply->step_budget -= ALLOCATION_COST;
+    return (struct allocation){
+        .queue = candidate->queue,
         .tasks = (uint32_t)tasks,
         .rounds = (uint32_t)rounds,
         .start = start,
         .end = end_after(start, rounds * duration_s),
-        .cores = tasks * berth->need.units,
-        .backfills = berth_take(berth, start, rounds * duration_s, tasks),
+        .cores = tasks * candidate->need.units,
+        .backfills = candidate_take(candidate, start, rounds * duration_s, tasks),
     };
 }
 
@@ -233,42 +237,42 @@ static void book_tasks(struct plan *plan, struct planned_job *planned, int64_t n
     struct planner *planner = plan->planner;
     const struct job *job = &plan->cluster->jobs[planned->rank.job];
     int64_t start = not_before, until = 0, awaited_until = 0;
-    planned->first_booking = plan->booking_count;
+    planned->first_allocation = plan->allocation_count;
     while (planned->planned_tasks < job->tasks) {
         int64_t tasks_left = job->tasks - planned->planned_tasks;
-        struct berth *berth = first_berth(planner, start, &start);
-        if (!berth) {
+        struct candidate *candidate = first_candidate(planner, start, &start);
+        if (!candidate) {
             planned->outcome = why_no_start(planner);
             awaited_until = planned->outcome == PLAN_BEYOND_HORIZON ? UNLIMITED : awaited_until;
             break;
         }
         /* A job that waits for a time or a limit is not overtaken by those that use its CPUs. */
-        bool waits_for_cpus = job->state == JOB_QUEUED && berth->caps.count == 0;
-        int64_t cpus_at = waits_for_cpus ? start : berth_first_cpus(berth);
-        if (start >= until && plan->booking_count - planned->first_booking >= SINGLE_ROUNDS)
+        bool waits_for_cpus = job->state == JOB_QUEUED && candidate->caps.count == 0;
+        int64_t cpus_at = waits_for_cpus ? start : candidate_first_cpus(candidate);
+        if (start >= until && plan->allocation_count - planned->first_allocation >= SINGLE_ROUNDS)
             until = busy_until(planner, start, tasks_left);
-        struct booking booking = book(berth, start, tasks_left, until);
-        booking.job = planned->rank.job;
-        *APPEND(plan->bookings, plan->booking_count) = booking;
-        planned->planned_tasks += booking.tasks * booking.rounds;
-        if (waits_for_cpus && booking.rounds > 1)
-            cpus_at = booking.end - berth->need.duration_s;
+        struct allocation allocation = book(candidate, start, tasks_left, until);
+        allocation.job = planned->rank.job;
+        *APPEND(plan->allocations, plan->allocation_count) = allocation;
+        planned->planned_tasks += allocation.tasks * allocation.rounds;
+        if (waits_for_cpus && allocation.rounds > 1)
+            cpus_at = allocation.end - candidate->need.duration_s;
         awaited_until = max64(awaited_until, cpus_at);
     }
-    for (size_t i = 0; job->state == JOB_QUEUED && i < planner->berth_count; i++)
-        berth_await(&planner->berths[i], awaited_until);
-    planned->booking_count = plan->booking_count - planned->first_booking;
-    if (planned->booking_count > 0) {
-        planned->start = plan->bookings[planned->first_booking].start;
-        planned->backfills = plan->bookings[planned->first_booking].backfills;
+    for (size_t i = 0; job->state == JOB_QUEUED && i < planner->candidate_count; i++)
+        candidate_await(&planner->candidates[i], awaited_until);
+    planned->allocation_count = plan->allocation_count - planned->first_allocation;
+    if (planned->allocation_count > 0) {
+        planned->start = plan->allocations[planned->first_allocation].start;
+        planned->backfills = plan->allocations[planned->first_allocation].backfills;
     }
 }
 
 /* A limit that stops the job now can be planned for only if it is one that we see used up. */
 static bool limit_is_known(const struct planner *planner)
 {
-    for (size_t i = 0; i < planner->berth_count; i++)
-        if (!berth_is_capped(&planner->berths[i]))
+    for (size_t i = 0; i < planner->candidate_count; i++)
+        if (!candidate_is_capped(&planner->candidates[i]))
             return false;
     return true;
 }
@@ -277,7 +281,7 @@ static enum plan_outcome judge_job(struct planner *planner, uint32_t index)
 {
     const struct cluster *cluster = planner->cluster;
     const struct job *job = &cluster->jobs[index];
-    enum plan_outcome outcome = find_berths(
+    enum plan_outcome outcome = find_candidates(
         planner, &cluster->queue_sets[job->queues],
         (struct request){&cluster->owners[job->owner], cluster_job_detail(cluster, index).name,
                          job->cores, job->walltime_s});
@@ -287,9 +291,10 @@ static enum plan_outcome judge_job(struct planner *planner, uint32_t index)
         return PLAN_NOT_ELIGIBLE;
     if (outcome != PLAN_STARTS && outcome != PLAN_CPUS_UNKNOWN)
         return outcome;
-    if (job->obstacle == OBSTACLE_REQUEST)
+    if (job->blocked_by == BLOCKED_BY_REQUEST)
         return PLAN_UNMET;
-    return job->obstacle == OBSTACLE_LIMIT && !limit_is_known(planner) ? PLAN_AT_LIMIT : outcome;
+    return job->blocked_by == BLOCKED_BY_LIMIT && !limit_is_known(planner) ? PLAN_AT_LIMIT
+                                                                           : outcome;
 }
 
 static void plan_job(struct plan *plan, struct planned_job *planned, const struct job *focus)
@@ -299,26 +304,27 @@ static void plan_job(struct plan *plan, struct planned_job *planned, const struc
     planned->outcome = judge_job(plan->planner, planned->rank.job);
     if (planned->outcome != PLAN_STARTS)
         return;
-    if (job == focus && job->state == JOB_QUEUED && plan->planner->effort > 0)
+    if (job == focus && job->state == JOB_QUEUED && plan->planner->step_budget > 0)
         plan->focus_hole_s = hole_now(plan->planner);
-    if (plan->planner->effort > 0)
+    if (plan->planner->step_budget > 0)
         book_tasks(plan, planned, job->state == JOB_QUEUED ? now : max64(now, job->eligible_time));
     else
         planned->outcome = PLAN_CUT_SHORT;
     plan->planner->cut_short |= planned->outcome == PLAN_CUT_SHORT;
 }
 
-static void open_planner(struct plan *plan, const struct config *config, int64_t effort)
+static void open_planner(struct plan *plan, const struct config *config, int64_t step_budget)
 {
     const struct cluster *cluster = plan->cluster;
     struct planner *planner = plan->planner = xcalloc(1, sizeof *planner);
     planner->cluster = cluster;
     planner->config = config;
-    planner->effort = effort;
-    planner->berths = xcalloc(cluster->queue_count, sizeof *planner->berths);
+    planner->step_budget = step_budget;
+    planner->candidates = xcalloc(cluster->queue_count, sizeof *planner->candidates);
     planner->visits = xcalloc(cluster->queue_count, sizeof *planner->visits);
     book_running(plan);
-    supply_open(&planner->supply, cluster, plan->running, plan->running_count, &planner->effort);
+    supply_open(&planner->supply, cluster, plan->running, plan->running_count,
+                &planner->step_budget);
     caps_open(&planner->caps, cluster, config, &planner->supply, plan->running,
               plan->running_count);
 }
@@ -335,7 +341,7 @@ struct plan *plan_make(const struct cluster *cluster, const struct config *confi
         plan->jobs[i] = (struct planned_job){.rank = ranks[i], .start = UNKNOWN};
     free(ranks);
 
-    open_planner(plan, config, options.effort ? options.effort : DEFAULT_EFFORT);
+    open_planner(plan, config, options.step_budget ? options.step_budget : STEP_BUDGET);
     /* Schedulers keep no room for a deferred job, so those come after all that are queued. */
     for (int queued = 1; queued >= 0; queued--)
         for (size_t i = 0; i < plan->job_count; i++)
@@ -350,17 +356,17 @@ struct plan_probe plan_probe(const struct plan *plan, uint32_t queue, uint32_t v
     struct planner *planner = plan->planner;
     const struct owner owner = {.user = "", .group = "", .vo_label = "", .vo = vo};
     struct plan_probe probe = {.start = UNKNOWN};
-    probe.outcome = find_berths(planner, &(struct queue_set){&queue, 1},
-                                (struct request){&owner, "", cores, walltime_s});
+    probe.outcome = find_candidates(planner, &(struct queue_set){&queue, 1},
+                                    (struct request){&owner, "", cores, walltime_s});
     if (probe.outcome == PLAN_STARTS && planner->cut_short)
         probe.outcome = PLAN_CUT_SHORT;
     if (probe.outcome != PLAN_STARTS)
         return probe;
 
     int64_t start;
-    planner->effort = max64(planner->effort, PROBE_EFFORT);
+    planner->step_budget = max64(planner->step_budget, PROBE_STEPS);
     probe.hole_s = hole_now(planner);
-    if (first_berth(planner, plan->cluster->now, &start))
+    if (first_candidate(planner, plan->cluster->now, &start))
         probe.start = start;
     else
         probe.outcome = why_no_start(planner);
@@ -373,12 +379,87 @@ void plan_free(struct plan *plan)
         return;
     caps_close(&plan->planner->caps);
     supply_close(&plan->planner->supply);
-    free(plan->planner->berths);
+    free(plan->planner->candidates);
     free(plan->planner->visits);
     free(plan->planner);
     ranking_free(&plan->ranking);
     free(plan->jobs);
     free(plan->running);
-    free(plan->bookings);
+    free(plan->allocations);
     free(plan);
+}
+
+const struct plan_outcome_text plan_outcome_texts[] = {
+    [PLAN_STARTS] = {"planned", "planned", "its turn comes"},
+    [PLAN_CUT_SHORT] = {"cut_short", "not reached", "the plan was cut short to bound its cost"},
+    [PLAN_BEYOND_HORIZON] = {"beyond_horizon", "not in sight",
+                             "the start lies behind jobs without a time limit, or 360 days away"},
+    [PLAN_CPUS_UNKNOWN] = {"cpus_unknown", "CPUs unknown",
+                           "the scheduler does not show the queue's free CPUs"},
+    [PLAN_QUEUE_STOPPED] = {"queue_stopped", "queue stopped", "the queue starts no jobs"},
+    [PLAN_NODES_DOWN] = {"nodes_down", "nodes down",
+                         "the queue has too few CPUs that are not down, draining or reserved"},
+    [PLAN_TOO_WIDE] = {"too_wide", "too wide", "the queue does not have or allow that many cores"},
+    [PLAN_TOO_LONG] = {"too_long", "too long", "the walltime is above the queue's limit"},
+    [PLAN_NO_QUEUE] = {"no_queue", "no queue", "no queue matches the request"},
+    [PLAN_AT_LIMIT] = {"run_limit", "run limit",
+                       "a run limit is reached, and there is no telling until when"},
+    [PLAN_UNMET] = {"request_unmet", "request unmet",
+                    "the scheduler cannot meet the request as things stand"},
+    [PLAN_NOT_ELIGIBLE] = {"not_eligible", "not eligible",
+                           "a hold, dependency, suspension or error is in the way"},
+};
+
+static int64_t tasks_started_by(const struct allocation *allocations, size_t count, int64_t time)
+{
+    int64_t tasks = 0;
+    for (const struct allocation *one = allocations;
+         one != END_OF(allocations, count) && one->start <= time; one++) {
+        int64_t round_s = (one->end - one->start) / one->rounds;
+        tasks += one->tasks * min64((time - one->start) / round_s + 1, one->rounds);
+    }
+    return tasks;
+}
+
+int64_t plan_task_start(const struct plan *plan, const struct planned_job *job, uint32_t nth)
+{
+    if (nth >= job->planned_tasks)
+        return UNKNOWN;
+    if (nth == 0)
+        return job->start;
+    int64_t before = job->start - 1, by = plan->cluster->now + PLAN_HORIZON_S;
+    while (by - before > 1) {
+        int64_t middle = before + (by - before) / 2;
+        if (tasks_started_by(plan->allocations + job->first_allocation, job->allocation_count,
+                             middle) > nth)
+            by = middle;
+        else
+            before = middle;
+    }
+    return by;
+}
+
+static void add_load(const struct allocation *allocation, bool running, int64_t now,
+                     double stretch_s, struct plan_load *loads, size_t count)
+{
+    double from = (double)(allocation->start - now) / stretch_s;
+    double to = fmin((double)(allocation->end - now) / stretch_s, (double)count);
+    for (size_t i = (size_t)from; (double)i < to; i++) {
+        double *cores = running                 ? &loads[i].running
+                        : allocation->backfills ? &loads[i].backfilled
+                                                : &loads[i].planned;
+        *cores += (double)allocation->cores * (fmin(to, (double)i + 1) - fmax(from, (double)i));
+    }
+}
+
+void plan_loads(const struct plan *plan, int64_t until, struct plan_load *loads, size_t count)
+{
+    int64_t now = plan->cluster->now;
+    double stretch_s = (double)max64(until - now, 1) / (double)count;
+    for (size_t i = 0; i < count; i++)
+        loads[i] = (struct plan_load){0};
+    for (size_t i = 0; i < plan->running_count; i++)
+        add_load(&plan->running[i], true, now, stretch_s, loads, count);
+    for (size_t i = 0; i < plan->allocation_count; i++)
+        add_load(&plan->allocations[i], false, now, stretch_s, loads, count);
 }

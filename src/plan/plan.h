@@ -13,7 +13,7 @@
 /* Whether a job has a start, or why not. Where its queues differ, the earliest entry counts. */
 enum plan_outcome {
     PLAN_STARTS,
-    PLAN_CUT_SHORT, /* the planner's bound on effort was reached */
+    PLAN_CUT_SHORT, /* the planner's budget of steps was reached */
     PLAN_BEYOND_HORIZON,
     PLAN_CPUS_UNKNOWN,
     PLAN_QUEUE_STOPPED,
@@ -21,8 +21,8 @@ enum plan_outcome {
     PLAN_TOO_WIDE,
     PLAN_TOO_LONG,
     PLAN_NO_QUEUE,
-    PLAN_AT_LIMIT,     /* OBSTACLE_LIMIT, by a limit that the scheduler does not show */
-    PLAN_UNMET,        /* OBSTACLE_REQUEST */
+    PLAN_AT_LIMIT,     /* BLOCKED_BY_LIMIT, by a limit that the scheduler does not show */
+    PLAN_UNMET,        /* BLOCKED_BY_REQUEST */
     PLAN_NOT_ELIGIBLE, /* held, suspended, or deferred to an unknown time */
     PLAN_OUTCOME_COUNT,
 };
@@ -36,7 +36,7 @@ struct plan_outcome_text {
 extern const struct plan_outcome_text plan_outcome_texts[PLAN_OUTCOME_COUNT];
 
 /* Tasks of one job that start together. Each is followed at once by another, `rounds` in all. */
-struct booking {
+struct allocation {
     uint32_t job;   /* index in the cluster's jobs */
     uint32_t queue; /* index in its queues */
     uint32_t tasks, rounds;
@@ -51,7 +51,7 @@ struct planned_job {
     uint32_t planned_tasks;
     int64_t start;  /* of its first task, or UNKNOWN */
     bool backfills; /* its first task does */
-    size_t first_booking, booking_count;
+    size_t first_allocation, allocation_count;
 };
 
 struct plan {
@@ -59,10 +59,10 @@ struct plan {
     struct ranking ranking;   /* how the order came about */
     struct planned_job *jobs; /* every waiting job, highest priority first */
     size_t job_count;
-    struct booking *running; /* the jobs that hold CPUs, from now until their limits, by end */
+    struct allocation *running; /* the jobs that hold CPUs, from now until their limits, by end */
     size_t running_count;
-    struct booking *bookings; /* of the waiting jobs; each job's lie together, by start */
-    size_t booking_count;
+    struct allocation *allocations; /* of the waiting jobs; each job's lie together, by start */
+    size_t allocation_count;
     int64_t focus_hole_s; /* the longest walltime that would start the focus job now, or 0 */
     struct planner *planner;
 };
@@ -71,7 +71,7 @@ struct plan {
 struct plan_options {
     const double *past_use;  /* see ranking_make() */
     const struct job *focus; /* one of the cluster's, for focus_hole_s */
-    int64_t effort;          /* a bound in steps; 0 for one that takes under a second */
+    int64_t step_budget;     /* a bound in steps; 0 for one that takes under a second */
 };
 
 /* The cluster, whose owners have their VOs, and the configuration must outlive the plan. */

@@ -9,7 +9,7 @@
 const char *share_group_of(const struct cluster *cluster, const struct owner *owner)
 {
     if (owner->vo != NOT_FOUND)
-        return cluster->vos[owner->vo];
+        return cluster->vos[owner->vo].name;
     return *owner->group ? owner->group : owner->user;
 }
 
@@ -58,7 +58,7 @@ static uint32_t *model_shares(struct ranking *ranking, const struct cluster *clu
     struct intern_table groups = {0};
     uint32_t *group_of = xcalloc(cluster->owner_count, sizeof *group_of);
     for (size_t vo = 0; vo < cluster->vo_count; vo++)
-        add_group(ranking, &groups, cluster->vos[vo], config->vos[vo].share);
+        add_group(ranking, &groups, cluster->vos[vo].name, config->vos[vo].share);
     for (size_t i = 0; i < cluster->job_count; i++) {
         const struct job *job = &cluster->jobs[i];
         if (job->state == JOB_FINISHED)

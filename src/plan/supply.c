@@ -12,7 +12,7 @@ struct release {
 
 /* A running job's turn to be found a place. */
 struct claim {
-    const struct booking *job;
+    const struct allocation *job;
     size_t choices;
 };
 
@@ -20,7 +20,7 @@ static struct part *open_part(struct supply *supply, const struct queue_set *que
 {
     struct part *part = &supply->parts[supply->part_count++];
     part->leaving = leaving;
-    timeline_open(&part->cores, supply->now, 0, supply->effort);
+    timeline_open(&part->cores, supply->now, 0, supply->step_budget);
     for (size_t i = 0; i < queues->count; i++) {
         struct reach *reach = &supply->reaches[queues->members[i]];
         *APPEND(reach->parts, reach->part_count) = part;
@@ -127,7 +127,7 @@ static int compare_releases(const void *left, const void *right)
 
 /* The model does not say where a job runs. So the jobs with the fewest choices go first, and each
  * claims busy CPUs where other queues' jobs are least likely to be. */
-static struct claim *line_up(const struct supply *supply, const struct booking *running,
+static struct claim *line_up(const struct supply *supply, const struct allocation *running,
                              size_t count)
 {
     struct claim *claims = xcalloc(count, sizeof *claims);
@@ -140,7 +140,7 @@ static struct claim *line_up(const struct supply *supply, const struct booking *
     return claims;
 }
 
-static void release_running(struct supply *supply, const struct booking *running, size_t count)
+static void release_running(struct supply *supply, const struct allocation *running, size_t count)
 {
     struct claim *claims = line_up(supply, running, count);
     struct release *releases = NULL;
@@ -188,7 +188,7 @@ static void keep_usable_parts(struct reach *reach)
 }
 
 void supply_open(struct supply *supply, const struct cluster *cluster,
-                 const struct booking *running, size_t running_count, int64_t *effort)
+                 const struct allocation *running, size_t running_count, int64_t *step_budget)
 {
     *supply = (struct supply){
         .parts = xcalloc(2 * cluster->queue_set_count + cluster->queue_count, sizeof(struct part)),
@@ -196,7 +196,7 @@ void supply_open(struct supply *supply, const struct cluster *cluster,
         .reach_count = cluster->queue_count,
         .now = cluster->now,
         .margin_s = cluster->backfill_resolution_s > 0,
-        .effort = effort,
+        .step_budget = step_budget,
     };
     add_node_groups(supply, cluster);
     add_queues_without_nodes(supply, cluster);
@@ -213,7 +213,7 @@ void supply_close(struct supply *supply)
         timeline_close(&supply->parts[i].cores);
     for (size_t i = 0; i < supply->reach_count; i++) {
         free(supply->reaches[i].parts);
-        floors_free(&supply->reaches[i].floors);
+        search_cache_free(&supply->reaches[i].cache);
     }
     free(supply->parts);
     free(supply->reaches);

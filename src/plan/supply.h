@@ -3,8 +3,8 @@
 #ifndef GLUEQ_PLAN_SUPPLY_H
 #define GLUEQ_PLAN_SUPPLY_H
 
+#include "capacity/timeline.h"
 #include "plan/plan.h"
-#include "plan/timeline.h"
 
 struct part {
     struct timeline cores;
@@ -23,7 +23,7 @@ struct reach {
     int64_t cpus;          /* that jobs can be planned on */
     int64_t capacity_cpus; /* with the nodes that are down */
     bool unknown;          /* the scheduler does not tell which of its CPUs are free */
-    struct floors floors;
+    struct search_cache cache;
 };
 
 struct supply {
@@ -33,12 +33,12 @@ struct supply {
     size_t reach_count;
     int64_t now;
     int64_t margin_s; /* by which a hole must outlast a job */
-    int64_t *effort;
+    int64_t *step_budget;
 };
 
 /* `running` is in the order of its ends. */
 void supply_open(struct supply *supply, const struct cluster *cluster,
-                 const struct booking *running, size_t running_count, int64_t *effort);
+                 const struct allocation *running, size_t running_count, int64_t *step_budget);
 void supply_close(struct supply *supply);
 
 #endif

@@ -10,14 +10,14 @@
 static bool shows_most(const struct plan *plan, int64_t until)
 {
     double shown = 0, all = 0;
-    for (size_t i = 0; i < plan->booking_count; i++) {
-        const struct booking *booking = &plan->bookings[i];
-        int64_t round_s = max64((booking->end - booking->start) / booking->rounds, 1);
-        int64_t begun = until < booking->start ? 0 : (until - booking->start) / round_s + 1;
-        shown += (double)booking->tasks * (double)min64(begun, booking->rounds);
-        all += (double)booking->tasks * booking->rounds;
+    for (size_t i = 0; i < plan->allocation_count; i++) {
+        const struct allocation *allocation = &plan->allocations[i];
+        int64_t round_s = max64((allocation->end - allocation->start) / allocation->rounds, 1);
+        int64_t begun = until < allocation->start ? 0 : (until - allocation->start) / round_s + 1;
+        shown += (double)allocation->tasks * (double)min64(begun, allocation->rounds);
+        all += (double)allocation->tasks * allocation->rounds;
     }
-    for (size_t i = 0; plan->booking_count == 0 && i < plan->running_count; i++) {
+    for (size_t i = 0; plan->allocation_count == 0 && i < plan->running_count; i++) {
         shown += plan->running[i].end <= until;
         all += plan->running[i].end != UNLIMITED;
     }
@@ -74,9 +74,9 @@ static bool add_tally(struct buffer *out, const struct plan *plan)
         placed += job->planned_tasks;
         unplaced[job->outcome] += tasks - job->planned_tasks;
     }
-    for (size_t i = 0; i < plan->booking_count; i++)
-        if (plan->bookings[i].backfills)
-            backfilled += (int64_t)plan->bookings[i].tasks * plan->bookings[i].rounds;
+    for (size_t i = 0; i < plan->allocation_count; i++)
+        if (plan->allocations[i].backfills)
+            backfilled += (int64_t)plan->allocations[i].tasks * plan->allocations[i].rounds;
 
     buffer_add_text(out, "<div><h3>Waiting jobs with a start</h3><p class=\"lead\"><b>");
     page_add_count(out, placed);

@@ -10,8 +10,8 @@
 #include "config/file.h"
 #include "estimate/estimator.h"
 #include "estimate/learn/state_file.h"
-#include "format/advice.h"
 #include "format/pending.h"
+#include "format/what_if.h"
 #include "report/dashboard.h"
 
 bool site_configure(struct site *site, const struct input *input)
@@ -104,15 +104,15 @@ bool site_survey(struct site *site, const char *backend)
 static struct plan *make_plan(const struct site *site, const struct job *focus)
 {
     return plan_make(site->cluster, site->config,
-                     (struct plan_options){.focus = focus, .effort = 20000});
+                     (struct plan_options){.focus = focus, .step_budget = 20000});
 }
 
 static void list_pending(const struct site *site, struct buffer *out)
 {
     const struct pending_filter all = {NOT_FOUND, NOT_FOUND, NULL};
     struct plan *plan = make_plan(site, NULL);
-    for (size_t i = 0; i < plan->booking_count; i++)
-        EXPECT(plan->bookings[i].start >= site->cluster->now);
+    for (size_t i = 0; i < plan->allocation_count; i++)
+        EXPECT(plan->allocations[i].start >= site->cluster->now);
     format_pending(plan, all, false, out);
     format_pending_json(plan, all, out);
     plan_free(plan);
@@ -121,22 +121,22 @@ static void list_pending(const struct site *site, struct buffer *out)
 static void advise(const struct site *site, struct buffer *out)
 {
     const struct cluster *cluster = site->cluster;
-    struct job_advice of_job;
+    struct job_answer of_job;
     bool found =
         cluster->job_count > 0 &&
-        advice_find_job(cluster, cluster->jobs[site->input->checksum % cluster->job_count].id,
+        job_answer_find(cluster, cluster->jobs[site->input->checksum % cluster->job_count].id,
                         &of_job);
     struct plan *plan = make_plan(site, found ? &cluster->jobs[of_job.job] : NULL);
     if (found) {
-        advise_job(plan, site->estimator, &of_job);
-        format_job_advice(plan, &of_job, out);
-        format_job_advice_json(plan, &of_job, out);
+        job_answer_fill(plan, site->estimator, &of_job);
+        format_job_answer(plan, &of_job, out);
+        format_job_answer_json(plan, &of_job, out);
     }
-    struct advice advice = advise_new_job(plan, site->snapshot, site->estimator,
-                                          (struct new_job){2, 3600, NOT_FOUND, NOT_FOUND});
-    format_advice(plan, &advice, false, out);
-    format_advice_json(plan, &advice, out);
-    free(advice.queues);
+    struct what_if answer = what_if_submitted(plan, site->snapshot, site->estimator,
+                                              (struct new_job){2, 3600, NOT_FOUND, NOT_FOUND});
+    format_what_if(plan, &answer, false, out);
+    format_what_if_json(plan, &answer, out);
+    free(answer.queues);
     plan_free(plan);
 }
 
@@ -174,7 +174,7 @@ void site_use(struct site *site)
         advise(site, &out);
     if (is_due(site, STEP_DASHBOARD)) {
         struct plan *plan =
-            plan_make(site->cluster, site->config, (struct plan_options){.effort = 200000000});
+            plan_make(site->cluster, site->config, (struct plan_options){.step_budget = 200000000});
         dashboard_add_page(&out, &(struct dashboard){.config = site->config,
                                                      .now = site->cluster->now,
                                                      .plan = plan,

@@ -42,9 +42,10 @@ START_TEST(reads_times_details_and_obstacles)
     ck_assert(job[1].start_time == UNKNOWN && job[1].walltime_s == UNKNOWN && job[1].cores == 1);
     ck_assert_str_eq(cluster->reasons.items[job[1].reason].text, "HoldReasonCode 15");
     ck_assert(job[2].state == JOB_DEFERRED && job[2].eligible_time == 5000);
-    ck_assert(job[3].cores == 16 && job[3].obstacle == OBSTACLE_REQUEST);
-    ck_assert(job[4].cores == 16 && job[4].obstacle == OBSTACLE_NONE);
-    ck_assert(job[5].tasks == 17 && job[5].walltime_s == 60 && job[5].obstacle == OBSTACLE_NONE);
+    ck_assert(job[3].cores == 16 && job[3].blocked_by == BLOCKED_BY_REQUEST);
+    ck_assert(job[4].cores == 16 && job[4].blocked_by == BLOCKED_BY_NOTHING);
+    ck_assert(job[5].tasks == 17 && job[5].walltime_s == 60 &&
+              job[5].blocked_by == BLOCKED_BY_NOTHING);
 
     condor_jobs_free(&jobs);
     cluster_free(cluster);

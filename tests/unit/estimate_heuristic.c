@@ -95,8 +95,8 @@ START_TEST(jobs_that_cannot_start_delay_nobody)
     struct wait_estimate before = site_wait(site, "a", NULL);
     site_queued(site, "a", 9000, HOUR_S)->state = JOB_HELD;
     site_queued(site, "a", 9000, HOUR_S)->state = JOB_DEFERRED;
-    site_queued(site, "a", 9000, HOUR_S)->obstacle = OBSTACLE_REQUEST;
-    site_queued(site, "a", 9000, HOUR_S)->obstacle = OBSTACLE_LIMIT;
+    site_queued(site, "a", 9000, HOUR_S)->blocked_by = BLOCKED_BY_REQUEST;
+    site_queued(site, "a", 9000, HOUR_S)->blocked_by = BLOCKED_BY_LIMIT;
     site_queued(site, "a", 9000, HOUR_S)->cores = 101;
     site_queued(site, "paused", 9000, HOUR_S);
     site_queued(site, "elsewhere", 9000, HOUR_S);

@@ -1,5 +1,5 @@
 #include "base/number.h"
-#include "estimate/profile.h"
+#include "capacity/timeline.h"
 #include "unit.h"
 
 #define SECONDS 2000

@@ -9,8 +9,8 @@
 struct cluster *site_new(int64_t now)
 {
     struct cluster *site = cluster_new(now);
-    *APPEND(site->vos, site->vo_count) = "atlas";
-    *APPEND(site->vos, site->vo_count) = "cms";
+    APPEND(site->vos, site->vo_count)->name = "atlas";
+    APPEND(site->vos, site->vo_count)->name = "cms";
     return site;
 }
 
@@ -91,8 +91,8 @@ struct snapshot *site_snapshot(struct cluster *site)
         view->queue = i;
         view->figures.of[FIGURE_STATUS] = site->queues[i].status;
         for (uint32_t vo = 0; vo < site->vo_count; vo++)
-            *snapshot_add_vo(snapshot, view, site->vos[vo]) =
-                (struct vo_view){site->vos[vo], vo, view->figures};
+            *snapshot_add_vo(snapshot, view, site->vos[vo].name) =
+                (struct vo_view){site->vos[vo].name, vo, view->figures};
     }
     return snapshot;
 }

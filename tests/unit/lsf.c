@@ -96,14 +96,16 @@ START_TEST(reads_durations)
 static const struct {
     const char *planned, *reason;
     enum job_state state;
-    enum job_obstacle obstacle;
+    enum blocked_by blocked_by;
     int64_t eligible;
 } waits[] = {
-    {"-", "Dependency condition invalid or never satisfied;", JOB_HELD, OBSTACLE_NONE, UNKNOWN},
-    {"-", "A site's own | text", JOB_QUEUED, OBSTACLE_NONE, UNKNOWN},
-    {"-", "The job array has reached its job slot limit;", JOB_QUEUED, OBSTACLE_LIMIT, UNKNOWN},
-    {"Jan  5 00:00", "New job is waiting;", JOB_DEFERRED, OBSTACLE_NONE, NEW_YEAR + 4 * DAY},
-    {"Dec 21 00:00", "Job slot limit reached;", JOB_QUEUED, OBSTACLE_NONE, NEW_YEAR - 11 * DAY},
+    {"-", "Dependency condition invalid or never satisfied;", JOB_HELD, BLOCKED_BY_NOTHING,
+     UNKNOWN},
+    {"-", "A site's own | text", JOB_QUEUED, BLOCKED_BY_NOTHING, UNKNOWN},
+    {"-", "The job array has reached its job slot limit;", JOB_QUEUED, BLOCKED_BY_LIMIT, UNKNOWN},
+    {"Jan  5 00:00", "New job is waiting;", JOB_DEFERRED, BLOCKED_BY_NOTHING, NEW_YEAR + 4 * DAY},
+    {"Dec 21 00:00", "Job slot limit reached;", JOB_QUEUED, BLOCKED_BY_NOTHING,
+     NEW_YEAR - 11 * DAY},
 };
 
 START_TEST(classifies_pending_jobs)
@@ -116,7 +118,7 @@ START_TEST(classifies_pending_jobs)
     ck_assert_str_eq(cluster->owners[job->owner].user, "a_long_user_name");
     ck_assert_str_eq(cluster->reasons.items[job->reason].text, waits[_i].reason);
     ck_assert_int_eq(job->state, waits[_i].state);
-    ck_assert_int_eq(job->obstacle, waits[_i].obstacle);
+    ck_assert_int_eq(job->blocked_by, waits[_i].blocked_by);
     ck_assert_int_eq(job->eligible_time, waits[_i].eligible);
 }
 

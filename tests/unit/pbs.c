@@ -39,21 +39,21 @@ static const struct {
     const char *capture, *id, *user, *reason;
     int64_t walltime_s;
     uint32_t tasks;
-    enum job_obstacle obstacle;
+    enum blocked_by blocked_by;
 } jobs[] = {
-    {"openpbs-busy", "15", "ops001", "", UNLIMITED, 1, OBSTACLE_NONE},
+    {"openpbs-busy", "15", "ops001", "", UNLIMITED, 1, BLOCKED_BY_NOTHING},
     {"openpbs-busy", "17", "atlas001", "Insufficient amount of resource: ncpus", 3600, 1,
-     OBSTACLE_NONE},
+     BLOCKED_BY_NOTHING},
     {"openpbs-busy", "10[6]", "alice001", "Number of concurrent running subjobs limit reached",
-     3600, 5, OBSTACLE_LIMIT},
+     3600, 5, BLOCKED_BY_LIMIT},
     {"openpbs-busy", "21", "cms001", "Queue limited job limit reached for group cms", 3600, 1,
-     OBSTACLE_LIMIT},
+     BLOCKED_BY_LIMIT},
     {"openpbs-busy", "22", "atlas001", "Queue limited job limit has been reached.", 3600, 1,
-     OBSTACLE_NONE},
-    {"openpbs-busy", "24", "atlas001", "Dependency", 3600, 1, OBSTACLE_NONE},
-    {"openpbs-busy-user", "25[1]", "cms001", "User hold", 3600, 4, OBSTACLE_NONE},
-    {"torque-busy", "31[2]", "alice001", "Array slot limit", 3600, 2, OBSTACLE_NONE},
-    {"torque-bigarray", "0[]", "cms001", "", 3600, 697, OBSTACLE_NONE},
+     BLOCKED_BY_NOTHING},
+    {"openpbs-busy", "24", "atlas001", "Dependency", 3600, 1, BLOCKED_BY_NOTHING},
+    {"openpbs-busy-user", "25[1]", "cms001", "User hold", 3600, 4, BLOCKED_BY_NOTHING},
+    {"torque-busy", "31[2]", "alice001", "Array slot limit", 3600, 2, BLOCKED_BY_NOTHING},
+    {"torque-bigarray", "0[]", "cms001", "", 3600, 697, BLOCKED_BY_NOTHING},
 };
 
 START_TEST(tells_why_jobs_wait)
@@ -64,7 +64,7 @@ START_TEST(tells_why_jobs_wait)
     ck_assert_str_eq(cluster->reasons.items[job->reason].text, jobs[_i].reason);
     ck_assert_int_eq(job->walltime_s, jobs[_i].walltime_s);
     ck_assert_uint_eq(job->tasks, jobs[_i].tasks);
-    ck_assert_uint_eq(job->obstacle, jobs[_i].obstacle);
+    ck_assert_uint_eq(job->blocked_by, jobs[_i].blocked_by);
     ck_assert_double_eq(job->priority, 0);
     cluster_free(cluster);
 }

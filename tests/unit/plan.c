@@ -137,7 +137,7 @@ START_TEST(queues_delay_each_other_only_on_shared_nodes)
     EXPECT_START(2, 0, true);
     EXPECT_START(3, 0, false);
     EXPECT_START(4, HOUR, false);
-    ck_assert_str_eq(cluster->queues[plan->bookings[4].queue].name, "a");
+    ck_assert_str_eq(cluster->queues[plan->allocations[4].queue].name, "a");
 }
 END_TEST
 
@@ -200,8 +200,8 @@ START_TEST(jobs_that_cannot_start_say_why_and_delay_nobody)
     waits("u", 4, HOUR);
     waits("", 4, HOUR);
     waits("a", 4, HOUR)->state = JOB_HELD;
-    waits("a", 4, HOUR)->obstacle = OBSTACLE_LIMIT;
-    waits("a", 4, HOUR)->obstacle = OBSTACLE_REQUEST;
+    waits("a", 4, HOUR)->blocked_by = BLOCKED_BY_LIMIT;
+    waits("a", 4, HOUR)->blocked_by = BLOCKED_BY_REQUEST;
     struct job *deferred = waits("a", 4, HOUR);
     deferred->state = JOB_DEFERRED;
     deferred->eligible_time = NOW + HOUR;
@@ -246,7 +246,7 @@ START_TEST(run_limits_hold_jobs_back)
     runs("a", 1, HOUR);
     runs("b", 1, 2 * HOUR)->owner = ann;
     runs("c", 1, 3 * HOUR)->owner = cms;
-    waits("a", 1, HOUR)->obstacle = OBSTACLE_LIMIT;
+    waits("a", 1, HOUR)->blocked_by = BLOCKED_BY_LIMIT;
     waits("b", 1, HOUR)->owner = ann;
     waits("d", 1, HOUR)->owner = cms;
     waits("b", 1, HOUR)->owner = cluster_owner(cluster, "bob", "", "");
@@ -262,14 +262,14 @@ START_TEST(run_limits_hold_jobs_back)
 }
 END_TEST
 
-START_TEST(a_million_tasks_take_a_few_bookings)
+START_TEST(a_million_tasks_take_a_few_allocations)
 {
     nodes("a", 1000, 0);
     waits("a", 1, HOUR)->tasks = 1000000;
     waits("a", 1, HOUR);
     waits("a", 1000, DAY)->tasks = 1000000;
     make();
-    ck_assert_uint_lt(plan->booking_count, 250);
+    ck_assert_uint_lt(plan->allocation_count, 250);
     ck_assert_int_eq(plan_task_start(plan, &plan->jobs[0], 999999), NOW + 999 * HOUR);
     EXPECT_START(1, 1000 * HOUR, false);
     ck_assert_int_eq(plan->jobs[2].outcome, PLAN_BEYOND_HORIZON);
@@ -277,13 +277,13 @@ START_TEST(a_million_tasks_take_a_few_bookings)
 }
 END_TEST
 
-START_TEST(spent_effort_leaves_the_last_jobs_unplanned)
+START_TEST(a_spent_budget_leaves_the_last_jobs_unplanned)
 {
     nodes("a", 1, 0);
     for (int i = 0; i < 100; i++)
         waits("a", 1, HOUR);
-    make_with((struct plan_options){.effort = 20000});
-    size_t planned = plan->booking_count;
+    make_with((struct plan_options){.step_budget = 20000});
+    size_t planned = plan->allocation_count;
     ck_assert(planned > 0 && planned < 100);
     EXPECT_START(planned - 1, (int64_t)(planned - 1) * HOUR, false);
     for (size_t i = planned; i < 100; i++)
@@ -409,14 +409,14 @@ START_TEST(random_overlapping_queues_are_never_overbooked)
     make();
     for (size_t i = 0; i < plan->job_count; i++)
         ck_assert_int_eq(plan->jobs[i].outcome, PLAN_STARTS);
-    const struct booking *past = plan->bookings + plan->booking_count;
+    const struct allocation *past = plan->allocations + plan->allocation_count;
     for (size_t chosen = 1; chosen <= COUNT_OF(sets); chosen++) {
         int64_t reached = 0, most = 0;
         for (size_t i = 0; i < COUNT_OF(sets); i++)
             reached += (i + 1) & chosen ? cpus[i] : 0;
-        for (const struct booking *at = plan->bookings; at < past; at++) {
+        for (const struct allocation *at = plan->allocations; at < past; at++) {
             int64_t held = 0;
-            for (const struct booking *one = plan->bookings; one < past; one++)
+            for (const struct allocation *one = plan->allocations; one < past; one++)
                 if (chosen >> one->queue & 1 && one->start <= at->start && at->start < one->end)
                     held += one->cores;
             most = max64(most, held);
@@ -474,8 +474,8 @@ UNIT_SUITE(plan)
     tcase_add_test(tests, jobs_that_cannot_start_say_why_and_delay_nobody);
     tcase_add_test(tests, routing_queues_pass_jobs_on_even_in_a_loop);
     tcase_add_test(tests, run_limits_hold_jobs_back);
-    tcase_add_test(tests, a_million_tasks_take_a_few_bookings);
-    tcase_add_test(tests, spent_effort_leaves_the_last_jobs_unplanned);
+    tcase_add_test(tests, a_million_tasks_take_a_few_allocations);
+    tcase_add_test(tests, a_spent_budget_leaves_the_last_jobs_unplanned);
     tcase_add_test(tests, a_probe_finds_the_hole_that_is_open_now);
     tcase_add_test(tests, a_scheduler_with_a_resolution_needs_holes_longer_than_the_job);
     tcase_add_test(tests, the_model_adds_capped_age_and_fair_share);

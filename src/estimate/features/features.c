@@ -94,7 +94,7 @@ static void find_front(struct workload *workload, const struct jobs_by_age *by_a
     uint32_t *taken = xcalloc(cluster->queue_set_count, sizeof *taken);
     for (size_t i = by_age->count; i-- > 0 && workload->front_count < limit;) {
         const struct job *job = &cluster->jobs[by_age->entries[i].job];
-        if (job->state == JOB_QUEUED && job->obstacle != OBSTACLE_LIMIT &&
+        if (job->state == JOB_QUEUED && job->blocked_by != BLOCKED_BY_LIMIT &&
             taken[job->queues]++ < workload->bookings)
             *APPEND(workload->front, workload->front_count) = (struct front_job){
                 job->queues, job->tasks, job->cores, (uint32_t)job_assumed_walltime(cluster, job)};

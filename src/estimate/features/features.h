@@ -3,9 +3,9 @@
 #ifndef GLUEQ_ESTIMATE_FEATURES_FEATURES_H
 #define GLUEQ_ESTIMATE_FEATURES_FEATURES_H
 
+#include "capacity/timeline.h"
 #include "estimate/features/queue_stats.h"
 #include "estimate/pools.h"
-#include "estimate/profile.h"
 
 /* What lies ahead for a pool if every job runs to its walltime. Times count from now. Jobs of other
  * pools count by the share of their CPUs that lie in this one. */

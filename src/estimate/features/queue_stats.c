@@ -93,7 +93,7 @@ static bool bears_on_waits(const struct job *job, const int64_t *widest)
     if (job->queues == NO_QUEUES || job->tasks == 0)
         return false;
     if (job->state == JOB_QUEUED)
-        return job->obstacle != OBSTACLE_REQUEST && job->cores <= widest[job->queues];
+        return job->blocked_by != BLOCKED_BY_REQUEST && job->cores <= widest[job->queues];
     return job_holds_cpus(job) || (job->state == JOB_FINISHED && job->start_time != UNKNOWN);
 }
 
@@ -304,7 +304,7 @@ static void count_queued(struct counter *counter, struct aged_job entry)
     const struct job *job = &counter->cluster->jobs[entry.job];
     int64_t walltime_s = job_assumed_walltime(counter->cluster, job);
     /* A job at a run limit delays only those that may share the limit. */
-    if (job->obstacle != OBSTACLE_LIMIT)
+    if (job->blocked_by != BLOCKED_BY_LIMIT)
         add_queued(&counter->stats->groups[job->queues], job, entry.age_s, walltime_s);
     uint32_t vo = counter->cluster->owners[job->owner].vo;
     if (vo != NOT_FOUND)
@@ -317,7 +317,7 @@ static void note_recent(struct counter *counter, struct aged_job entry)
     const struct job *job = &cluster->jobs[entry.job];
     struct job_group *group = &counter->stats->groups[job->queues];
     bool queued = job->state == JOB_QUEUED;
-    if (group->recent_count == RECENT_JOBS || (queued && job->obstacle == OBSTACLE_LIMIT))
+    if (group->recent_count == RECENT_JOBS || (queued && job->blocked_by == BLOCKED_BY_LIMIT))
         return;
     group->recent_count++;
     const struct recent_job recent = {

@@ -52,7 +52,7 @@ void learned_state_add_names(struct learned_state *learned, const struct cluster
             APPEND(learned->queues, learned->queue_count)->key = key;
     }
     for (size_t i = 0; i < cluster->vo_count && learned->vo_count < KNOWN_VO_LIMIT; i++) {
-        uint64_t key = key_of_name(cluster->vos[i]);
+        uint64_t key = key_of_name(cluster->vos[i].name);
         if (!learned_vo_find(learned, key))
             APPEND(learned->vos, learned->vo_count)->key = key;
     }

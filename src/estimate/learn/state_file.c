@@ -239,7 +239,7 @@ static void code_profile(struct codec *codec, struct profile *profile, int64_t t
     for (size_t i = 0; i < count; i++) {
         struct profile_step *step = &profile->steps[i];
         codec_int64(codec, &step->time, i ? step[-1].time + 1 : 0, i ? TIME_LIMIT : 0);
-        codec_int64(codec, &step->free_cores, i + 1 < count ? 0 : total_cpus, total_cpus);
+        codec_int64(codec, &step->free_units, i + 1 < count ? 0 : total_cpus, total_cpus);
     }
     codec->failed = codec->failed || count == 0;
 }

@@ -201,7 +201,7 @@ static struct training_sample new_sample(const struct tracked_jobs *tracked,
     struct training_sample sample = {
         .job_key = key_of_job(job),
         .queue_key = before->key,
-        .vo_key = vo == NOT_FOUND ? 0 : key_of_name(cluster->vos[vo]),
+        .vo_key = vo == NOT_FOUND ? 0 : key_of_name(cluster->vos[vo].name),
         .ready_time = cluster->now - entry.age_s,
         .shape = shape_class_of(cores, walltime_s),
     };
@@ -259,7 +259,7 @@ static struct fate fate_of(const struct job *job)
         return (struct fate){FATE_STARTED, job->start_time};
     if (job_holds_cpus(job))
         return (struct fate){FATE_GONE, UNKNOWN};
-    bool waiting = job->state == JOB_QUEUED && job->obstacle != OBSTACLE_REQUEST;
+    bool waiting = job->state == JOB_QUEUED && job->blocked_by != BLOCKED_BY_REQUEST;
     return (struct fate){waiting ? FATE_WAITING : FATE_SIDELINED, UNKNOWN};
 }
 

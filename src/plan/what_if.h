@@ -1,6 +1,6 @@
 /* Where to send a job that is not submitted yet, and what a job that waits can expect. */
-#ifndef GLUEQ_PLAN_ADVICE_H
-#define GLUEQ_PLAN_ADVICE_H
+#ifndef GLUEQ_PLAN_WHAT_IF_H
+#define GLUEQ_PLAN_WHAT_IF_H
 
 #include "estimate/estimate.h"
 #include "plan/plan.h"
@@ -20,7 +20,7 @@ enum refusal {
     REFUSAL_ROUTE, /* none of a routing queue's destinations would take it */
 };
 
-struct queue_advice {
+struct queue_answer {
     const struct queue_view *queue;
     enum refusal refusal;
     int64_t limit; /* that it is refused by */
@@ -28,18 +28,18 @@ struct queue_advice {
     struct plan_probe probe;
 };
 
-struct advice {
+struct what_if {
     struct new_job job;
-    struct queue_advice *queues; /* for the caller to free: the takers, best first, then the rest */
+    struct queue_answer *queues; /* for the caller to free: the takers, best first, then the rest */
     size_t queue_count, taker_count;
     bool can_run; /* some queue takes it, or will once it is open and has room */
 };
 
-struct advice advise_new_job(const struct plan *plan, const struct snapshot *snapshot,
-                             struct estimator *estimator, struct new_job job);
+struct what_if what_if_submitted(const struct plan *plan, const struct snapshot *snapshot,
+                                 struct estimator *estimator, struct new_job job);
 
 /* A live job, or one task of it. */
-struct job_advice {
+struct job_answer {
     const char *typed;
     uint32_t job; /* index in the cluster's jobs */
     uint32_t nth; /* the task's place in that record */
@@ -47,16 +47,17 @@ struct job_advice {
     /* The rest is for a job that waits. */
     const struct planned_job *planned; /* NULL if it runs */
     enum plan_outcome outcome;
-    const struct booking *booking; /* that holds the task, or NULL */
-    int64_t start;                 /* or UNKNOWN */
-    int64_t hole_s;                /* a shorter walltime that would start it now, or 0 */
+    const struct allocation *allocation; /* that holds the task, or NULL */
+    int64_t start;                       /* or UNKNOWN */
+    int64_t hole_s;                      /* a shorter walltime that would start it now, or 0 */
     bool can_run;
     struct wait_estimate like_it; /* of such a job submitted now, in the best of its queues */
 };
 
 /* Sets the first four members. Of a whole array it finds the tasks that are next in line. */
-bool advice_find_job(const struct cluster *cluster, const char *typed, struct job_advice *advice);
+bool job_answer_find(const struct cluster *cluster, const char *typed, struct job_answer *answer);
 /* Sets the others, from a plan that had the job as its focus. */
-void advise_job(const struct plan *plan, struct estimator *estimator, struct job_advice *advice);
+void job_answer_fill(const struct plan *plan, struct estimator *estimator,
+                     struct job_answer *answer);
 
 #endif

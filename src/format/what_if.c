@@ -1,4 +1,4 @@
-#include "format/advice.h"
+#include "format/what_if.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -22,7 +22,7 @@ static const char *plural(int64_t count)
 }
 
 /* For the caller to free. */
-static char *words_of_refusal(const struct queue_advice *queue)
+static char *words_of_refusal(const struct queue_answer *queue)
 {
     switch (queue->refusal) {
     case REFUSAL_CLOSED:
@@ -51,14 +51,14 @@ static void add_shape(struct buffer *out, int64_t cores, int64_t walltime_s)
         buffer_add_text(out, " with no time limit");
 }
 
-static void add_takers(const struct plan *plan, const struct advice *advice, bool colour,
+static void add_takers(const struct plan *plan, const struct what_if *answer, bool colour,
                        struct buffer *out)
 {
     static const struct table_column columns[] = {
         {"QUEUE", false}, {"TYPICAL", true}, {"WORST", true}, {"PLANNED", false}, {"", false}};
     struct table *table = table_new(columns, COUNT_OF(columns), colour);
-    for (size_t i = 0; i < advice->taker_count; i++) {
-        const struct queue_advice *queue = &advice->queues[i];
+    for (size_t i = 0; i < answer->taker_count; i++) {
+        const struct queue_answer *queue = &answer->queues[i];
         const struct plan_outcome_text *outcome = &plan_outcome_texts[queue->probe.outcome];
         table_text(table, NULL, "%s", queue->queue->name);
         table_duration(table, queue->wait.typical_s);
@@ -76,31 +76,31 @@ static void add_takers(const struct plan *plan, const struct advice *advice, boo
                        queue->probe.start == UNKNOWN ? outcome->reason : "");
     }
     table_finish(table, out);
-    if (advice->queues[0].wait.typical_s != UNKNOWN)
+    if (answer->queues[0].wait.typical_s != UNKNOWN)
         buffer_add_text(
             out, "\nTYPICAL and WORST allow for jobs that end early and for overtaking.\n"
                  "PLANNED is the start behind all waiting jobs, if every job ran to its limit.\n");
 }
 
-void format_advice(const struct plan *plan, const struct advice *advice, bool colour,
-                   struct buffer *out)
+void format_what_if(const struct plan *plan, const struct what_if *answer, bool colour,
+                    struct buffer *out)
 {
     buffer_add_text(out, "A job of ");
-    add_shape(out, advice->job.cores, advice->job.walltime_s);
-    if (advice->taker_count > 0) {
+    add_shape(out, answer->job.cores, answer->job.walltime_s);
+    if (answer->taker_count > 0) {
         buffer_add_text(out, " would wait:\n\n");
-        add_takers(plan, advice, colour, out);
-        if (advice->taker_count < advice->queue_count)
+        add_takers(plan, answer, colour, out);
+        if (answer->taker_count < answer->queue_count)
             buffer_add_text(out, "\nThe other queues would not take it:\n");
     } else {
         buffer_add_text(out,
-                        advice->can_run ? " would not be accepted now:\n" : " can never run:\n");
+                        answer->can_run ? " would not be accepted now:\n" : " can never run:\n");
     }
-    if (advice->queue_count == 0)
+    if (answer->queue_count == 0)
         buffer_add_text(out, "  no queue is published\n");
-    for (size_t i = advice->taker_count; i < advice->queue_count; i++) {
-        char *reason = words_of_refusal(&advice->queues[i]);
-        buffer_printf(out, "  %s %s\n", advice->queues[i].queue->name, reason);
+    for (size_t i = answer->taker_count; i < answer->queue_count; i++) {
+        char *reason = words_of_refusal(&answer->queues[i]);
+        buffer_printf(out, "  %s %s\n", answer->queues[i].queue->name, reason);
         free(reason);
     }
 }
@@ -112,14 +112,14 @@ static void put_waits(json_t *object, struct wait_estimate wait, int64_t hole_s)
     json_put(object, "walltime_to_start_now", json_of_value(hole_s > 0 ? hole_s : UNKNOWN));
 }
 
-void format_advice_json(const struct plan *plan, const struct advice *advice, struct buffer *out)
+void format_what_if_json(const struct plan *plan, const struct what_if *answer, struct buffer *out)
 {
     json_t *document = json_of_plan_heading(plan), *takers = json_array(), *others = json_array();
-    for (size_t i = 0; i < advice->queue_count; i++) {
-        const struct queue_advice *queue = &advice->queues[i];
+    for (size_t i = 0; i < answer->queue_count; i++) {
+        const struct queue_answer *queue = &answer->queues[i];
         json_t *object = json_object();
         json_put(object, "name", json_string(queue->queue->name));
-        if (i < advice->taker_count) {
+        if (i < answer->taker_count) {
             put_waits(object, queue->wait, queue->probe.hole_s);
             json_put(object, "plan", json_string(plan_outcome_texts[queue->probe.outcome].key));
             json_put(object, "planned_start", json_of_value(queue->probe.start));
@@ -130,13 +130,13 @@ void format_advice_json(const struct plan *plan, const struct advice *advice, st
             json_put(object, "why", json_string(reason));
             free(reason);
         }
-        json_push(i < advice->taker_count ? takers : others, object);
+        json_push(i < answer->taker_count ? takers : others, object);
     }
-    uint32_t vo = advice->job.vo;
-    json_put(document, "cores", json_integer(advice->job.cores));
-    json_put(document, "walltime", json_of_value(advice->job.walltime_s));
-    json_put(document, "vo", json_of_name(vo == NOT_FOUND ? "" : plan->cluster->vos[vo]));
-    json_put(document, "can_run", json_boolean(advice->can_run));
+    uint32_t vo = answer->job.vo;
+    json_put(document, "cores", json_integer(answer->job.cores));
+    json_put(document, "walltime", json_of_value(answer->job.walltime_s));
+    json_put(document, "vo", json_of_name(vo == NOT_FOUND ? "" : plan->cluster->vos[vo].name));
+    json_put(document, "can_run", json_boolean(answer->can_run));
     json_put(document, "queues", takers);
     json_put(document, "refused", others);
     json_add_document(out, document, JSON_FLAGS);
@@ -180,65 +180,65 @@ static void add_priority(const struct plan *plan, const struct planned_job *plan
         buffer_printf(out, ", behind %" PRId64 " queued job%s in all queues", ahead, plural(ahead));
 }
 
-static void add_plan(const struct plan *plan, const struct job_advice *advice, struct buffer *out)
+static void add_plan(const struct plan *plan, const struct job_answer *answer, struct buffer *out)
 {
     add_label(out, "Planned start");
-    if (!advice->booking) {
-        buffer_printf(out, "%s, because %s", advice->can_run ? "none" : "never",
-                      plan_outcome_texts[advice->outcome].reason);
+    if (!answer->allocation) {
+        buffer_printf(out, "%s, because %s", answer->can_run ? "none" : "never",
+                      plan_outcome_texts[answer->outcome].reason);
         return;
     }
-    if (advice->start == plan->cluster->now) {
+    if (answer->start == plan->cluster->now) {
         buffer_add_text(out, FITS_NOW_NOTE);
         return;
     }
-    add_start(out, advice->start, plan->cluster->now);
-    buffer_add_text(out, advice->booking->backfills ? ", by backfill in " : ", in ");
-    utf8_add_printable(out, plan->cluster->queues[advice->booking->queue].name);
+    add_start(out, answer->start, plan->cluster->now);
+    buffer_add_text(out, answer->allocation->backfills ? ", by backfill in " : ", in ");
+    utf8_add_printable(out, plan->cluster->queues[answer->allocation->queue].name);
     buffer_add_text(out, ", if every job runs to its limit");
 }
 
 /* The scheduler's estimate for an array is of its next task. */
-static int64_t scheduler_start_of_task(const struct job *job, const struct job_advice *advice)
+static int64_t scheduler_start_of_task(const struct job *job, const struct job_answer *answer)
 {
-    return advice->nth == 0 ? scheduler_start_of(job) : UNKNOWN;
+    return answer->nth == 0 ? scheduler_start_of(job) : UNKNOWN;
 }
 
-static void add_outlook(const struct plan *plan, const struct job_advice *advice,
+static void add_outlook(const struct plan *plan, const struct job_answer *answer,
                         struct buffer *out)
 {
-    const struct job *job = &plan->cluster->jobs[advice->job];
+    const struct job *job = &plan->cluster->jobs[answer->job];
     if (job->reason != 0) {
         add_label(out, "Reason");
         utf8_add_printable(out, plan->cluster->reasons.items[job->reason].text);
     }
-    add_priority(plan, advice->planned, out);
-    add_plan(plan, advice, out);
-    if (scheduler_start_of_task(job, advice) != UNKNOWN) {
+    add_priority(plan, answer->planned, out);
+    add_plan(plan, answer, out);
+    if (scheduler_start_of_task(job, answer) != UNKNOWN) {
         add_label(out, "Scheduler says");
         add_start(out, job->start_time, plan->cluster->now);
     }
-    if (advice->like_it.typical_s != UNKNOWN) {
+    if (answer->like_it.typical_s != UNKNOWN) {
         add_label(out, "Jobs like it");
         buffer_printf(out, "typically wait %s if submitted now, at worst %s",
-                      format_duration(advice->like_it.typical_s).text,
-                      format_duration(advice->like_it.worst_s).text);
+                      format_duration(answer->like_it.typical_s).text,
+                      format_duration(answer->like_it.worst_s).text);
     }
-    if (advice->hole_s > 0) {
+    if (answer->hole_s > 0) {
         add_label(out, "Hint");
         buffer_printf(out, "it would start now with a walltime of %s or less",
-                      format_duration(advice->hole_s).text);
+                      format_duration(answer->hole_s).text);
     }
 }
 
-void format_job_advice(const struct plan *plan, const struct job_advice *advice, struct buffer *out)
+void format_job_answer(const struct plan *plan, const struct job_answer *answer, struct buffer *out)
 {
     const struct cluster *cluster = plan->cluster;
-    const struct job *job = &cluster->jobs[advice->job];
+    const struct job *job = &cluster->jobs[answer->job];
     char *queues = words_of_queues(cluster, job);
     buffer_add_text(out, "Job ");
-    utf8_add_printable(out, advice->vague ? cluster_job_detail(cluster, advice->job).name
-                                          : advice->typed);
+    utf8_add_printable(out, answer->vague ? cluster_job_detail(cluster, answer->job).name
+                                          : answer->typed);
     buffer_printf(out, " is %s%s",
                   job->state == JOB_OTHER ? "waiting" : job_state_words[job->state],
                   *queues ? " in " : "");
@@ -246,13 +246,13 @@ void format_job_advice(const struct plan *plan, const struct job_advice *advice,
     free(queues);
     buffer_add_text(out, ": ");
     add_shape(out, job->cores, job->walltime_s);
-    if (job->tasks > 1 && advice->planned) {
+    if (job->tasks > 1 && answer->planned) {
         add_label(out, "Task");
-        buffer_printf(out, "number %u in line of %u that wait alike%s", advice->nth + 1, job->tasks,
-                      advice->vague ? "; the others are not listed by name" : "");
+        buffer_printf(out, "number %u in line of %u that wait alike%s", answer->nth + 1, job->tasks,
+                      answer->vague ? "; the others are not listed by name" : "");
     }
-    if (advice->planned) {
-        add_outlook(plan, advice, out);
+    if (answer->planned) {
+        add_outlook(plan, answer, out);
     } else if (job->start_time != UNKNOWN) {
         add_label(out, "Started");
         buffer_printf(out, "%s ago",
@@ -261,26 +261,26 @@ void format_job_advice(const struct plan *plan, const struct job_advice *advice,
     buffer_add_char(out, '\n');
 }
 
-void format_job_advice_json(const struct plan *plan, const struct job_advice *advice,
+void format_job_answer_json(const struct plan *plan, const struct job_answer *answer,
                             struct buffer *out)
 {
-    const struct booking *booking = advice->booking;
-    const struct plan_outcome_text *outcome = &plan_outcome_texts[advice->outcome];
+    const struct allocation *allocation = answer->allocation;
+    const struct plan_outcome_text *outcome = &plan_outcome_texts[answer->outcome];
     json_t *document = json_of_plan_heading(plan);
-    json_t *job = json_of_job(plan, advice->job, advice->planned);
-    if (advice->planned) {
+    json_t *job = json_of_job(plan, answer->job, answer->planned);
+    if (answer->planned) {
         json_put(job, "plan", json_string(outcome->key));
-        json_put(job, "planned_start", json_of_value(advice->start));
+        json_put(job, "planned_start", json_of_value(answer->start));
         json_put(job, "planned_queue",
-                 json_of_name(booking ? plan->cluster->queues[booking->queue].name : ""));
-        json_put(job, "backfill", json_boolean(booking && booking->backfills));
+                 json_of_name(allocation ? plan->cluster->queues[allocation->queue].name : ""));
+        json_put(job, "backfill", json_boolean(allocation && allocation->backfills));
         json_put(job, "scheduler_start",
-                 json_of_value(scheduler_start_of_task(&plan->cluster->jobs[advice->job], advice)));
+                 json_of_value(scheduler_start_of_task(&plan->cluster->jobs[answer->job], answer)));
     }
     json_put(document, "job", job);
-    json_put(document, "tasks_ahead", json_of_value(advice->vague ? UNKNOWN : advice->nth));
-    json_put(document, "can_run", json_boolean(advice->can_run));
-    json_put(document, "why", json_of_name(advice->outcome == PLAN_STARTS ? "" : outcome->reason));
-    put_waits(document, advice->like_it, advice->hole_s);
+    json_put(document, "tasks_ahead", json_of_value(answer->vague ? UNKNOWN : answer->nth));
+    json_put(document, "can_run", json_boolean(answer->can_run));
+    json_put(document, "why", json_of_name(answer->outcome == PLAN_STARTS ? "" : outcome->reason));
+    put_waits(document, answer->like_it, answer->hole_s);
     json_add_document(out, document, JSON_FLAGS);
 }
