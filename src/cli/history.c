@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "history/filter.h"
+#include "history/replay.h"
 #include "history/rows.h"
-#include "history/select.h"
-#include "history/series.h"
+#include "history/series_table.h"
 #include "history/time_args.h"
 
 #define OUTPUT_NAME "the output"

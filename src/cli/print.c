@@ -2,7 +2,6 @@
 #include "cli/cli.h"
 #include "format/monalisa.h"
 #include "format/status.h"
-#include "format/statuscmd.h"
 
 static enum exit_status run_status(struct invocation *call)
 {

@@ -3,8 +3,6 @@
 #define GLUEQ_CONFIG_CONFIG_H
 
 #include "config/ce.h"
-#include "config/ldap.h"
-#include "config/priority.h"
 #include "config/sections.h"
 
 /* A backend's own section. */

@@ -4,7 +4,55 @@
 #include <string.h>
 
 #include "apmon/address.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "config/ce.h"
+#include "model/value.h"
+
+static int setting_starttls(struct arena *arena, char *text, void *field, struct error *err)
+{
+    bool flag;
+    if (setting_flag(arena, text, &flag, err) < 0)
+        return -1;
+    *(enum starttls *)field = flag ? STARTTLS_ALWAYS : STARTTLS_NEVER;
+    return 0;
+}
+
+static const struct setting ldap_settings[] = {
+    SETTING(ldap_config, bind_dn, setting_dn),
+    SETTING(ldap_config, password_file, setting_text),
+    SETTING(ldap_config, glue2_bind_dn, setting_dn),
+    SETTING(ldap_config, glue2_password_file, setting_text),
+    SETTING(ldap_config, starttls, setting_starttls),
+    SETTING(ldap_config, ca_file, setting_text),
+    SETTING_AS("timeout", ldap_config, timeout_s, setting_interval),
+    {0},
+};
+
+static const struct ldap_config ldap_defaults = {.timeout_s = UNKNOWN};
+
+const struct section ldap_section = {"ldap", ldap_settings, &ldap_defaults, sizeof ldap_defaults};
+
+static const struct setting priority_settings[] = {
+    SETTING(priority_config, always_model, setting_flag),
+    SETTING(priority_config, weight_age, setting_real),
+    SETTING(priority_config, weight_fairshare, setting_real),
+    SETTING_AS("max_age", priority_config, max_age_s, setting_interval),
+    SETTING_AS("half_life", priority_config, half_life_s, setting_interval),
+    SETTING_AS("assumed_walltime", priority_config, assumed_walltime_s, setting_duration),
+    {0},
+};
+
+static const struct priority_config priority_defaults = {
+    .weight_age = 1000,
+    .weight_fairshare = 1000,
+    .max_age_s = WEEK_S,
+    .half_life_s = WEEK_S,
+    .assumed_walltime_s = UNLIMITED,
+};
+
+const struct section priority_section = {"priority", priority_settings, &priority_defaults,
+                                         sizeof priority_defaults};
 
 #define SECTION(name)                                                                              \
     const struct section name##_section = {#name, name##_settings, &name##_defaults,               \

@@ -1,10 +1,36 @@
-/* The sections about the scheduler, its queues and VOs, and unattended runs.
+/* Every section but [ce] and those of the backends.
  * A string or list that is not set is NULL; a number is UNKNOWN unless it has a default. */
 #ifndef GLUEQ_CONFIG_SECTIONS_H
 #define GLUEQ_CONFIG_SECTIONS_H
 
 #include "config/setting.h"
 #include "model/figure.h"
+
+/* [ldap]: how `send ldap` reaches a directory. A string that is not set is NULL. */
+
+enum starttls {
+    STARTTLS_FOR_PASSWORD, /* where a password would leave this machine */
+    STARTTLS_ALWAYS,
+    STARTTLS_NEVER,
+};
+
+struct ldap_config {
+    const char *bind_dn, *password_file;
+    const char *glue2_bind_dn, *glue2_password_file; /* where that tree has another owner */
+    enum starttls starttls;
+    const char *ca_file;
+    int64_t timeout_s; /* UNKNOWN: the scheduler's */
+};
+
+/* [priority]: the model of priority, for schedulers that show none, and the plan. */
+
+struct priority_config {
+    bool always_model; /* even where the scheduler shows priorities */
+    double weight_age, weight_fairshare;
+    int64_t max_age_s;          /* the wait at which the age factor reaches 1 */
+    int64_t half_life_s;        /* of past use */
+    int64_t assumed_walltime_s; /* of jobs that have no limit; may be UNLIMITED */
+};
 
 struct scheduler_config {
     const char *backend;
@@ -45,7 +71,7 @@ struct history_config {
 };
 
 extern const struct section scheduler_section, queue_section, vo_section, snapshot_section,
-    history_section;
+    history_section, ldap_section, priority_section;
 
 /* Reads a figure that a [queue] section overrides. */
 int setting_figure(enum figure figure, char *text, int64_t *value, struct error *err);

@@ -2,6 +2,7 @@
 #ifndef GLUEQ_FORMAT_MONALISA_H
 #define GLUEQ_FORMAT_MONALISA_H
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "model/snapshot.h"
 
@@ -29,5 +30,11 @@ typedef int monalisa_visitor(void *context, const struct monalisa_node *node, st
 /* Visits the nodes cluster by cluster, in the order above, and stops at a failure. */
 int monalisa_visit(const struct snapshot *snapshot, monalisa_visitor *visit, void *context,
                    struct error *err);
+
+/* The document of schema/monalisa.xsd. */
+int format_xml(const struct snapshot *snapshot, struct buffer *out, struct error *err);
+
+/* Text for MonALISA's stock module monStatusCmd, which feeds one of the clusters above. */
+void format_statuscmd(const struct snapshot *snapshot, const char *cluster, struct buffer *out);
 
 #endif

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "history/plot.h"
-#include "history/select.h"
-#include "history/series.h"
+#include "history/replay.h"
+#include "history/series_table.h"
 
 struct collector {
     const struct averages_query *query;

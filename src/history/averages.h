@@ -9,7 +9,7 @@
 #include "state/directory.h"
 
 struct averages_query {
-    const char *key; /* HISTORY_CLUSTER_KEY, or from history_key(); see history/series.h */
+    const char *key; /* HISTORY_CLUSTER_KEY, or from history_key(); see history/series_table.h */
     const char *const *fields;
     size_t field_count;
     int64_t start, end; /* the end is exclusive, and may cut the last window short */

@@ -2,8 +2,23 @@
 #ifndef GLUEQ_HISTORY_FILTER_H
 #define GLUEQ_HISTORY_FILTER_H
 
-#include "history/condition.h"
+#include "base/error.h"
+#include "history/record.h"
 #include "history/sink.h"
+
+/* A test of one field, such as type=queue or WaitingJobs>100. */
+
+struct condition {
+    struct slice field, value; /* in the text that was parsed */
+    bool if_less, if_equal, if_greater;
+    bool is_number;
+    double number;
+};
+
+int condition_parse(const char *text, struct condition *condition, struct error *err);
+/* Whether these fields meet it. Numbers compare as numbers and texts byte by byte; a number and a
+ * text are only unequal. A field that is absent or null meets no condition. */
+bool condition_holds(const struct condition *condition, const struct members *fields);
 
 enum filter_kind {
     /* Keeps a series while its fields at creation, or at the last checkpoint, meet them all. */

@@ -4,7 +4,17 @@
 #define GLUEQ_HISTORY_PLOT_H
 
 #include "history/sink.h"
-#include "history/window.h"
+
+enum reduction {
+    REDUCE_MAX,
+    REDUCE_MIN,
+    REDUCE_AVG,
+    REDUCE_FIRST,
+    REDUCE_LAST,
+    REDUCE_COUNT,
+    REDUCE_INC,
+    REDUCE_LIST,
+};
 
 struct column {
     enum reduction reduction;

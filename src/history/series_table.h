@@ -4,6 +4,7 @@
 
 #include "history/record.h"
 #include "history/series_map.h"
+#include "model/snapshot.h"
 
 #define SERIES_FIELDS_MAX 4096
 
@@ -42,5 +43,20 @@ void series_table_add_restatement(struct buffer *out, const struct series_table 
 void series_table_add_checkpoint(struct buffer *out, const struct series_table *table);
 /* Fills an empty table. False if the text is no checkpoint; the table then stays empty. */
 bool series_table_load_checkpoint(struct series_table *table, struct slice text);
+
+/* The series that glueq keeps: their keys and their fields. */
+
+#define HISTORY_DIRECTORY "history" /* in the state directory */
+#define HISTORY_CLUSTER_KEY "cluster"
+/* A field of the cluster: the longest silence that is no gap, if that is not the default. */
+#define HISTORY_GAP_FIELD "gap"
+#define HISTORY_DEFAULT_GAP_S 900
+
+/* "queue:NAME", or with a VO "vo:QUEUE:VO", for the caller to free. */
+char *history_key(const char *queue, const char *vo) NEVER_NULL;
+
+/* Fills an empty table. Unknown figures are left out. */
+void history_tabulate(struct series_table *table, const struct snapshot *snapshot, int64_t gap_s,
+                      struct warnings *warnings);
 
 #endif

@@ -1,13 +1,217 @@
 #include "ldif/ldap_push.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <ldap.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "ldif/deadline.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "ldif/glue1.h"
 #include "ldif/glue2.h"
-#include "ldif/ldap_entries.h"
 #include "ldif/ldap_session.h"
+#include "ldif/reader.h"
+
+typedef int bounded_task(const void *context, struct error *err);
+
+#define DONE '+'
+#define FAILED '-' /* the message follows */
+
+/* The child keeps its own time, so it ends even if the parent was killed. */
+static _Noreturn void run_child(bounded_task *task, const void *context, int64_t seconds, int fd)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGALRM, SIG_DFL);
+    alarm((unsigned)seconds);
+    struct error err = {""};
+    char outcome = task(context, &err) == 0 ? DONE : FAILED;
+    bool told =
+        write_all(fd, &outcome, 1) == 0 && write_all(fd, err.message, strlen(err.message)) == 0;
+    _exit(told ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static int await_child(pid_t child, int fd, int64_t seconds, struct error *err)
+{
+    struct buffer answer = {0};
+    read_all(fd, sizeof err->message, &answer);
+    int status = 0, result = -1;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (*buffer_text(&answer) == DONE)
+        result = 0;
+    else if (*answer.bytes == FAILED)
+        error_set(err, "%s", answer.bytes + 1);
+    else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+        error_set(err, "timed out after %" PRId64 " s", seconds);
+    else
+        error_set(err, "the sending process ended early: %s",
+                  WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it gave no reason");
+    buffer_free(&answer);
+    return result;
+}
+
+/* Runs the task in a child process that ends after `seconds` at the latest. Only its result comes
+ * back. libldap's own time-outs miss the resolver, parts of a TLS handshake and a blocked write. */
+static int run_with_deadline(bounded_task *task, const void *context, int64_t seconds,
+                             struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail(err, "cannot make a pipe: %s", strerror(errno));
+    pid_t child = fork();
+    if (child == 0)
+        run_child(task, context, seconds, ends[1]);
+    int result = child < 0 ? fail(err, "cannot start a process: %s", strerror(errno)) : 0;
+    close(ends[1]);
+    if (result == 0)
+        result = await_child(child, ends[0], seconds, err);
+    close(ends[0]);
+    return result;
+}
+
+/* Whole entries, read from and written to a directory. */
+
+enum search_result {
+    SEARCH_FAILED = -1,
+    SEARCH_NO_BASE,
+    SEARCH_WHOLE,
+    SEARCH_CUT, /* at the server's limit, with an error that says so */
+};
+
+static void take_values(LDAP *ldap, LDAPMessage *message, BerElement *ber,
+                        struct ldif_entries *found, struct ldif_entry *entry)
+{
+    struct berval name, *values;
+    while (ldap_get_attribute_ber(ldap, message, ber, &name, &values) == LDAP_SUCCESS &&
+           name.bv_val) {
+        char *attribute = xstrndup(name.bv_val, name.bv_len);
+        for (const struct berval *value = values; value && value->bv_val; value++)
+            ldif_add_value(found, entry, attribute, value->bv_val, value->bv_len);
+        free(attribute);
+        ber_memfree(values);
+    }
+}
+
+static int take_entry(LDAP *ldap, LDAPMessage *message, struct ldif_entries *found,
+                      struct error *err)
+{
+    BerElement *ber = NULL;
+    struct berval name;
+    if (ldap_get_dn_ber(ldap, message, &ber, &name) != LDAP_SUCCESS)
+        return fail(err, "the server sent an entry that cannot be read");
+    char *dn = xstrndup(name.bv_val ? name.bv_val : "", name.bv_len);
+    struct ldif_entry *entry;
+    int result = ldif_add_entry(found, dn, &entry, err);
+    if (result == 0 && entry)
+        take_values(ldap, message, ber, found, entry);
+    free(dn);
+    ber_free(ber, 0);
+    return result;
+}
+
+/* Adds what a search finds. */
+static enum search_result directory_search(LDAP *ldap, const char *base, int scope,
+                                           const char *filter, struct ldif_entries *found,
+                                           struct error *err)
+{
+    LDAPMessage *answer = NULL;
+    int code = ldap_search_ext_s(ldap, base, scope, filter, NULL, 0, NULL, NULL, NULL,
+                                 LDAP_NO_LIMIT, &answer);
+    enum search_result result = code == LDAP_SUCCESS               ? SEARCH_WHOLE
+                                : code == LDAP_NO_SUCH_OBJECT      ? SEARCH_NO_BASE
+                                : code == LDAP_SIZELIMIT_EXCEEDED  ? SEARCH_CUT
+                                : code == LDAP_ADMINLIMIT_EXCEEDED ? SEARCH_CUT
+                                                                   : SEARCH_FAILED;
+    if (result == SEARCH_FAILED || result == SEARCH_CUT)
+        session_failure(ldap, code, "search ", base, err);
+    for (LDAPMessage *message = answer ? ldap_first_entry(ldap, answer) : NULL;
+         message && result != SEARCH_FAILED; message = ldap_next_entry(ldap, message))
+        if (take_entry(ldap, message, found, err) < 0)
+            result = SEARCH_FAILED;
+    ldap_msgfree(answer);
+    return result;
+}
+
+/* Starts zeroed. */
+struct changes {
+    LDAPMod **items;
+    size_t count;
+    struct arena arena;
+};
+
+static bool is_changed(const struct changes *changes, const char *attribute)
+{
+    for (size_t i = 0; i < changes->count; i++)
+        if (strcasecmp(changes->items[i]->mod_type, attribute) == 0)
+            return true;
+    return false;
+}
+
+/* Gives the attribute the values that it has in `wanted`, which may be none. */
+static void change(struct changes *changes, int operation, const char *attribute,
+                   const struct ldif_entry *wanted)
+{
+    if (is_changed(changes, attribute))
+        return;
+    char **values = arena_alloc(&changes->arena, (wanted->value_count + 1) * sizeof *values);
+    LDAPMod *modification = arena_alloc(&changes->arena, sizeof *modification);
+    *modification =
+        (LDAPMod){.mod_op = operation, .mod_type = (char *)attribute, .mod_values = values};
+    for (size_t at = 0; (*values = (char *)ldif_next(wanted, attribute, &at));)
+        values++;
+    *APPEND(changes->items, changes->count) = modification;
+}
+
+typedef int ldap_operation(LDAP *ldap, const char *dn, LDAPMod **changes, LDAPControl **server,
+                           LDAPControl **client);
+
+static int send_changes(LDAP *ldap, ldap_operation *operation, const char *dn,
+                        struct changes *changes)
+{
+    *APPEND(changes->items, changes->count) = NULL;
+    int code = changes->count > 1 ? operation(ldap, dn, changes->items, NULL, NULL) : LDAP_SUCCESS;
+    free(changes->items);
+    arena_free(&changes->arena);
+    return code;
+}
+
+/* These give libldap's result code. */
+static int directory_add(LDAP *ldap, const struct ldif_entry *entry)
+{
+    struct changes changes = {0};
+    for (size_t i = 0; i < entry->value_count; i++)
+        change(&changes, LDAP_MOD_ADD, entry->values[i].attribute, entry);
+    return send_changes(ldap, ldap_add_ext_s, entry->dn, &changes);
+}
+
+static void replace_if_lacking(struct changes *changes, const struct ldif_entry *from,
+                               const struct ldif_entry *in, const struct ldif_entry *wanted)
+{
+    for (size_t i = 0; i < from->value_count; i++)
+        if (!ldif_has_value(in, from->values[i].attribute, from->values[i].text))
+            change(changes, LDAP_MOD_REPLACE, from->values[i].attribute, wanted);
+}
+
+/* Changes the attributes that differ, all at once. Sends nothing if none does. */
+static int directory_update(LDAP *ldap, const struct ldif_entry *present,
+                            const struct ldif_entry *wanted)
+{
+    struct changes changes = {0};
+    replace_if_lacking(&changes, wanted, present, wanted);
+    replace_if_lacking(&changes, present, wanted, wanted);
+    return send_changes(ldap, ldap_modify_ext_s, present->dn, &changes);
+}
 
 #define ANY_ENTRY "(objectClass=*)"
 

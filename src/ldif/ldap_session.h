@@ -5,7 +5,7 @@
 #include <ldap.h>
 
 #include "config/ce.h"
-#include "config/ldap.h"
+#include "config/sections.h"
 
 /* How a session would be opened. Refers to the configuration. */
 struct session_plan {

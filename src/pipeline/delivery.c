@@ -11,8 +11,6 @@
 #include "format/json.h"
 #include "format/monalisa.h"
 #include "format/prometheus.h"
-#include "format/statuscmd.h"
-#include "format/xml.h"
 #include "history/store.h"
 #include "ldif/ldap_push.h"
 #include "ldif/ldif.h"

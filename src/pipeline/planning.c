@@ -6,8 +6,8 @@
 
 #include "base/number.h"
 #include "config/config.h"
-#include "history/select.h"
-#include "history/series.h"
+#include "history/replay.h"
+#include "history/series_table.h"
 #include "model/cluster.h"
 #include "plan/priority.h"
 #include "state/directory.h"

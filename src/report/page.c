@@ -5,9 +5,117 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/buffer.h"
 #include "base/number.h"
+#include "chart/chart.h"
 #include "model/value.h"
-#include "report/style.h"
+
+/* The style sheet of both pages. */
+
+static const char theme[] =
+    ":root{color-scheme:light dark;--paper:#f4f6f9;--card:#fff;--ink:#1a2129;--soft:#59636e;"
+    "--rule:#e1e6ec;--track:#e9edf2;--raised:#fff;--good:#00694d;--good-bg:#dcf3eb;--warn:#7a5200;"
+    "--warn-bg:#fdf0cf;--bad:#a33a00;--bad-bg:#fde6d8}\n"
+    "@media (prefers-color-scheme:dark){:root{--paper:#0c1015;--card:#151b23;--ink:#e6edf3;"
+    "--soft:#9aa4af;--rule:#272f3a;--track:#252d38;--raised:#414c5b;--good:#5fd6b0;--good-bg:#"
+    "10322a;"
+    "--warn:#f3c55b;--warn-bg:#382c0e;--bad:#ffa270;--bad-bg:#40200f}}\n"
+    ".good{--tone:var(--good);--tint:var(--good-bg)}.warn{--tone:var(--warn);--tint:var(--warn-bg)}"
+    ".bad{--tone:var(--bad);--tint:var(--bad-bg)}\n";
+
+static const char frame[] =
+    "*{box-sizing:border-box}[hidden]{display:none!important}\n"
+    "body{max-width:1200px;margin:0 auto;padding:32px 24px;background:var(--paper);"
+    "color:var(--ink);font:14px/1.5 Inter,system-ui,-apple-system,'Segoe UI',Arial,sans-serif;"
+    "overflow-wrap:anywhere}\n"
+    "h1,h2,h3,p,dl,dd{margin:0}h1{font-size:26px;line-height:1.25;letter-spacing:-.02em}"
+    "h2{font-size:17px;letter-spacing:-.01em}h3{font-size:14px}h2,h3,b{font-weight:600}\n"
+    "header,.heading{display:flex;flex-wrap:wrap;justify-content:space-between;"
+    "align-items:center;gap:8px 24px}\n"
+    "header{margin-bottom:22px}header p,footer,.soft,.note{color:var(--soft)}"
+    ".state{text-align:right}.state p{margin-top:4px;font-size:13px}\n"
+    "section+section{margin-top:28px}.heading{margin-bottom:10px}"
+    ".note{margin-top:10px;font-size:12.5px}footer{margin-top:28px;font-size:12.5px}\n"
+    ".cards{display:grid;gap:16px;grid-template-columns:repeat(auto-fit,minmax(min(220px,100%),1fr)"
+    ")}"
+    ".cards.two{grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr))}\n"
+    ".card{min-width:0;padding:18px 20px;background:var(--card);border:1px solid var(--rule);"
+    "border-radius:12px}\n"
+    ".pill{display:inline-block;padding:1px 10px;border-radius:11px;font-size:12px;font-weight:600;"
+    "white-space:nowrap;color:var(--tone);background:var(--tint)}\n"
+    ".alert{margin-bottom:22px;padding:16px 20px;border-radius:12px;background:var(--tint)}"
+    "code{white-space:nowrap}.alert b{display:block;font-size:17px;color:var(--tone)}\n"
+    ".stale .current{opacity:.55;filter:grayscale(1)}.stale .state .pill{display:none}\n";
+
+static const char cards[] =
+    ".lead{color:var(--soft);margin-bottom:12px}.lead b{margin-right:4px;font-size:32px;"
+    "letter-spacing:-.03em;color:var(--ink)}\n"
+    ".gauge{display:block;width:100%;fill:currentColor;overflow:visible}"
+    ".gauge .track{fill:var(--track)}.gauge .seam{stroke:var(--card);stroke-width:2}"
+    ".gauge line{stroke:var(--ink);stroke-width:2}"
+    ".grid{max-height:132px}.grid "
+    "path{stroke:currentColor;stroke-width:1.6;stroke-linejoin:round}\n"
+    ".rows{margin-top:12px}.rows div{display:flex;justify-content:space-between;gap:16px;"
+    "padding:2px 0}.rows dt{flex:none}.rows dd{font-weight:600;text-align:right}\n"
+    ".rows+.rows{margin-top:8px;padding-top:8px;border-top:1px solid var(--rule)}"
+    ".rows .nil{color:var(--soft)}.nil dd{font-weight:400}.nil i{opacity:.35}\n"
+    ".rows i{display:inline-block;width:10px;height:10px;margin-right:9px;border-radius:3px;"
+    "background:currentColor}.rows i.mark{width:2px;margin:0 13px 0 4px}\n"
+    ".current .rows dt{flex:auto}.current dd{white-space:nowrap}\n"
+    /* Okabe and Ito's own yellow: too pale for a line, but as an area further from orange. */
+    ".current .chart-c6,#history .chart-c6{color:#f0e442}\n"
+    "dd,td{font-variant-numeric:tabular-nums}\n"
+    ".card .chart{font-family:inherit}.card .chart-area{fill-opacity:.95}"
+    ".card .chart-title{font-size:14px}"
+    ".card .chart-legend{font-size:12.5px}.card .chart-frame{padding:20px 14px 30px 36px}\n"
+    ".plan{display:grid;gap:18px 32px;grid-template-columns:minmax(0,1fr) 230px}"
+    ".plan .lead{margin:0}.reasons dt::first-letter{text-transform:uppercase}\n";
+
+static const char table[] =
+    ".card.table{padding:4px 0;overflow-x:auto}table{width:100%;border-collapse:collapse}\n"
+    "th,td{padding:8px 12px;text-align:right;font-weight:400}td{white-space:nowrap}"
+    "tr>:first-child{padding-left:20px;text-align:left}tr>:last-child{padding-right:20px}"
+    "tr>:nth-child(2){text-align:left}\n"
+    "thead th{font-size:12.5px;color:var(--soft);overflow-wrap:normal}"
+    "tbody{border-top:1px solid var(--rule)}tbody th{font-weight:600;min-width:7em}\n"
+    ".vo{display:none;color:var(--soft);font-size:13px}#vos:checked~* .vo{display:table-row}"
+    ".vo>*{padding-top:0;padding-bottom:6px}.vo>:first-child{padding-left:36px;font-weight:400}\n"
+    "td .gauge{display:inline-block;width:72px;margin-left:10px;vertical-align:1px}\n";
+
+/* Hidden inputs switch the views, so that they work without script. */
+static const char switches[] =
+    "section{position:relative}section>input{position:absolute;opacity:0}\n"
+    ".switch{display:flex;padding:3px;border-radius:9px;background:var(--track)}"
+    "label{padding:3px 14px;border-radius:7px;font-size:13px;color:var(--soft);cursor:pointer}\n"
+    "#day:checked~* [for=day],#week:checked~* [for=week],#month:checked~* [for=month],"
+    "#vos:checked~* [for=vos]{background:var(--raised);color:var(--ink);box-shadow:0 1px 2px "
+    "#0003}\n"
+    "#vos:checked~* [for=vos]::before{content:'✓ '}\n"
+    "input:focus-visible~* .switch{outline:2px solid var(--ink)}\n"
+    "#day:not(:checked)~.day,#week:not(:checked)~.week,#month:not(:checked)~.month{display:none}\n";
+
+/* On a phone the table drops two columns, and a queue's name and status get a line of their own. */
+static const char narrow[] =
+    "@media (max-width:1000px){td .gauge{display:none}th,td{padding-inline:7px}}\n"
+    "@media (max-width:760px){body{padding:20px 12px}h1{font-size:22px}.state{text-align:left}"
+    ".card{padding:14px 16px}.cards{gap:12px}.cards,.plan{grid-template-columns:minmax(0,1fr)}\n"
+    "table,thead,tbody{display:block}thead,tbody{padding:8px 14px}"
+    "tr,#vos:checked~* .vo{display:grid;grid-template-columns:10fr 11fr 11fr 9fr 14fr 14fr}\n"
+    "tr>*,tr>:first-child,tr>:last-child,.vo>*,.vo>:first-child,tbody th{min-width:0;padding:2px 0}"
+    "td,.vo{font-size:min(12px,3.4vw);white-space:normal}thead "
+    "th{font-size:min(11px,3.1vw);line-height:1.25}\n"
+    ".queue>th{grid-column:span 4}.queue>:nth-child(2){grid-column:span 2;text-align:right}"
+    "tr>:nth-child(3){grid-column:2}[colspan]{grid-column:span 6}"
+    "thead th:nth-child(n+6){word-spacing:100vw}\n"
+    "tr:not(.queue)>:nth-child(2),tr>:nth-child(5),tr>:nth-child(9){display:none}}\n";
+
+static void style_add(struct buffer *out)
+{
+    static const char *const sheets[] = {theme, frame, cards, table, switches, narrow};
+    chart_add_style(out);
+    for (size_t i = 0; i < COUNT_OF(sheets); i++)
+        buffer_add_text(out, sheets[i]);
+}
 
 void page_open(struct buffer *out, const char *title)
 {

@@ -11,7 +11,7 @@
 #include "history/archive.h"
 #include "history/averages.h"
 #include "history/record.h"
-#include "history/series.h"
+#include "history/series_table.h"
 
 #define CACHE_NAME "report.cache"
 #define CACHE_VERSION 1

@@ -1,4 +1,4 @@
-/* Reads a recording: a directory with about.txt, commands.tsv and the commands' output.
+/* Reads and writes a recording: a directory with about.txt, commands.tsv and the commands' output.
  * Internal to the runner; docs/recordings.md gives the format. */
 #ifndef GLUEQ_RUNNER_RECORDING_H
 #define GLUEQ_RUNNER_RECORDING_H
@@ -46,5 +46,21 @@ void recording_rewind(struct recording *recording);
 /* Concludes the answer from a row, which may be NULL. */
 void recording_play(const struct recording *recording, const struct recorded_command *row,
                     struct answer *answer);
+
+/* Writes a recording. */
+struct recorder;
+
+/* Makes the directory, with mode 0700. It must be new. */
+struct recorder *recorder_create(const char *path, int64_t now, const char *zone, const char *host,
+                                 struct error *err);
+void recorder_close(struct recorder *recorder);
+
+/* Before the first commands. It drops those of an earlier query. */
+int recorder_begin_query(struct recorder *recorder, const char *backend, struct error *err);
+/* Around each run of commands, with the same answers. The recording is whole after each. */
+int recorder_begin(struct recorder *recorder, struct answer *answers, size_t count,
+                   struct error *err);
+int recorder_end(struct recorder *recorder, struct answer *answers, size_t count,
+                 struct error *err);
 
 #endif

@@ -3,9 +3,7 @@
 #include "format/monalisa.h"
 #include "format/prometheus.h"
 #include "format/status.h"
-#include "format/statuscmd.h"
-#include "format/xml.h"
-#include "history/series.h"
+#include "history/series_table.h"
 #include "ldif/ldif.h"
 #include "tests/fuzz/site.h"
 

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "history/averages.h"
-#include "history/series.h"
+#include "history/series_table.h"
 
 struct state_dir *store;
 struct history_options store_options;

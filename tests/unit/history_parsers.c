@@ -1,4 +1,4 @@
-#include "history/condition.h"
+#include "history/filter.h"
 #include "history/series_map.h"
 #include "history/series_table.h"
 #include "history/time_args.h"
