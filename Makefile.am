@@ -29,6 +29,7 @@ tests_unit_run_CFLAGS = -std=c11 -Wall -Wextra $(WERROR)
 tests_unit_run_LDADD = $(GLUEQ_LIBS) $(CHECK_LIBS)
 
 include src/base/Makemodule.am
+include src/apmon/Makemodule.am
 include src/model/Makemodule.am
 include src/config/Makemodule.am
 include src/runner/Makemodule.am

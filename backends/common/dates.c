@@ -57,6 +57,7 @@ static bool scan_clock(const char **cursor, struct tm *date)
     return scan_between(cursor, 0, 60, &date->tm_sec);
 }
 
+/* strptime() takes twenty times as long, which would double the cost of a job of LSF. */
 bool scan_date(const char **cursor, struct tm *date)
 {
     const char *text = *cursor;
@@ -83,23 +84,17 @@ static bool is_leap(int tm_year)
     return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
 }
 
-/* Days since a fixed day long ago. */
-static int day_number(const struct tm *date)
-{
-    static const int before_month[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
-    int past_years = date->tm_year + TM_YEAR_BASE - 1;
-    int leap_days = past_years / 4 - past_years / 100 + past_years / 400 +
-                    (date->tm_mon > 1 && is_leap(date->tm_year));
-    return past_years * 365 + leap_days + before_month[date->tm_mon] + date->tm_mday;
-}
-
 void date_guess_year(struct tm *date, const struct tm *today, int days_ahead)
 {
     if (date->tm_year != DATE_NO_YEAR)
         return;
     bool leap_day = date->tm_mon == 1 && date->tm_mday == 29;
-    int latest = day_number(today) + days_ahead;
-    date->tm_year = today->tm_year + 1;
-    while (day_number(date) > latest || (leap_day && !is_leap(date->tm_year)))
+    struct tm latest = *today;
+    latest.tm_mday += days_ahead;
+    timegm(&latest);
+    bool is_later = date->tm_mon != latest.tm_mon ? date->tm_mon > latest.tm_mon
+                                                  : date->tm_mday > latest.tm_mday;
+    date->tm_year = latest.tm_year - is_later;
+    while (leap_day && !is_leap(date->tm_year))
         date->tm_year--;
 }

@@ -15,6 +15,16 @@ static void must(int result)
         out_of_memory();
 }
 
+void json_put(json_t *object, const char *key, json_t *value)
+{
+    must(json_object_set_new_nocheck(object, key, value));
+}
+
+void json_push(json_t *array, json_t *value)
+{
+    must(json_array_append_new(array, value));
+}
+
 json_t *json_of_value(int64_t value)
 {
     if (value == UNKNOWN)
@@ -34,14 +44,13 @@ static json_t *object_of_figures(const char *name, const struct figures *figures
 {
     json_t *object = json_object();
     if (name)
-        must(json_object_set_new(object, "name", json_string(name)));
+        json_put(object, "name", json_string(name));
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
         int64_t value = figures->of[figure];
         bool is_status = figure == FIGURE_STATUS && value != UNKNOWN;
         if (figure_applies(figure, scope))
-            must(json_object_set_new_nocheck(object, figure_table[figure].name,
-                                             is_status ? json_string(status_names[value])
-                                                       : json_of_value(value)));
+            json_put(object, figure_table[figure].name,
+                     is_status ? json_string(status_names[value]) : json_of_value(value));
     }
     return object;
 }
@@ -54,10 +63,9 @@ json_t *json_of_snapshot(const struct snapshot *snapshot)
         json_t *queue = object_of_figures(view->name, &view->figures, SCOPE_QUEUE);
         json_t *vos = json_array();
         for (size_t vo = 0; vo < view->vo_count; vo++)
-            must(json_array_append_new(
-                vos, object_of_figures(view->vos[vo].name, &view->vos[vo].figures, SCOPE_VO)));
-        must(json_object_set_new(queue, "vos", vos));
-        must(json_array_append_new(queues, queue));
+            json_push(vos, object_of_figures(view->vos[vo].name, &view->vos[vo].figures, SCOPE_VO));
+        json_put(queue, "vos", vos);
+        json_push(queues, queue);
     }
     return json_pack("{si sI ss ss ss? so so}", "version", JSON_FORMAT_VERSION, "time",
                      (json_int_t)snapshot->time, "scheduler", snapshot->scheduler, "product",

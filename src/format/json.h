@@ -15,6 +15,9 @@ json_t *json_of_snapshot(const struct snapshot *snapshot);
 json_t *json_of_value(int64_t value);
 /* Any bytes as a string, with \xNN for what is not printable UTF-8. A new reference. */
 json_t *json_of_text(const char *text);
+/* These take over the reference to `value`. */
+void json_put(json_t *object, const char *key, json_t *value);
+void json_push(json_t *array, json_t *value);
 /* Adds the document and a newline, and drops the reference. `flags` are jansson's. */
 void json_add_document(struct buffer *out, json_t *document, size_t flags);
 

@@ -47,18 +47,6 @@ int64_t scheduler_start_of(const struct job *job)
     return job->state == JOB_QUEUED || job->state == JOB_DEFERRED ? job->start_time : UNKNOWN;
 }
 
-void json_put(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new_nocheck(object, key, value) < 0)
-        out_of_memory();
-}
-
-void json_push(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) < 0)
-        out_of_memory();
-}
-
 json_t *json_of_real(double number)
 {
     if (!isfinite(number))

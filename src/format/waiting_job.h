@@ -32,8 +32,5 @@ json_t *json_of_job(const struct plan *plan, uint32_t job, const struct planned_
 json_t *json_of_real(double number);
 /* null for "". */
 json_t *json_of_name(const char *name);
-/* Takes over the reference to `value`. */
-void json_put(json_t *object, const char *key, json_t *value);
-void json_push(json_t *array, json_t *value);
 
 #endif

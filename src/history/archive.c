@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "history/record.h"
@@ -200,22 +200,12 @@ int archive_read(const struct archive *archive, int64_t day, const char *suffix,
     int fd = archive_open_file(archive, day, suffix, err);
     if (fd < 0)
         return -1;
-    gzFile file = gzdopen(fd, "rb");
-    if (!file)
-        out_of_memory();
-    char chunk[16384];
-    for (int got; out->length <= limit && (got = gzread(file, chunk, sizeof chunk)) > 0;)
-        buffer_add(out, chunk, (size_t)got);
-    int cause = errno, status;
-    gzerror(file, &status);
-    gzclose(file);
-    if (out->length > limit)
-        return fail_at("read", archive, day, suffix, strerror(EFBIG), err);
-    if (status != Z_OK)
-        return fail_at("read", archive, day, suffix,
-                       status == Z_ERRNO ? strerror(cause) : "the gzip data is cut or corrupt",
-                       err);
-    return 0;
+    struct gzip_reader file = gzip_open(fd);
+    for (size_t length; out->length <= limit && (length = gzip_next(&file)) > 0;)
+        buffer_add(out, file.chunk, length);
+    gzip_close(&file);
+    const char *fault = out->length > limit ? strerror(EFBIG) : file.fault;
+    return fault ? fail_at("read", archive, day, suffix, fault, err) : 0;
 }
 
 int archive_replace(const struct archive *archive, int64_t day, const char *suffix,

@@ -1,8 +1,6 @@
 #include "history/log.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "base/lines.h"
 #include "base/utf8.h"
@@ -13,9 +11,7 @@
 
 void log_open(struct log_reader *log, int fd)
 {
-    *log = (struct log_reader){.file = gzdopen(fd, "rb"), .unread = {"", 0}, .time = UNKNOWN};
-    if (!log->file)
-        out_of_memory();
+    *log = (struct log_reader){.file = gzip_open(fd), .unread = {"", 0}, .time = UNKNOWN};
 }
 
 void log_open_bytes(struct log_reader *log, struct slice bytes)
@@ -25,8 +21,7 @@ void log_open_bytes(struct log_reader *log, struct slice bytes)
 
 void log_close(struct log_reader *log)
 {
-    if (log->file)
-        gzclose(log->file);
+    gzip_close(&log->file);
     free(log->window);
     free(log->lines);
     *log = (struct log_reader){0};
@@ -46,13 +41,10 @@ static void read_more(struct log_reader *log)
         log->capacity = log->capacity ? 2 * log->capacity : WINDOW_SIZE;
         log->window = xreallocarray(log->window, log->capacity, 1);
     }
-    size_t room = log->capacity - kept;
-    int got = gzread(log->file, log->window + kept, (unsigned)room), cause = errno, status;
-    log->unread = (struct slice){log->window, kept + (got > 0 ? (size_t)got : 0)};
+    size_t length = gzip_read(&log->file, log->window + kept, log->capacity - kept);
+    log->unread = (struct slice){log->window, kept + length};
     log->at_end = log->unread.length < log->capacity;
-    gzerror(log->file, &status);
-    if (log->at_end && status != Z_OK)
-        log->fault = status == Z_ERRNO ? strerror(cause) : "the gzip data is cut or corrupt";
+    log->fault = log->file.fault;
 }
 
 static bool may_be_time(const char *line)

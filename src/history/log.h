@@ -3,6 +3,7 @@
 #define GLUEQ_HISTORY_LOG_H
 
 #include "base/error.h"
+#include "base/gzip.h"
 #include "history/record.h"
 
 struct sample {
@@ -14,7 +15,7 @@ struct sample {
 };
 
 struct log_reader {
-    struct gzFile_s *file; /* NULL for bytes in memory */
+    struct gzip_reader file; /* unused for bytes in memory */
     char *window;
     size_t capacity;
     struct slice unread;

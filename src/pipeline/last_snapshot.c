@@ -48,7 +48,7 @@ int last_snapshot_store(struct state_dir *state, const struct snapshot *snapshot
                         uint64_t fingerprint, struct error *err)
 {
     json_t *document = json_of_snapshot(snapshot);
-    json_object_set_new(document, FINGERPRINT_KEY, json_sprintf("%016" PRIx64, fingerprint));
+    json_put(document, FINGERPRINT_KEY, json_sprintf("%016" PRIx64, fingerprint));
     struct buffer text = {0};
     json_add_document(&text, document, JSON_COMPACT);
 

@@ -1,11 +1,9 @@
 #include "report/job_log.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
-#include <zlib.h>
 
+#include "base/gzip.h"
 #include "base/text.h"
 
 #define FORMAT_VERSION 1
@@ -215,18 +213,13 @@ int job_log_finish(struct job_log *log, struct error *err)
 
 int job_log_read(struct job_log *log, const char *path, struct error *err)
 {
-    gzFile file = text_equal(path, "-") ? gzdopen(STDIN_FILENO, "rb") : gzopen(path, "rbe");
-    if (!file)
-        return fail(err, "cannot read %s: %s", path, strerror(errno));
-    char chunk[65536];
-    int length, code, result = 0;
-    while (result == 0 && (length = gzread(file, chunk, sizeof chunk)) > 0)
-        result = job_log_feed(log, chunk, (size_t)length, err);
-    if (result == 0 && length < 0) {
-        gzerror(file, &code);
-        result = fail(err, "%s", code == Z_ERRNO ? strerror(errno) : "damaged gzip data");
-    }
-    gzclose(file);
+    struct gzip_reader file = gzip_open_path(path);
+    int result = 0;
+    for (size_t length; result == 0 && (length = gzip_next(&file)) > 0;)
+        result = job_log_feed(log, file.chunk, length, err);
+    if (result == 0 && file.fault && !file.is_cut)
+        result = fail(err, "%s", file.fault);
+    gzip_close(&file);
     if (result < 0 || job_log_finish(log, err) < 0)
         return fail_within(err, "cannot read %s", path);
     return 0;

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "model/cluster.h"
@@ -33,24 +33,20 @@ static int open_member(const struct recording *recording, const char *name, stru
     return fd;
 }
 
-/* Hands over the file, unpacked if its name ends in .gz, for as long as `handle` gives true. */
+/* Hands over the file, unpacked, for as long as `handle` gives true. */
 static int stream_member(const struct recording *recording, const char *name, chunk_handler *handle,
                          void *context, struct error *err)
 {
     int fd = open_member(recording, name, err);
     if (fd < 0)
         return -1;
-    gzFile packed = text_ends_with(name, ".gz") ? gzdopen(fd, "r") : NULL;
-    char chunk[65536];
-    ssize_t length;
-    do
-        length = packed ? gzread(packed, chunk, sizeof chunk) : read(fd, chunk, sizeof chunk);
-    while (length > 0 && handle(context, chunk, (size_t)length));
-
-    const char *cause = packed ? "it is damaged or cut" : strerror(errno);
-    bool closed = packed ? gzclose_r(packed) == Z_OK : close(fd) == 0;
-    if (length < 0 || (length == 0 && !closed))
-        return fail(err, "cannot read %s/%s: %s", recording->path, name, cause);
+    struct gzip_reader file = gzip_open(fd);
+    size_t length;
+    while ((length = gzip_next(&file)) > 0 && handle(context, file.chunk, length))
+        continue;
+    gzip_close(&file);
+    if (length == 0 && file.fault)
+        return fail(err, "cannot read %s/%s: %s", recording->path, name, file.fault);
     return 0;
 }
 

@@ -1,11 +1,9 @@
 #include "estimate/backtest/trace.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
-#include <zlib.h>
 
+#include "base/gzip.h"
 #include "base/lines.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -141,29 +139,23 @@ int trace_parse(struct trace *trace, char *bytes, size_t length, struct error *e
     return read ? finish(trace, err) : -1;
 }
 
-static int read_stream(gzFile file, struct line_splitter *lines, struct error *err)
+static int read_stream(struct gzip_reader *file, struct line_splitter *lines, struct error *err)
 {
-    char chunk[1 << 16];
-    int length, status;
-    while ((length = gzread(file, chunk, sizeof chunk)) > 0)
-        if (lines_feed(lines, chunk, (size_t)length, err) < 0)
+    for (size_t length; (length = gzip_next(file)) > 0;)
+        if (lines_feed(lines, file->chunk, length, err) < 0)
             return -1;
-    gzerror(file, &status);
-    if (status != Z_OK)
-        return fail(err, "%s",
-                    status == Z_ERRNO ? strerror(errno) : "the compressed data is cut or damaged");
-    return lines_flush(lines, err);
+    return file->fault ? fail(err, "%s", file->fault) : lines_flush(lines, err);
 }
 
 int trace_read(struct trace *trace, const char *path, struct error *err)
 {
-    gzFile file = text_equal(path, "-") ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
-    if (!file)
-        return fail(err, "cannot read %s: %s", path, strerror(errno));
+    struct gzip_reader file = gzip_open_path(path);
+    if (file.fault)
+        return fail(err, "cannot read %s: %s", path, file.fault);
     struct line_splitter lines = {.handle = read_line, .context = trace};
-    int result = read_stream(file, &lines, err);
+    int result = read_stream(&file, &lines, err);
     lines_free(&lines);
-    gzclose(file);
+    gzip_close(&file);
     if (result < 0 || finish(trace, err) < 0)
         return fail_within(err, "%s", path);
     return 0;
