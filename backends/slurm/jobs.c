@@ -166,7 +166,7 @@ static int read_row(void *context, char *line, struct error *err)
         classify_pending(&job, reason, cluster->now);
     if (cluster_add_job(cluster, &job, err) < 0)
         return -1;
-    if (jobs->names_tasks)
+    if (jobs->names_tasks || strchr(field[TASKS], '%')) /* every plan needs a throttle */
         name_tasks(jobs, field, &job);
 
     if (job.state == JOB_FINISHED)

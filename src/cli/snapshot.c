@@ -5,7 +5,8 @@ static enum exit_status run(struct invocation *call)
 {
     struct query_result result;
     struct warnings failures = {0};
-    enum exit_status status = cli_query(call, delivery_request(call->config), &result);
+    enum exit_status status =
+        cli_query(call, (struct query_request){.needs_cluster = true}, &result);
     if (status != EXIT_USAGE && !deliver(&result, &failures))
         status = EXIT_FAILED;
     for (size_t i = 0; i < failures.count; i++)

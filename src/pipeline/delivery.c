@@ -67,8 +67,7 @@ static int render_report(const struct query_result *result, struct buffer *out, 
         trend = trend_read(result->state, result->now, config->history.gap_s, result->warnings);
     struct plan *plan = NULL;
     if (result->cluster)
-        plan = plan_make(result->cluster, config,
-                         (struct plan_options){.step_budget = DASHBOARD_STEPS});
+        plan = planning_make(result, (struct plan_options){.step_budget = DASHBOARD_STEPS});
     dashboard_add_page(out, &(struct dashboard){config, result->now, plan, result->snapshot,
                                                 result->last_answer_time, trend});
     if (plan)
@@ -157,14 +156,6 @@ int send_ldap(const struct query_result *result, const char *destination, struct
     warn_if_public(result, result->config->ldap.password_file);
     warn_if_public(result, result->config->ldap.glue2_password_file);
     return push.snapshot ? ldap_push(&push, err) : 0;
-}
-
-struct query_request delivery_request(const struct config *config)
-{
-    struct query_request request = {.needs_cluster = true};
-    for (const struct format *format = formats; format->name; format++)
-        request.wants |= format_path(format, config) ? format->request.wants : 0;
-    return request;
 }
 
 static void add_to_history(const struct query_result *result, struct warnings *failures)

@@ -26,8 +26,6 @@ typedef int result_sender(const struct query_result *result, const char *destina
 
 result_sender send_apmon, send_ldap;
 
-/* What a query must ask for, to serve every configured destination. */
-struct query_request delivery_request(const struct config *config);
 /* Adds the result to the history, and unless it was replayed, writes each file and feeds each
  * destination. A failure stops none of the others. False if anything failed. */
 bool deliver(const struct query_result *result, struct warnings *failures);

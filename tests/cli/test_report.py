@@ -8,6 +8,7 @@ import pytest
 from support import clusters, history, pages, recordings, schedulers
 from support.history import DAY, NEW_YEAR
 from support.pages import by_id, charts, highest, outlines, rows, text
+from support.print_slurm import SINFO, SQUEUE
 from support.program import DATA, assert_fails, by_name, figures, glueq, output, write
 
 BUSY = DATA / "slurm/busy"
@@ -125,6 +126,15 @@ def test_the_plan_sets_off_a_backfilled_job_and_names_nobody(tmp_path):
     assert [x for x, cores in shapes["Backfilled"][0] if round(cores) == 6] == [0, 0.25]
     assert {x for x, cores in shapes["Planned in turn"][0] if round(cores) == 8} == {0.5, 0.75}
     assert not re.search("vo0|77000|61000", html)
+
+
+def test_the_plan_keeps_to_an_arrays_throttle(tmp_path):
+    """--array 1-8%1 on 8 idle CPUs."""
+    recording = recordings.make(tmp_path / "array", [
+        (SQUEUE, f"7|1-8%1|q|PENDING|1|1|1:00:00|{NOW - 99}|{NOW - 99}|N/A|1|0|None\n"),
+        (SINFO, "q|up|1-00:00:00|n/a|0/8/0/8|32000|0|idle|wn1\n")], now=NOW)
+    shapes = outlines(charts(by_id(report("--replay", recording), "plan"))["Cores over time"])
+    assert max(round(cores) for _, cores in shapes["Planned in turn"][0]) == 1
 
 
 def test_an_idle_cluster_without_state():
