@@ -8,12 +8,13 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
-/* What word processors and web pages put in place of plain characters. */
+#define APOSTROPHE "\u2019" /* the closing single quote too */
+
+/* What word processors and web pages put in place of plain blanks and line ends. */
 static const struct {
     const char *typeset, *plain;
 } lookalikes[] = {
-    {"\r\n", "\n"},  {"\r", "\n"},    {"\ufeff", ""},  {"\u200b", ""},   {"\u00a0", " "},
-    {"\u202f", " "}, {"\u2018", "'"}, {"\u2019", "'"}, {"\u201c", "\""}, {"\u201d", "\""},
+    {"\r\n", "\n"}, {"\r", "\n"}, {"\ufeff", ""}, {"\u200b", ""}, {"\u00a0", " "}, {"\u202f", " "},
 };
 
 /* Notepad and PowerShell save UTF-16 with a byte order mark. Other text is added as it is. */
@@ -52,19 +53,52 @@ static void make_plain(char *text)
     *out = '\0';
 }
 
+size_t ini_quote_length(const char *text)
+{
+    static const char *const quotes[] = {"\"", "'", "\u201c", "\u201d", "\u2018", APOSTROPHE};
+    for (size_t i = 0; i < COUNT_OF(quotes); i++)
+        if (text_starts_with(text, quotes[i]))
+            return strlen(quotes[i]);
+    return 0;
+}
+
+static bool is_double_quote(const char *quote)
+{
+    return *quote == '"' || text_starts_with(quote, "\u201c") || text_starts_with(quote, "\u201d");
+}
+
+/* The next quote of the same kind, or NULL. An apostrophe before a letter is part of its word. */
+static char *closing_quote(char *opening)
+{
+    for (char *next = opening + ini_quote_length(opening); *next; next++) {
+        if (ini_quote_length(next) == 0 || is_double_quote(next) != is_double_quote(opening))
+            continue;
+        unsigned char after = (unsigned char)next[ini_quote_length(next)];
+        if (!text_starts_with(next, APOSTROPHE) || !(isalpha(after) || after >= 0x80))
+            return next;
+    }
+    return NULL;
+}
+
 /* Comments and quotes open only at the start of a word: a#b and it's are plain text. */
 static int cut_comment(char *line, struct error *err)
 {
+    const char *after_quote = NULL;
     for (char *next = line; *next; next++) {
         bool after_blank = next == line || isspace((unsigned char)next[-1]);
-        if ((*next == '#' || *next == ';') && (after_blank || strchr("]\"'", next[-1]))) {
+        if ((*next == '#' || *next == ';') &&
+            (after_blank || next == after_quote || strchr("]\"'", next[-1]))) {
             *next = '\0';
             break;
         }
-        if ((*next == '"' || *next == '\'') && (after_blank || strchr("=:,[", next[-1]))) {
-            next = strchr(next + 1, *next);
-            if (!next)
-                return fail(err, "a quote is not closed in '%s'", text_trim(line));
+        if (ini_quote_length(next) == 0 || !(after_blank || strchr("=:,[", next[-1])))
+            continue;
+        char *closing = closing_quote(next);
+        if (!closing && !text_starts_with(next, APOSTROPHE))
+            return fail(err, "a quote is not closed in '%s'", text_trim(line));
+        if (closing) {
+            next = closing + ini_quote_length(closing) - 1;
+            after_quote = next + 1;
         }
     }
     return 0;
@@ -73,11 +107,11 @@ static int cut_comment(char *line, struct error *err)
 char *ini_unquote(char *text)
 {
     text = text_trim(text);
-    char *closing = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
-    if (!closing || closing[1] != '\0')
+    char *closing = ini_quote_length(text) > 0 ? closing_quote(text) : NULL;
+    if (!closing || closing[ini_quote_length(closing)] != '\0')
         return text;
     *closing = '\0';
-    return text + 1;
+    return text + ini_quote_length(text);
 }
 
 bool ini_same_key(const char *a, const char *b)
@@ -115,8 +149,8 @@ static int split_entry(char *line, struct ini_entry *entry, struct error *err)
 static bool starts_entry(const char *line)
 {
     const char *first = line + strspn(line, " \t"), *end = first;
-    while (isalnum((unsigned char)*end) || (*end && strchr("_- \t\"'", *end)))
-        end++;
+    while (isalnum((unsigned char)*end) || (*end && strchr("_- \t", *end)) || ini_quote_length(end))
+        end += ini_quote_length(end) ? ini_quote_length(end) : 1;
     return *first == '[' || *end == '=' || (*end == ':' && !isdigit((unsigned char)end[1])) ||
            (*end == ':' && first == line);
 }

@@ -21,6 +21,8 @@ typedef int ini_handler(void *context, struct ini_entry *entry, struct error *er
 int ini_parse(const char *path, const char *bytes, size_t length, ini_handler *handle,
               void *context, struct error *err);
 
+/* The bytes of the plain or typographic quote that the text starts with, or 0. */
+size_t ini_quote_length(const char *text);
 /* Takes off blanks and one pair of quotes around the whole text. */
 char *ini_unquote(char *text);
 /* Whether two keys are the same but for case, '_', '-' and blanks. */

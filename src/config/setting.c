@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "config/ini.h"
 #include "model/value.h"
 
 int setting_text(struct arena *arena, char *text, void *field, struct error *err)
@@ -14,13 +15,27 @@ int setting_text(struct arena *arena, char *text, void *field, struct error *err
     return 0;
 }
 
+#define LIST_SEPARATORS ",; \t\"'"
+
+/* Typographic quotes at the ends of items are no part of them. */
+static void blank_outer_quotes(char *list)
+{
+    for (char *next = list; *next; next++) {
+        size_t length = ini_quote_length(next);
+        if (length > 0 && (next == list || strchr(LIST_SEPARATORS, next[-1]) ||
+                           strchr(LIST_SEPARATORS, next[length])))
+            memset(next, ' ', length);
+    }
+}
+
 int setting_list(struct arena *arena, char *text, void *field, struct error *err)
 {
     const char **list = arena_alloc(arena, (strlen(text) / 2 + 2) * sizeof *list);
     size_t count = 0;
     if (*text == '[' && strchr(text, ']') == text + strlen(text) - 1) /* as in TOML or JSON */
         *strchr(text++, ']') = '\0';
-    for (char *word; (word = text_next_word(&text, ",; \t\"'"));)
+    blank_outer_quotes(text);
+    for (char *word; (word = text_next_word(&text, LIST_SEPARATORS));)
         list[count++] = arena_strdup(arena, word);
     if (count == 0)
         return fail(err, "the list is empty");

@@ -41,6 +41,35 @@ START_TEST(spelling_makes_no_difference)
 }
 END_TEST
 
+static const struct {
+    const char *typed, *read;
+} quoted[] = {
+    {"C\u00f4te d\u2019Azur", "C\u00f4te d\u2019Azur"},
+    {"\u2018C\u00f4te d\u2019Azur\u2019 # why", "C\u00f4te d\u2019Azur"},
+    {"\u2019s-Hertogenbosch", "\u2019s-Hertogenbosch"},
+    {"the \u201cbig\u201d one", "the \u201cbig\u201d one"},
+    {"\u201cno. #1\u201d;why", "no. #1"},
+    {"\u201cmixed\"", "mixed"},
+};
+
+START_TEST(typographic_quotes_inside_a_value_stay)
+{
+    struct config *config = collect_config_new();
+    struct error err = {""};
+    struct buffer text = {0};
+    buffer_printf(&text,
+                  "[snapshot]\nxml = %s\n[vo a]\nusers = \u201cb\u201d, \u2018d\u2019Arc\u2019\n",
+                  quoted[_i].typed);
+    config_parse(config, "f", text.bytes, text.length, &err);
+    ck_assert_str_eq(err.message, "");
+    ck_assert_str_eq(config->snapshot.xml, quoted[_i].read);
+    ck_assert_str_eq(config->vos[0].users[0], "b");
+    ck_assert_str_eq(config->vos[0].users[1], "d\u2019Arc");
+    buffer_free(&text);
+    config_free(config);
+}
+END_TEST
+
 START_TEST(reads_utf16)
 {
     static const char text[] = "\xff\xfe[\0v\0o\0 \0a\0]\0\r\0\n\0";
@@ -124,6 +153,7 @@ END_TEST
 UNIT_SUITE(config)
 {
     ADD_TABLE_TEST(tests, spelling_makes_no_difference, spellings);
+    ADD_TABLE_TEST(tests, typographic_quotes_inside_a_value_stay, quoted);
     tcase_add_test(tests, reads_utf16);
     tcase_add_test(tests, comment_marks_inside_values_stay);
     tcase_add_test(tests, items_that_look_like_keys_continue_a_list);
