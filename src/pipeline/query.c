@@ -107,8 +107,10 @@ void query_run(const struct config *config, struct query_request request, struct
         .config = config, .warnings = warnings, .now = time(NULL), .last_answer_time = UNKNOWN};
     open_state(result);
     struct runner *runner = collect_runner(result->config, false, &result->failure);
-    if (runner)
+    if (runner) {
         result->now = runner_now(runner);
+        runner_cache_in(runner, result->state);
+    }
 
     if (!runner)
         result->outcome = OUTCOME_FAILED;

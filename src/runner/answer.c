@@ -39,6 +39,10 @@ void answer_add_output(struct answer *answer, char *bytes, size_t length)
     count_bytes(answer, length);
     if (answer->copy_fd >= 0 && write_all(answer->copy_fd, bytes, length) < 0)
         answer->copy_errno = errno;
+    if (answer->caching == CACHE_COLLECTING && answer->bytes > CACHE_LIMIT)
+        answer->caching = CACHE_UNUSED;
+    if (answer->caching == CACHE_COLLECTING)
+        buffer_add(&answer->cached, bytes, length);
     if (answer->unreadable)
         return;
     int result = command->on_line
@@ -146,4 +150,5 @@ bool answer_is_fatal(const struct answer *answer)
 void answer_free(struct answer *answer)
 {
     lines_free(&answer->lines);
+    buffer_free(&answer->cached);
 }

@@ -7,6 +7,8 @@
 
 #include "runner/command.h"
 
+#define CACHE_LIMIT ((size_t)16 << 20) /* bytes of one command's output */
+
 struct answer {
     struct command *command;
     struct line_splitter lines;
@@ -17,6 +19,12 @@ struct answer {
     bool unreadable; /* the reader has refused the output */
     bool too_long, timed_out;
     bool started, concluded;
+    enum {
+        CACHE_UNUSED,
+        CACHE_COLLECTING, /* `cached` gets the output */
+        CACHE_LOADED,     /* `cached` answers in place of the command */
+    } caching;
+    struct buffer cached;
 };
 
 void answer_begin(struct answer *answer, struct command *command);

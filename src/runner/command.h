@@ -21,6 +21,9 @@ struct command {
     const char *const *argv;
     const char *const *environment; /* NAME=value words for this command, or NULL */
     enum command_need need;
+    /* It tells policy that rarely changes, and never its use. A good answer is kept in the state
+     * directory, and serves for up to ten minutes; not while recording or replaying. */
+    bool may_be_cached;
 
     /* Output goes to one of these two as it arrives, so before the exit status is known.
      * With on_line, output that ends in mid-line is a failure. */

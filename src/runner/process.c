@@ -109,7 +109,10 @@ static void start(struct batch *batch, struct child *child, struct answer *answe
     const struct command *command = answer->command;
     const struct environment *environment = batch->rules->environment;
     char *file = command->in_child ? xstrdup("") : environment_find(environment, command->argv[0]);
-    if (!file) {
+    if (answer->caching == CACHE_LOADED) {
+        answer_add_output(answer, buffer_text(&answer->cached), answer->cached.length);
+        answer_exited(answer, 0);
+    } else if (!file) {
         const char *lack = errno == EACCES ? "is not executable" : "was not found";
         char *path = environment_search_path(environment);
         answer_broken(answer, "%s in %s", lack, path);

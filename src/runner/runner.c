@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "runner/cache.h"
 #include "runner/process.h"
 #include "runner/recording.h"
 
@@ -66,7 +67,8 @@ struct runner {
     struct process_rules rules;
     struct recording *recording; /* NULL when live */
     struct recorder *recorder;
-    struct error overrun; /* of an optional command that used up the time, if one did */
+    struct state_dir *cache; /* or NULL */
+    struct error overrun;    /* of an optional command that used up the time, if one did */
 };
 
 struct runner *runner_open(const struct environment *environment, int64_t timeout_s)
@@ -100,6 +102,12 @@ int runner_record(struct runner *runner, const char *directory, struct error *er
     runner->recorder = recorder_create(directory, runner->now, zone, runner_host(runner), err);
     runner->rules.to_the_end = true;
     return runner->recorder ? 0 : -1;
+}
+
+/* What another account may see of the policy can differ, so only the owner uses the files. */
+void runner_cache_in(struct runner *runner, struct state_dir *state)
+{
+    runner->cache = state && state->owned ? state : NULL;
 }
 
 void runner_close(struct runner *runner)
@@ -169,13 +177,19 @@ static int judge(struct runner *runner, const struct answer *answers, size_t cou
 int runner_run(struct runner *runner, struct command *commands, size_t count, struct error *err)
 {
     struct answer *answers = xcalloc(count, sizeof *answers);
-    for (size_t i = 0; i < count; i++)
+    bool caches = runner->cache && !runner->recording && !runner->recorder;
+    for (size_t i = 0; i < count; i++) {
         answer_begin(&answers[i], &commands[i]);
+        if (caches && commands[i].may_be_cached)
+            cache_load(runner->cache, &runner->environment, &answers[i]);
+    }
     int result = gather(runner, answers, count, err);
     if (result == 0)
         result = judge(runner, answers, count, err);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        cache_store(runner->cache, &runner->environment, &answers[i]);
         answer_free(&answers[i]);
+    }
     free(answers);
     return result;
 }

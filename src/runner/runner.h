@@ -10,6 +10,7 @@
 #include "runner/environment.h"
 
 struct runner;
+struct state_dir;
 
 /* The deadline starts here. Live commands get LC_ALL=C and TZ=UTC0.
  * What `environment` points to must outlast the runner. */
@@ -18,6 +19,8 @@ struct runner *runner_open(const struct environment *environment, int64_t timeou
 int runner_replay(struct runner *runner, const char *directory, struct error *err);
 /* Saves all later commands in a new directory. */
 int runner_record(struct runner *runner, const char *directory, struct error *err);
+/* Where the commands that may be cached are. It may be NULL, and must outlast the runner. */
+void runner_cache_in(struct runner *runner, struct state_dir *state);
 void runner_close(struct runner *runner);
 
 /* Commands lose the inherited variables whose names match a pattern of `scrubbed`. A second query

@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 # A folder may include those before it, and the folders beneath itself.
-FLOW = ["base", "apmon", "model", "config", "runner", "backends", "capacity", "aggregate", "state",
+FLOW = ["base", "apmon", "model", "config", "state", "runner", "backends", "capacity", "aggregate",
         "estimate", "plan", "chart", "history", "format", "ldif", "report", "pipeline", "cli"]
 # These may include less than their place would allow.
 ONLY = {"capacity": {"base", "model"}, "meter": {"base", "apmon"}}
