@@ -78,8 +78,24 @@ static unsigned configured_wants(const struct config *config)
     return wants;
 }
 
+/* So that they are looked up, and known as members, even without jobs. */
+static void add_named_owners(struct cluster *cluster, const struct config *config)
+{
+    for (const struct vo_config *vo = config->vos; vo != END_OF(config->vos, config->vo_count);
+         vo++) {
+        for (const char **user = vo->users; user && *user; user++)
+            if (!name_is_pattern(*user))
+                cluster_owner(cluster, *user, "", "");
+        for (const char **group = vo->groups; group && *group; group++)
+            if (!name_is_pattern(*group))
+                cluster_owner(cluster, "", *group, "");
+        if (!vo->users && !vo->groups)
+            cluster_owner(cluster, "", vo->name, "");
+    }
+}
+
 struct cluster *collect_cluster(const struct backend *backend, struct runner *runner,
-                                const struct config *config, unsigned wants,
+                                const struct config *config, unsigned wants, const char *user,
                                 struct warnings *warnings, struct error *err)
 {
     const struct query query = {runner, config, config_of_backend(config, backend->name),
@@ -95,7 +111,11 @@ struct cluster *collect_cluster(const struct backend *backend, struct runner *ru
         cluster->scheduler = cluster->product = backend->name;
         result = backend->collect(&query, cluster, err);
     }
-    if (result == 0 && query.wants & WANT_GROUPS)
+    add_named_owners(cluster, config);
+    if (user)
+        cluster_owner(cluster, user, "", "");
+    bool judges_groups = cluster->holders & (1U << HOLDER_GROUP | 1U << HOLDER_ANY_GROUP);
+    if (result == 0 && (query.wants & WANT_GROUPS || judges_groups))
         result = accounts_resolve(runner, cluster, err);
     if (result == 0)
         return cluster;

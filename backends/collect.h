@@ -15,9 +15,10 @@ struct runner *collect_runner(const struct config *config, bool bare, struct err
 const struct backend *collect_backend(const struct runner *runner, const struct config *config,
                                       bool *ambiguous, struct error *err);
 
-/* `wants` adds to what the configuration needs. NULL on failure. */
+/* `wants` adds to what the configuration needs. `user`, unless NULL, becomes an owner whether
+ * or not it has jobs. NULL on failure. */
 struct cluster *collect_cluster(const struct backend *backend, struct runner *runner,
-                                const struct config *config, unsigned wants,
+                                const struct config *config, unsigned wants, const char *user,
                                 struct warnings *warnings, struct error *err);
 
 #endif

@@ -114,22 +114,27 @@ static int find_ad(const struct condor_pool *pool, struct condor_schedd *ad, boo
     return 0;
 }
 
+static void add_limit(struct cluster *cluster, enum limit_kind kind, int64_t jobs,
+                      const char *source)
+{
+    if (jobs != UNKNOWN)
+        cluster_add_limit(
+            cluster,
+            &(struct limit){.kind = kind, .most = jobs, .queues = ALL_QUEUES, .source = source});
+}
+
 static void describe_queues(const struct condor_pool *pool, const struct condor_schedd *ad,
                             bool starts)
 {
     const struct condor_settings *settings = pool->query->settings;
     int64_t max_submitted = pool->schedds.max_submitted;
-    struct queue *shared = arena_alloc(&pool->cluster->arena, sizeof *shared);
-    *shared = (struct queue){.max_running_jobs = ad->max_running,
-                             .max_running_cores = UNKNOWN,
-                             .max_total_jobs = settings->all_schedds ? UNKNOWN : max_submitted};
-    pool->cluster->shared_limits = shared;
+    add_limit(pool->cluster, LIMIT_RUNNING, ad->max_running, "MAX_JOBS_RUNNING");
+    if (!settings->all_schedds)
+        add_limit(pool->cluster, LIMIT_TOTAL, max_submitted, "MAX_JOBS_SUBMITTED");
     for (size_t i = 0; i < pool->cluster->queue_count; i++) {
         struct queue *queue = &pool->cluster->queues[i];
         queue->listed = true;
         queue->status = queue_status_of(max_submitted != 0, starts);
-        queue->max_running_jobs = shared->max_running_jobs;
-        queue->max_total_jobs = shared->max_total_jobs;
     }
 }
 

@@ -92,16 +92,13 @@ int64_t condor_add_machines(const struct condor_slots *slots, struct cluster *cl
         const int64_t *cpus = slots->machines[i].cpus;
         int64_t idle = cpus[SLOT_FREE] + cpus[SLOT_UNUSABLE], total = idle + cpus[SLOT_TAKEN];
         bool offline = cpus[SLOT_CLOSED] > 0 && idle == 0;
-        struct node_group node = {
-            .nodes = 1,
-            .queues = queues,
-            .state = offline ? NODE_OFFLINE : node_state_by_use(cpus[SLOT_TAKEN], total),
-            .memory_mb = slots->machines[i].memory_mb,
-            .capacity_cpus = total + cpus[SLOT_CLOSED],
-            .total_cpus = total,
-            .free_cpus = cpus[SLOT_FREE],
-        };
-        cluster_add_nodes(cluster, &node);
+        struct node node = node_of_cpus(slots->names.items[i].text, total, cpus[SLOT_FREE]);
+        node.queues = queues;
+        node.state = offline ? NODE_OFFLINE : node_state_by_use(cpus[SLOT_TAKEN], total);
+        node.availability = offline ? NODE_DRAINING : NODE_OPEN;
+        node.size.of[RESOURCE_CORES] += cpus[SLOT_CLOSED];
+        node.size.of[RESOURCE_MEMORY] = slots->machines[i].memory_mb;
+        cluster_add_node(cluster, &node);
         largest = max64(largest, total);
     }
     cluster_sum_queue_cpus(cluster);

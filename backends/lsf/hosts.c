@@ -40,16 +40,13 @@ static enum node_state closed_state(const struct lsf_hosts *hosts, const char *s
 }
 
 /* `slots` is UNKNOWN where LSF sets no limit. */
-static struct node_group describe(const struct lsf_hosts *hosts, const char *status, int64_t slots,
-                                  int64_t used)
+static struct node describe(const struct lsf_hosts *hosts, const char *status, int64_t slots,
+                            int64_t used)
 {
-    struct node_group node = {.nodes = slots != 0 || used > 0,
-                              .memory_mb = UNKNOWN,
-                              .capacity_cpus = slots,
-                              .total_cpus = slots};
+    struct node node = node_of_cpus(slots != 0 || used > 0 ? "" : NULL, slots, 0);
     if (text_equal(status, "ok")) {
         node.state = node_state_by_use(used, slots == UNKNOWN ? UNLIMITED : slots);
-        node.free_cpus = slots == UNKNOWN ? UNKNOWN : max64(slots - used, 0);
+        node.free.of[RESOURCE_CORES] = slots == UNKNOWN ? UNKNOWN : max64(slots - used, 0);
         return node;
     }
     node.state = closed_state(hosts, status);
@@ -59,6 +56,7 @@ static struct node_group describe(const struct lsf_hosts *hosts, const char *sta
         node.total_cpus = slots == UNKNOWN ? used : min64(used, slots);
     if (node.state == NODE_OFFLINE && slots > 0 && used >= slots)
         node.state = NODE_BUSY;
+    node.availability = node.state == NODE_OFFLINE ? NODE_DRAINING : NODE_OPEN;
     return node;
 }
 
@@ -73,12 +71,11 @@ static int read_host(void *context, char *line, struct error *err)
     if (lsf_cell_limit(cell[SLOTS], "MAX", &slots, err) < 0 ||
         lsf_cell_count(cell[USED], "NJOBS", &used, err) < 0)
         return -1;
-    struct node_group node =
-        describe(hosts, cell[STATUS], slots == UNLIMITED ? UNKNOWN : slots, used);
+    struct node node = describe(hosts, cell[STATUS], slots == UNLIMITED ? UNKNOWN : slots, used);
     if (node.total_cpus == UNKNOWN)
         warnings_add(hosts->warnings, "bhosts: some hosts have no MXJ, so their CPUs are unknown");
-    else if (node.capacity_cpus == UNKNOWN) /* MXJ = ! on a host that has never been up */
-        node.capacity_cpus = node.total_cpus;
+    else if (node.size.of[RESOURCE_CORES] == UNKNOWN) /* MXJ = ! on a host that has never been up */
+        node.size.of[RESOURCE_CORES] = node.total_cpus;
     size_t known = hosts->names.count;
     if (intern_add(&hosts->names, cell[NAME]) == known)
         *APPEND(hosts->nodes, known) = node;

@@ -10,7 +10,7 @@ struct lsf_hosts {
     struct warnings *warnings;
     struct lsf_table table;
     struct intern_table names;
-    struct node_group *nodes; /* of each name, in no queue yet. A host without slots has 0 nodes */
+    struct node *nodes; /* of each name, in no queue yet. A host without slots has no name */
 
     bool has_group_header, has_no_groups;
     struct intern_table group_names;

@@ -100,7 +100,7 @@ static void add_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *qu
     uint32_t *members = xcalloc(queue_count, sizeof *members), *sets = NULL;
     struct intern_table seen = {0}; /* spares the sorting of a list that many hosts share */
     for (size_t host = 0; host < hosts->names.count; host++) {
-        struct node_group node = hosts->nodes[host];
+        struct node node = hosts->nodes[host];
         size_t count = 0, known = seen.count;
         for (size_t i = 0; i < queue_count; i++)
             if (has_bit(selections[i].bits, host))
@@ -109,8 +109,10 @@ static void add_hosts(const struct lsf_hosts *hosts, const struct lsf_queues *qu
         if (number >= known)
             *APPEND(sets, known) = cluster_queue_set(queues->cluster, members, count);
         node.queues = sets[number];
-        if (node.nodes > 0)
-            cluster_add_nodes(queues->cluster, &node);
+        if (!node.name)
+            continue;
+        node.name = hosts->names.items[host].text;
+        cluster_add_node(queues->cluster, &node);
     }
     intern_free(&seen);
     free(sets);

@@ -21,6 +21,13 @@ enum column {
 static const char *const headings[] = {"QUEUE_NAME", "STATUS", "MAX",  "PEND",  "RUN",
                                        "SUSP",       "PRIO",   "JL/U", "PJOBS", NULL};
 
+static void add_limit(struct cluster *cluster, uint32_t queue, struct limit limit)
+{
+    limit.queues = cluster_queue_set(cluster, &queue, 1);
+    if (limit.most != UNKNOWN)
+        cluster_add_limit(cluster, &limit);
+}
+
 static uint32_t number_of(struct lsf_queues *queues, const char *name)
 {
     size_t known = queues->names.count;
@@ -64,8 +71,8 @@ static int read_row(void *context, char *line, struct error *err)
     struct lsf_queue *item = &queues->items[number];
     struct queue *queue = &queues->cluster->queues[item->index];
 
-    int64_t user_slots;
-    if (lsf_cell_limit(cell[MAX_SLOTS], "MAX", &queue->max_running_cores, err) < 0 ||
+    int64_t slots, user_slots;
+    if (lsf_cell_limit(cell[MAX_SLOTS], "MAX", &slots, err) < 0 ||
         lsf_cell_limit(cell[USER_SLOTS], "JL/U", &user_slots, err) < 0 ||
         read_totals(cell, item, err) < 0)
         return -1;
@@ -75,10 +82,14 @@ static int read_row(void *context, char *line, struct error *err)
     if (!parse_count(cell[PRIORITY], INT32_MAX, &queue->priority))
         queue->priority = UNKNOWN;
     /* LSF limits slots, and a job takes at least one. */
-    queue->max_running_jobs = queue->max_running_cores;
+    add_limit(queues->cluster, item->index,
+              (struct limit){LIMIT_RUNNING, RESOURCE_CORES, slots, .source = "MAX"});
+    add_limit(queues->cluster, item->index,
+              (struct limit){LIMIT_RUNNING, RESOURCE_JOBS, slots, .source = "MAX"});
     if (user_slots != UNLIMITED)
-        *APPEND(queue->run_limits, queue->run_limit_count) =
-            (struct run_limit){.kind = LIMIT_USER, .max_running_jobs = user_slots};
+        add_limit(queues->cluster, item->index,
+                  (struct limit){LIMIT_RUNNING, RESOURCE_JOBS, user_slots, .holder = HOLDER_USER,
+                                 .source = "JL/U"});
     return 0;
 }
 
@@ -141,8 +152,12 @@ static void end_record(struct lsf_queues *queues, const char *hosts)
     queue->default_walltime_s = min64(defaults[LSF_RUN_SECONDS], maxima[LSF_RUN_SECONDS]);
     queue->max_cputime_s = maxima[LSF_CPU_SECONDS];
     queue->default_cputime_s = min64(defaults[LSF_CPU_SECONDS], maxima[LSF_CPU_SECONDS]);
-    queue->max_job_cores = maxima[LSF_JOB_SLOTS];
-    queue->max_job_memory_mb = maxima[LSF_MEMORY_MB];
+    add_limit(queues->cluster, item->index,
+              (struct limit){LIMIT_PER_JOB, RESOURCE_CORES, maxima[LSF_JOB_SLOTS],
+                             .source = "PROCLIMIT"});
+    add_limit(queues->cluster, item->index,
+              (struct limit){LIMIT_PER_JOB, RESOURCE_MEMORY, maxima[LSF_MEMORY_MB],
+                             .source = "MEMLIMIT"});
     queues->in_record = false;
 }
 

@@ -54,7 +54,11 @@ static int64_t tighter(int64_t a, int64_t b)
 static void add_rule(struct pbs_limits *limits, bool for_user, const char *name, int64_t jobs)
 {
     *APPEND(limits->rules, limits->rule_count) =
-        (struct run_limit){for_user ? LIMIT_USER : LIMIT_GROUP, name, jobs};
+        (struct limit){.kind = LIMIT_RUNNING,
+                       .most = jobs,
+                       .holder = for_user ? HOLDER_USER : HOLDER_GROUP,
+                       .name = name,
+                       .source = "max_run"};
 }
 
 /* KIND:NAME=COUNT. Limits of projects bind no VO, and are left out. */
@@ -119,29 +123,31 @@ bool pbs_read_limit(struct pbs_limits *limits, const char *attribute, const char
     return true;
 }
 
-/* What these limits allow the user or group of a rule. */
-static int64_t allowed_by(const struct pbs_limits *limits, const struct run_limit *whose)
-{
-    int64_t generic = UNLIMITED;
-    for (size_t i = 0; i < limits->rule_count; i++) {
-        const struct run_limit *rule = &limits->rules[i];
-        if (rule->kind != whose->kind)
-            continue;
-        if (!rule->name)
-            generic = rule->max_running_jobs;
-        else if (whose->name && text_equal(rule->name, whose->name))
-            return rule->max_running_jobs;
-    }
-    return generic;
-}
+static const struct {
+    enum limit_kind kind;
+    enum resource resource;
+} rows[PBS_LIMIT_COUNT] = {
+    [PBS_MAX_JOB_CORES] = {LIMIT_PER_JOB, RESOURCE_CORES},
+    [PBS_MAX_JOB_MEMORY] = {LIMIT_PER_JOB, RESOURCE_MEMORY},
+    [PBS_MAX_RUNNING_JOBS] = {LIMIT_RUNNING, RESOURCE_JOBS},
+    [PBS_MAX_WAITING_JOBS] = {LIMIT_WAITING, RESOURCE_JOBS},
+    [PBS_MAX_TOTAL_JOBS] = {LIMIT_TOTAL, RESOURCE_JOBS},
+    [PBS_MAX_RUNNING_CORES] = {LIMIT_RUNNING, RESOURCE_CORES},
+};
 
-static void add_rules(struct queue *queue, const struct pbs_limits *from,
-                      const struct pbs_limits *within)
+static void add_rows(struct cluster *cluster, uint32_t queues, const int64_t *of,
+                     enum pbs_limit first, const struct pbs_limits *limits)
 {
-    for (size_t i = 0; i < from->rule_count; i++) {
-        struct run_limit rule = from->rules[i];
-        rule.max_running_jobs = min64(rule.max_running_jobs, allowed_by(within, &rule));
-        *APPEND(queue->run_limits, queue->run_limit_count) = rule;
+    for (enum pbs_limit i = first; i < PBS_LIMIT_COUNT; i++)
+        if (of[i] != UNKNOWN)
+            cluster_add_limit(cluster, &(struct limit){.kind = rows[i].kind,
+                                                       .resource = rows[i].resource,
+                                                       .most = of[i],
+                                                       .queues = queues});
+    for (size_t i = 0; i < limits->rule_count; i++) {
+        struct limit rule = limits->rules[i];
+        rule.queues = queues;
+        cluster_add_limit(cluster, &rule);
     }
 }
 
@@ -152,14 +158,14 @@ static int64_t default_or(int64_t given, int64_t maximum)
 }
 
 void pbs_apply_limits(const struct pbs_limits *own, const struct pbs_limits *server,
-                      struct queue *queue)
+                      struct cluster *cluster, uint32_t index)
 {
+    struct queue *queue = &cluster->queues[index];
     const struct pbs_limits none = pbs_no_limits();
     const struct pbs_limits *outer = server ? server : &none;
     int64_t of[PBS_LIMIT_COUNT];
     for (size_t i = 0; i < PBS_LIMIT_COUNT; i++) {
-        bool replaces = i < PBS_MAX_RUNNING_JOBS && own->of[i] != UNKNOWN;
-        of[i] = replaces ? own->of[i] : tighter(own->of[i], outer->of[i]);
+        of[i] = i < PBS_MAX_RUNNING_JOBS && own->of[i] == UNKNOWN ? outer->of[i] : own->of[i];
         if (of[i] == UNKNOWN && server)
             of[i] = UNLIMITED;
     }
@@ -167,27 +173,10 @@ void pbs_apply_limits(const struct pbs_limits *own, const struct pbs_limits *ser
     queue->default_walltime_s = default_or(of[PBS_DEFAULT_WALLTIME], of[PBS_MAX_WALLTIME]);
     queue->max_cputime_s = of[PBS_MAX_CPUTIME];
     queue->default_cputime_s = default_or(of[PBS_DEFAULT_CPUTIME], of[PBS_MAX_CPUTIME]);
-    queue->max_job_cores = of[PBS_MAX_JOB_CORES];
-    queue->max_job_memory_mb = of[PBS_MAX_JOB_MEMORY];
-    queue->max_running_jobs = of[PBS_MAX_RUNNING_JOBS];
-    queue->max_waiting_jobs = of[PBS_MAX_WAITING_JOBS];
-    queue->max_total_jobs = of[PBS_MAX_TOTAL_JOBS];
-    queue->max_running_cores = of[PBS_MAX_RUNNING_CORES];
-    add_rules(queue, own, outer);
-    add_rules(queue, outer, own);
+    add_rows(cluster, cluster_queue_set(cluster, &index, 1), of, PBS_MAX_JOB_CORES, own);
 }
 
-const struct queue *pbs_shared_limits(const struct pbs_limits *server, struct arena *arena)
+void pbs_share_limits(const struct pbs_limits *server, struct cluster *cluster)
 {
-    struct queue *shared = arena_alloc(arena, sizeof *shared);
-    *shared = (struct queue){
-        .max_running_jobs = server->of[PBS_MAX_RUNNING_JOBS],
-        .max_total_jobs = server->of[PBS_MAX_TOTAL_JOBS],
-        .max_running_cores = server->of[PBS_MAX_RUNNING_CORES],
-        .run_limits = arena_alloc(arena, server->rule_count * sizeof *server->rules),
-        .run_limit_count = server->rule_count,
-    };
-    for (size_t i = 0; i < server->rule_count; i++)
-        shared->run_limits[i] = server->rules[i];
-    return shared;
+    add_rows(cluster, ALL_QUEUES, server->of, PBS_MAX_RUNNING_JOBS, server);
 }

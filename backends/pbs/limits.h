@@ -22,7 +22,7 @@ enum pbs_limit {
 
 struct pbs_limits {
     int64_t of[PBS_LIMIT_COUNT]; /* UNKNOWN if not set */
-    struct run_limit *rules;     /* for the owner to free */
+    struct limit *rules;         /* for the owner to free */
     size_t rule_count;
 };
 
@@ -32,8 +32,8 @@ bool pbs_read_limit(struct pbs_limits *limits, const char *attribute, const char
                     struct arena *arena);
 /* `server` is NULL if it did not answer: what the queue does not set is then unknown. */
 void pbs_apply_limits(const struct pbs_limits *own, const struct pbs_limits *server,
-                      struct queue *queue);
-/* The server's limits as the cluster's shared_limits. They live in `arena`. */
-const struct queue *pbs_shared_limits(const struct pbs_limits *server, struct arena *arena);
+                      struct cluster *cluster, uint32_t queue);
+/* Adds the limits that all queues share. */
+void pbs_share_limits(const struct pbs_limits *server, struct cluster *cluster);
 
 #endif

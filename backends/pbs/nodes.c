@@ -160,14 +160,11 @@ static int read_node(void *context, struct pbs_record *record, struct error *err
     unsigned conditions = power && !text_equal(power, "Running") ? IS_DOWN : IS_FREE;
     for (char *word; (word = text_next_word(&states, ", "));)
         conditions |= condition_named(word, nodes->warnings);
-    node.group = (struct node_group){
-        .nodes = 1,
-        .state = state_of(conditions, used, cpus),
-        .memory_mb = memory_of(record),
-        .capacity_cpus = cpus,
-        .total_cpus = cpus_up(conditions, used, cpus),
-        .free_cpus = conditions == IS_FREE ? max64(cpus - used, 0) : 0,
-    };
+    node.facts = node_of_cpus(node.name, cpus, conditions == IS_FREE ? max64(cpus - used, 0) : 0);
+    node.facts.state = state_of(conditions, used, cpus);
+    node.facts.availability = node.facts.state == NODE_OFFLINE ? NODE_DRAINING : NODE_OPEN;
+    node.facts.size.of[RESOURCE_MEMORY] = memory_of(record);
+    node.facts.total_cpus = cpus_up(conditions, used, cpus);
     *APPEND(nodes->nodes, nodes->count) = node;
     return 0;
 }

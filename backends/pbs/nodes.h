@@ -9,7 +9,7 @@ struct pbs_node {
     const char *queue; /* the only one that it serves, or NULL */
     const char *partition;
     size_t first_resource, resource_count; /* in the resources of all nodes */
-    struct node_group group;               /* but for its queues */
+    struct node facts;                     /* but for its queues */
 };
 
 /* Set the first two members and zero the rest. */

@@ -101,9 +101,9 @@ static void add_nodes(struct cluster *cluster, const struct pbs_nodes *nodes,
         for (size_t at = 0; at < rule_count; at++)
             if (admits(&rules[at], &candidate))
                 members[count++] = rules[at].queue->index;
-        struct node_group group = node->group;
-        group.queues = cluster_queue_set(cluster, members, count);
-        cluster_add_nodes(cluster, &group);
+        struct node facts = node->facts;
+        facts.queues = cluster_queue_set(cluster, members, count);
+        cluster_add_node(cluster, &facts);
     }
     free(members);
 }

@@ -95,16 +95,14 @@ static int64_t live_jobs(const struct pbs_record *record)
 }
 
 /* Those at another server, queue@server, are out of our sight. */
-static uint32_t destinations_of(char *list, struct cluster *cluster)
+static const uint32_t *destinations_of(char *list, struct cluster *cluster, size_t *count)
 {
-    uint32_t *members = NULL;
-    size_t count = 0;
+    uint32_t *queues = list ? arena_alloc(&cluster->arena, strlen(list) * sizeof *queues) : NULL;
+    *count = 0;
     for (char *name; list && (name = text_next_word(&list, ", "));)
         if (!strchr(name, '@'))
-            *APPEND(members, count) = cluster_queue(cluster, name);
-    uint32_t set = count > 0 ? cluster_queue_set(cluster, members, count) : NO_QUEUES;
-    free(members);
-    return set;
+            queues[(*count)++] = cluster_queue(cluster, name);
+    return queues;
 }
 
 /* The server names it after an advance, standing or maintenance reservation, and sets its size. */
@@ -140,12 +138,15 @@ static int read_queue(void *context, struct pbs_record *record, struct error *er
 
     const char *type = pbs_value(record, TYPE);
     const char *priority = pbs_value(record, PRIORITY);
-    uint32_t destinations = destinations_of(pbs_value(record, DESTINATIONS), cluster);
+    size_t destination_count;
+    const uint32_t *destinations =
+        destinations_of(pbs_value(record, DESTINATIONS), cluster, &destination_count);
     struct queue *queue = &cluster->queues[own->index];
     queue->listed = true;
     queue->status = queue_status_of(accepts, starts);
     queue->routes = type && (type[0] == 'R' || type[0] == 'r');
     queue->destinations = destinations;
+    queue->destination_count = destination_count;
     if (!priority || !parse_count(priority, INT32_MAX, &queue->priority))
         queue->priority = UNKNOWN;
     return 0;
@@ -202,12 +203,11 @@ int pbs_finish_queues(struct pbs_queues *queues, bool server_answered, struct er
         return fail(err, "qstat -Qf lists no queues");
     server_answered = server_answered && queues->server_listing.count > 0;
     if (server_answered)
-        queues->cluster->shared_limits =
-            pbs_shared_limits(&queues->server.limits, &queues->cluster->arena);
+        pbs_share_limits(&queues->server.limits, queues->cluster);
     for (struct pbs_queue *own = queues->queues; own != END_OF(queues->queues, queues->count);
          own++) {
         pbs_apply_limits(&own->limits, server_answered ? &queues->server.limits : NULL,
-                         &queues->cluster->queues[own->index]);
+                         queues->cluster, own->index);
         if (server_answered)
             inherit_needs(own, &queues->server);
     }

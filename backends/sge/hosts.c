@@ -106,7 +106,7 @@ static struct host_use use_of(const struct sge_hosts *hosts, const struct sge_ho
     return use;
 }
 
-static enum node_state node_state_of(const struct host_use *use, const struct node_group *node)
+static enum node_state node_state_of(const struct host_use *use, const struct node *node)
 {
     static const enum node_state states[] = {[SGE_UNREACHABLE] = NODE_DOWN,
                                              [SGE_FAULTY] = NODE_OTHER,
@@ -114,15 +114,15 @@ static enum node_state node_state_of(const struct host_use *use, const struct no
                                              [SGE_OVERLOADED] = NODE_BUSY};
     if (use->best != SGE_OPEN)
         return states[use->best];
-    return node_state_by_use(use->used, use->used + node->free_cpus);
+    return node_state_by_use(use->used, use->used + node->free.of[RESOURCE_CORES]);
 }
 
 /* `members` has room for the host's instances. */
-static struct node_group share_out(const struct sge_hosts *hosts, const struct sge_host *host,
-                                   uint32_t *members)
+static void add_node(const struct sge_hosts *hosts, const struct sge_host *host, uint32_t *members)
 {
     struct host_use use = use_of(hosts, host);
-    struct node_group node = {.nodes = 1, .memory_mb = UNKNOWN, .capacity_cpus = use.cpus};
+    struct node node = node_of_cpus(hosts->names.items[host - hosts->items].text, use.cpus, 0);
+    node.total_cpus = 0;
     size_t count = 0;
     const struct sge_instance *instance = sge_first_instance(hosts, host);
     for (; instance; instance = sge_next_instance(hosts, instance)) {
@@ -137,32 +137,39 @@ static struct node_group share_out(const struct sge_hosts *hosts, const struct s
         queue->total_cpus += total;
         queue->free_cpus += free_cpus;
         node.total_cpus += total;
-        node.free_cpus += free_cpus;
+        node.free.of[RESOURCE_CORES] += free_cpus;
     }
     node.total_cpus = min64(node.total_cpus, sge_is_open(use.best) ? use.usable : use.cpus);
-    node.free_cpus = min64(node.free_cpus, use.free);
+    node.free.of[RESOURCE_CORES] = min64(node.free.of[RESOURCE_CORES], use.free);
     node.queues = cluster_queue_set(hosts->cluster, members, count);
     node.state = node_state_of(&use, &node);
-    return node;
+    node.availability = node.state == NODE_OFFLINE ? NODE_DRAINING : NODE_OPEN;
+    uint32_t index = cluster_add_node(hosts->cluster, &node);
+    for (instance = sge_first_instance(hosts, host); instance;
+         instance = sge_next_instance(hosts, instance))
+        if (instance->free < node.free.of[RESOURCE_CORES])
+            cluster_add_node_rule(
+                hosts->cluster, index,
+                (struct node_rule){
+                    NODE_LEAVES, RESOURCE_CORES, instance->free,
+                    .queues = cluster_queue_set(hosts->cluster, (uint32_t[]){instance->queue}, 1)});
 }
 
 void sge_add_nodes(const struct sge_hosts *hosts)
 {
     struct cluster *cluster = hosts->cluster;
-    int64_t global_left = hosts->has_global_limit ? hosts->global_slots_left : UNLIMITED;
     uint32_t *members = xcalloc(hosts->instance_count, sizeof *members);
     for (size_t i = 0; i < cluster->queue_count; i++)
         cluster->queues[i].total_cpus = cluster->queues[i].free_cpus = 0;
 
-    int64_t unspent = global_left;
-    for (size_t i = 0; i < hosts->count; i++) {
-        struct node_group node = share_out(hosts, &hosts->items[i], members);
-        node.free_cpus = min64(node.free_cpus, unspent);
-        unspent -= node.free_cpus;
-        cluster_add_nodes(cluster, &node);
-    }
-    for (size_t i = 0; i < cluster->queue_count; i++)
-        cluster->queues[i].free_cpus = min64(cluster->queues[i].free_cpus, global_left);
+    for (size_t i = 0; i < hosts->count; i++)
+        add_node(hosts, &hosts->items[i], members);
+    if (hosts->has_global_limit)
+        cluster_add_limit(cluster,
+                          &(struct limit){LIMIT_RUNNING, RESOURCE_CORES,
+                                          hosts->used_slots + hosts->global_slots_left, ALL_QUEUES,
+                                          .use_is_given = true, .used = hosts->used_slots,
+                                          .source = "slots of the host global"});
     free(members);
 }
 

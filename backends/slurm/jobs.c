@@ -5,6 +5,7 @@
 #include "backends/slurm/values.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "model/job_name.h"
 #include "model/tasks.h"
 
 /* `Field:|` is the field at its full width, then '|'. No field is free text of the job's owner.
@@ -138,6 +139,12 @@ static void name_tasks(const struct slurm_jobs *jobs, char *const *field, const 
                            field[told ? ARRAY : ID], field[TASKS]);
     cluster_edit_detail(cluster, cluster->job_count - 1)->name =
         arena_strdup(&cluster->arena, name);
+    struct job_name parsed = job_name_parse(name);
+    name[parsed.base_length] = '\0';
+    if (parsed.throttle != UNLIMITED)
+        cluster_add_limit(cluster, &(struct limit){LIMIT_RUNNING, RESOURCE_JOBS, parsed.throttle,
+                                                   ALL_QUEUES, .holder = HOLDER_ARRAY, .name = name,
+                                                   .source = "ArrayTaskThrottle"});
     free(name);
 }
 

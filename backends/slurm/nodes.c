@@ -18,6 +18,7 @@ struct cohort {
     int64_t allocated_cpus; /* or UNKNOWN */
     uint32_t nodes_told;    /* by scontrol */
     int64_t cpus_told;
+    uint32_t queues, nodes_added;
 };
 
 struct node_counts {
@@ -131,7 +132,13 @@ static enum node_state state_of(const struct slurm_row *row)
     return row->availability == NODES_DRAINING && use != NODE_BUSY ? NODE_OFFLINE : use;
 }
 
-static void add_group(const struct node_counts *counts, const struct cohort *cohort)
+/* sinfo gives only sums, so each of a cohort's nodes gets an equal part. */
+static int64_t part_of(const struct cohort *cohort, int64_t sum)
+{
+    return sum == UNKNOWN ? sum : sum / cohort->nodes + (cohort->nodes_added < sum % cohort->nodes);
+}
+
+static void describe_node(const struct node_counts *counts, struct cohort *cohort, const char *name)
 {
     const struct slurm_row *row = &counts->partitions->rows[cohort->row];
     uint32_t row_size = counts->row_sizes[cohort->row];
@@ -140,17 +147,18 @@ static void add_group(const struct node_counts *counts, const struct cohort *coh
     /* Without a full node's specialised cores. */
     int64_t usable = (row->allocated_cpus + row->idle_cpus) * cohort->nodes / row_size;
     int64_t idle = allocated == UNKNOWN ? UNKNOWN : max64(usable - allocated, 0);
-    cluster_add_nodes(counts->partitions->cluster,
-                      &(struct node_group){
-                          .nodes = cohort->nodes,
-                          .queues = queues_of(counts, cohort),
-                          .state = state_of(row),
-                          /* 1 is the default, where slurm.conf does not give it. */
-                          .memory_mb = row->memory_mb > 1 ? row->memory_mb : UNKNOWN,
-                          .capacity_cpus = cpus,
-                          .total_cpus = slurm_total_cpus(row->availability, cpus, allocated),
-                          .free_cpus = slurm_free_cpus(row->availability, idle),
-                      });
+    static const enum node_availability availabilities[] = {NODE_OPEN, NODE_BLOCKED, NODE_DRAINING,
+                                                            NODE_ABSENT, NODE_ABSENT};
+    struct node node = node_of_cpus(name, part_of(cohort, cpus),
+                                    part_of(cohort, slurm_free_cpus(row->availability, idle)));
+    node.queues = cohort->queues;
+    node.state = state_of(row);
+    node.availability = availabilities[row->availability];
+    node.total_cpus = part_of(cohort, slurm_total_cpus(row->availability, cpus, allocated));
+    /* 1 is the default, where slurm.conf does not give it. */
+    node.size.of[RESOURCE_MEMORY] = row->memory_mb > 1 ? row->memory_mb : UNKNOWN;
+    cluster_add_node(counts->partitions->cluster, &node);
+    cohort->nodes_added++;
 }
 
 static int count_nodes(struct node_counts *counts, struct runner *runner, struct error *err)
@@ -178,14 +186,16 @@ int slurm_add_nodes(const struct slurm_partitions *partitions, struct runner *ru
 
     *allocated_cpus = 0;
     for (size_t i = 1; result == 0 && i < counts.cohort_count; i++) {
-        const struct cohort *cohort = &counts.cohorts[i];
+        struct cohort *cohort = &counts.cohorts[i];
         if (cohort->nodes == 0)
             continue;
-        add_group(&counts, cohort);
+        cohort->queues = queues_of(&counts, cohort);
         /* Each node of a mixed row has a CPU in use. */
         *allocated_cpus +=
             cohort->allocated_cpus == UNKNOWN ? cohort->nodes : cohort->allocated_cpus;
     }
+    for (size_t i = 0; result == 0 && i < counts.names.count; i++)
+        describe_node(&counts, &counts.cohorts[counts.cohort_of[i]], counts.names.items[i].text);
     intern_free(&counts.names);
     free(counts.cohort_of);
     free(counts.cohorts);

@@ -3,19 +3,34 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "aggregate/facts.h"
-#include "aggregate/jobs.h"
-#include "aggregate/nodes.h"
-#include "aggregate/slots.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/utf8.h"
 
-static void copy_queue_facts(struct queue queue, int64_t *of)
+const struct limit_figure limit_figures[] = {
+    {FIGURE_MAX_WALL_TIME, LIMIT_PER_JOB, RESOURCE_WALLTIME},
+    {FIGURE_MAX_RUNNING_JOBS, LIMIT_RUNNING, RESOURCE_JOBS},
+    {FIGURE_MAX_WAITING_JOBS, LIMIT_WAITING, RESOURCE_JOBS},
+    {FIGURE_MAX_TOTAL_JOBS, LIMIT_TOTAL, RESOURCE_JOBS},
+    {FIGURE_MAX_SLOTS_PER_JOB, LIMIT_PER_JOB, RESOURCE_CORES},
+    {FIGURE_MAX_MAIN_MEMORY, LIMIT_PER_JOB, RESOURCE_MEMORY},
+};
+
+static void describe_queue(const struct capacity *capacity, uint32_t index, int64_t *of)
 {
-    of[FIGURE_STATUS] = queue.status;
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        const int64_t *fact = queue_fact(&queue, figure);
-        if (fact && *fact >= 0) /* a priority can be negative, which no format can say */
-            of[figure] = *fact;
-    }
+    const struct queue *queue = &capacity->cluster->queues[index];
+    for (const struct limit_figure *row = limit_figures; row < limit_figures + LIMIT_FIGURE_COUNT;
+         row++)
+        of[row->figure] = capacity_most(capacity, index, row->kind, row->resource);
+    of[FIGURE_STATUS] = queue->status;
+    of[FIGURE_TOTAL_CPUS] = queue->total_cpus;
+    of[FIGURE_FREE_CPUS] = queue->free_cpus;
+    of[FIGURE_DEFAULT_WALL_TIME] = queue->default_walltime_s;
+    if (of[FIGURE_MAX_WALL_TIME] != queue->max_walltime_s)
+        of[FIGURE_DEFAULT_WALL_TIME] = min64(queue->default_walltime_s, of[FIGURE_MAX_WALL_TIME]);
+    of[FIGURE_MAX_CPU_TIME] = queue->max_cputime_s;
+    of[FIGURE_DEFAULT_CPU_TIME] = queue->default_cputime_s;
+    of[FIGURE_PRIORITY] = max64(queue->priority, UNKNOWN); /* no format can say a negative one */
 }
 
 static int compare_names(const void *a, const void *b)
@@ -23,9 +38,10 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const struct queue_view *)a)->name, ((const struct queue_view *)b)->name);
 }
 
-static void add_views(const struct cluster *cluster, const struct config *config,
+static void add_views(const struct capacity *capacity, const struct config *config,
                       struct snapshot *snapshot)
 {
+    const struct cluster *cluster = capacity->cluster;
     for (uint32_t index = 0; index < cluster->queue_count; index++) {
         const struct queue *queue = &cluster->queues[index];
         const struct queue_config *settings = config_find_queue(config, queue->name);
@@ -33,7 +49,7 @@ static void add_views(const struct cluster *cluster, const struct config *config
             continue;
         struct queue_view *view = snapshot_add_queue(snapshot, queue->name);
         view->queue = index;
-        copy_queue_facts(*queue, view->figures.of);
+        describe_queue(capacity, index, view->figures.of);
         for (uint32_t vo = 0; vo < cluster->vo_count; vo++) {
             if (!config_queue_admits(settings, cluster->vos[vo].name))
                 continue;
@@ -46,13 +62,353 @@ static void add_views(const struct cluster *cluster, const struct config *config
         qsort(snapshot->queues, snapshot->queue_count, sizeof *snapshot->queues, compare_names);
 }
 
-struct snapshot *aggregate(const struct cluster *cluster, const struct config *config)
+struct job_counts {
+    int64_t jobs[JOB_STATE_COUNT], cores[JOB_STATE_COUNT], gpus[JOB_STATE_COUNT];
+    int64_t limited, unrunnable;
+    int64_t longest_wait_s; /* UNKNOWN if a queued job does not tell its own */
+};
+
+/* The jobs of one VO that may run in one set of queues. */
+struct bucket {
+    struct {
+        uint32_t queues, vo;
+    } key;
+    struct job_counts counts;
+};
+
+static int64_t longer(int64_t a, int64_t b)
 {
+    return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : max64(a, b);
+}
+
+static void count_alike(const struct cluster *cluster, const struct alike_jobs *alike,
+                        struct job_counts *counts)
+{
+    const struct job *job = &cluster->jobs[alike->job];
+    int64_t gpus = cluster->shapes[job->shape].need.of[RESOURCE_GPUS];
+    counts->jobs[job->state] += alike->tasks;
+    counts->cores[job->state] += alike->tasks * job->cores;
+    counts->gpus[job->state] =
+        capped_sum(counts->gpus[job->state], capped_product(alike->tasks, gpus));
+    if (job->state != JOB_QUEUED || alike->tasks == 0)
+        return;
+    counts->limited += alike->blocked_by == BLOCKED_BY_LIMIT ? alike->tasks : 0;
+    counts->unrunnable += alike->blocked_by == BLOCKED_BY_REQUEST ? alike->tasks : 0;
+    counts->longest_wait_s = longer(
+        counts->longest_wait_s,
+        alike->eligible_time == UNKNOWN ? UNKNOWN : max64(cluster->now - alike->eligible_time, 0));
+}
+
+/* Buckets first, so that the work for each job does not grow with the number of its queues. */
+static struct bucket *sort_into_buckets(const struct capacity *capacity, size_t *count)
+{
+    const struct cluster *cluster = capacity->cluster;
+    struct intern_table keys = {0};
+    struct bucket *buckets = NULL, next = {0};
+    *count = 0;
+    for (size_t i = 0; i < capacity->job_count; i++) {
+        const struct job *job = &cluster->jobs[capacity->jobs[i].job];
+        if (cluster->owners[job->owner].foreign)
+            continue;
+        next.key.queues = job->queues;
+        next.key.vo = cluster->owners[job->owner].vo;
+        uint32_t number = intern_add_bytes(&keys, &next.key, sizeof next.key);
+        if (number >= *count)
+            *APPEND(buckets, *count) = next;
+        count_alike(cluster, &capacity->jobs[i], &buckets[number].counts);
+    }
+    intern_free(&keys);
+    return buckets;
+}
+
+static void add(struct figures *figures, enum figure figure, int64_t amount)
+{
+    figures->of[figure] = min64(capped_sum(max64(figures->of[figure], 0), amount), UNLIMITED - 1);
+}
+
+static void add_counts(const struct cluster *cluster, struct figures *figures,
+                       const struct job_counts *counts)
+{
+    static const struct {
+        enum figure side, jobs, cores;
+    } figures_of[] = {
+        [JOB_RUNNING] = {FIGURE_RUNNING_JOBS, FIGURE_COUNT, FIGURE_RUNNING_CORES},
+        [JOB_EXITING] = {FIGURE_RUNNING_JOBS, FIGURE_EXITING_JOBS, FIGURE_RUNNING_CORES},
+        [JOB_QUEUED] = {FIGURE_WAITING_JOBS, FIGURE_QUEUED_JOBS, FIGURE_QUEUED_CORES},
+        [JOB_HELD] = {FIGURE_WAITING_JOBS, FIGURE_HELD_JOBS, FIGURE_HELD_CORES},
+        [JOB_DEFERRED] = {FIGURE_WAITING_JOBS, FIGURE_DEFERRED_JOBS, FIGURE_DEFERRED_CORES},
+        [JOB_SUSPENDED] = {FIGURE_WAITING_JOBS, FIGURE_SUSPENDED_JOBS, FIGURE_SUSPENDED_CORES},
+        [JOB_TRANSITIONING] = {FIGURE_WAITING_JOBS, FIGURE_OTHER_JOBS, FIGURE_OTHER_CORES},
+        [JOB_OTHER] = {FIGURE_WAITING_JOBS, FIGURE_OTHER_JOBS, FIGURE_OTHER_CORES},
+    };
+    for (size_t state = 0; state < COUNT_OF(figures_of); state++) {
+        add(figures, FIGURE_TOTAL_JOBS, counts->jobs[state]);
+        add(figures, figures_of[state].side, counts->jobs[state]);
+        add(figures, figures_of[state].cores, counts->cores[state]);
+        if (figures_of[state].jobs != FIGURE_COUNT)
+            add(figures, figures_of[state].jobs, counts->jobs[state]);
+    }
+    if (cluster->knows & KNOWS_JOB_GPUS) {
+        add(figures, FIGURE_RUNNING_GPUS, counts->gpus[JOB_RUNNING]);
+        add(figures, FIGURE_RUNNING_GPUS, counts->gpus[JOB_EXITING]);
+        add(figures, FIGURE_QUEUED_GPUS, counts->gpus[JOB_QUEUED]);
+    }
+    if (cluster->knows & KNOWS_BLOCKED_JOBS) {
+        add(figures, FIGURE_LIMITED_JOBS, counts->limited);
+        add(figures, FIGURE_UNRUNNABLE_JOBS, counts->unrunnable);
+    }
+    figures->of[FIGURE_LONGEST_WAIT] =
+        longer(figures->of[FIGURE_LONGEST_WAIT], counts->longest_wait_s);
+}
+
+static int compare_vo(const void *key, const void *view)
+{
+    uint32_t a = *(const uint32_t *)key, b = ((const struct vo_view *)view)->vo;
+    return (a > b) - (a < b);
+}
+
+/* NULL if the queue does not list the VO. */
+static struct vo_view *find_vo(const struct queue_view *queue, uint32_t vo)
+{
+    return queue->vo_count
+               ? bsearch(&vo, queue->vos, queue->vo_count, sizeof *queue->vos, compare_vo)
+               : NULL;
+}
+
+static void start_counts(const struct cluster *cluster, struct figures *figures)
+{
+    figures->of[FIGURE_LONGEST_WAIT] = 0;
+    add_counts(cluster, figures, &(struct job_counts){0});
+}
+
+/* A job that may run in several queues counts in each of them, and once in the cluster. */
+static void count_jobs(const struct capacity *capacity, struct snapshot *snapshot,
+                       struct queue_view *const *views)
+{
+    const struct cluster *cluster = capacity->cluster;
+    add_counts(cluster, &snapshot->cluster, &(struct job_counts){0});
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        start_counts(cluster, &snapshot->queues[i].figures);
+        for (size_t vo = 0; vo < snapshot->queues[i].vo_count; vo++)
+            start_counts(cluster, &snapshot->queues[i].vos[vo].figures);
+    }
+
+    size_t count;
+    struct bucket *buckets = sort_into_buckets(capacity, &count);
+    int64_t transitioning = 0;
+    for (const struct bucket *bucket = buckets; bucket != END_OF(buckets, count); bucket++) {
+        add_counts(cluster, &snapshot->cluster, &bucket->counts);
+        transitioning += bucket->counts.jobs[JOB_TRANSITIONING];
+        const struct queue_set *set = &cluster->queue_sets[bucket->key.queues];
+        for (size_t member = 0; member < set->count; member++) {
+            struct queue_view *queue = views[set->members[member]];
+            struct vo_view *vo = queue ? find_vo(queue, bucket->key.vo) : NULL;
+            if (queue)
+                add_counts(cluster, &queue->figures, &bucket->counts);
+            if (vo)
+                add_counts(cluster, &vo->figures, &bucket->counts);
+        }
+    }
+    snapshot->cluster.of[FIGURE_TRANSITIONING_JOBS] = transitioning;
+    snapshot->cluster.of[FIGURE_FINISHED_JOBS] = cluster->finished_jobs;
+    snapshot->cluster.of[FIGURE_ARRAY_PARENTS] = cluster->array_parents;
+    free(buckets);
+}
+
+/* A job that started lately, in one of the views that count it. */
+struct recent_start {
+    struct figures *figures;
+    int64_t wait_s, tasks;
+};
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct recent_start *a = left, *b = right;
+    if (a->figures != b->figures)
+        return (uintptr_t)a->figures < (uintptr_t)b->figures ? -1 : 1;
+    return (a->wait_s > b->wait_s) - (a->wait_s < b->wait_s);
+}
+
+static struct recent_start *find_recent_starts(const struct cluster *cluster,
+                                               struct queue_view *const *views, size_t *count)
+{
+    struct recent_start *starts = NULL;
+    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
+         job++) {
+        bool started =
+            job_holds_cpus(job) || job->state == JOB_FINISHED || job->state == JOB_SUSPENDED;
+        if (!started || job->start_time == UNKNOWN || job->submit_time == UNKNOWN ||
+            job->start_time < cluster->now - DAY_S || job->queues == NO_QUEUES)
+            continue;
+        const struct owner *owner = &cluster->owners[job->owner];
+        struct queue_view *queue = views[cluster->queue_sets[job->queues].members[0]];
+        if (!queue || owner->foreign)
+            continue;
+        int64_t wait_s = max64(job->start_time - max64(job->submit_time, job->eligible_time), 0);
+        struct vo_view *vo = find_vo(queue, owner->vo);
+        *APPEND(starts, *count) = (struct recent_start){&queue->figures, wait_s, job->tasks};
+        if (vo)
+            *APPEND(starts, *count) = (struct recent_start){&vo->figures, wait_s, job->tasks};
+    }
+    return starts;
+}
+
+static void find_recent_waits(const struct cluster *cluster, struct queue_view *const *views)
+{
+    size_t count = 0;
+    struct recent_start *starts = find_recent_starts(cluster, views, &count);
+    if (count > 1)
+        qsort(starts, count, sizeof *starts, compare_starts);
+    for (size_t first = 0, past = 0; first < count; first = past) {
+        int64_t tasks = 0, below = 0;
+        for (; past < count && starts[past].figures == starts[first].figures; past++)
+            tasks += starts[past].tasks;
+        size_t middle = first;
+        while (2 * (below += starts[middle].tasks) < tasks)
+            middle++;
+        /* Of an even number, midway between the two in the middle. */
+        size_t next = 2 * below == tasks && middle + 1 < past ? middle + 1 : middle;
+        starts[first].figures->of[FIGURE_RECENT_WAIT] =
+            (starts[middle].wait_s + starts[next].wait_s) / 2;
+    }
+    free(starts);
+}
+
+static const struct {
+    enum resource resource;
+    enum figure total, free;
+} node_figures[] = {
+    {RESOURCE_GPUS, FIGURE_TOTAL_GPUS, FIGURE_FREE_GPUS},
+    {RESOURCE_MEMORY, FIGURE_TOTAL_MEMORY, FIGURE_FREE_MEMORY},
+    {RESOURCE_CORES, FIGURE_TOTAL_CPUS, FIGURE_FREE_CPUS}, /* last: a queue has its own sums */
+};
+
+/* Sets the first so many rows of node_figures, over the nodes of some queue sets. */
+static void sum_nodes(int64_t *of, const struct figures *sets, const bool *chosen, size_t set_count,
+                      size_t rows)
+{
+    for (size_t row = 0; row < rows; row++) {
+        enum figure total = node_figures[row].total, left = node_figures[row].free;
+        of[total] = of[left] = 0;
+        for (size_t set = 0; set < set_count; set++)
+            if (!chosen || chosen[set]) {
+                of[total] = sum_if_known(of[total], sets[set].of[total]);
+                of[left] = sum_if_known(of[left], sets[set].of[left]);
+            }
+    }
+}
+
+/* Queues share nodes, so the cluster's figures are no sums over queues. */
+static void count_resources(const struct capacity *capacity, struct snapshot *snapshot)
+{
+    const struct cluster *cluster = capacity->cluster;
+    struct figures *sets = xcalloc(cluster->queue_set_count, sizeof *sets);
+    for (const struct node *node = cluster->nodes;
+         node != END_OF(cluster->nodes, cluster->node_count); node++)
+        for (size_t row = 0; row < COUNT_OF(node_figures); row++) {
+            enum resource resource = node_figures[row].resource;
+            int64_t *total = &sets[node->queues].of[node_figures[row].total];
+            int64_t *left = &sets[node->queues].of[node_figures[row].free];
+            *total = sum_if_known(*total, node_total(node, resource));
+            *left = sum_if_known(*left, node_free(cluster, node, resource));
+        }
+    sum_nodes(snapshot->cluster.of, sets, NULL, cluster->queue_set_count, COUNT_OF(node_figures));
+
+    bool *chosen = xcalloc(cluster->queue_set_count, sizeof *chosen);
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        uint32_t queue = snapshot->queues[i].queue;
+        const struct queue_pools *own = &capacity->pools.of_queue[queue];
+        if (own->unknown || (own->count > 0 && own->node_most.of[RESOURCE_CORES] == UNKNOWN))
+            continue;
+        for (size_t set = 0; set < cluster->queue_set_count; set++)
+            chosen[set] = queue_set_holds(&cluster->queue_sets[set], queue);
+        sum_nodes(snapshot->queues[i].figures.of, sets, chosen, cluster->queue_set_count,
+                  COUNT_OF(node_figures) - 1);
+    }
+    free(chosen);
+    free(sets);
+}
+
+static void count_nodes(const struct cluster *cluster, int64_t *of)
+{
+    static const enum figure figure_of[NODE_STATE_COUNT] = {
+        [NODE_BUSY] = FIGURE_BUSY_NODES,       [NODE_FREE] = FIGURE_FREE_NODES,
+        [NODE_IDLE] = FIGURE_IDLE_NODES,       [NODE_DOWN] = FIGURE_DOWN_NODES,
+        [NODE_OFFLINE] = FIGURE_OFFLINE_NODES, [NODE_OTHER] = FIGURE_OTHER_NODES,
+    };
+    for (size_t state = 0; state < NODE_STATE_COUNT; state++)
+        of[figure_of[state]] = 0;
+    of[FIGURE_CAPACITY_CPUS] = 0;
+
+    struct intern_table kinds = {0};
+    int64_t *nodes_of_kind = xcalloc(cluster->node_count, sizeof *nodes_of_kind), most = 0;
+    for (const struct node *node = cluster->nodes;
+         node != END_OF(cluster->nodes, cluster->node_count); node++) {
+        const int64_t kind[] = {node->size.of[RESOURCE_CORES], node->size.of[RESOURCE_MEMORY]};
+        of[figure_of[node->state]]++;
+        of[FIGURE_CAPACITY_CPUS] = sum_if_known(of[FIGURE_CAPACITY_CPUS], kind[0]);
+        int64_t nodes =
+            kind[0] > 0 ? ++nodes_of_kind[intern_add_bytes(&kinds, kind, sizeof kind)] : 0;
+        if (nodes > most) {
+            most = nodes;
+            of[FIGURE_NODE_CPUS] = kind[0];
+            of[FIGURE_NODE_MEMORY] = kind[1];
+        }
+    }
+    free(nodes_of_kind);
+    intern_free(&kinds);
+}
+
+/* "" unless a job would wait beside idle CPUs. */
+static const char *explain(const struct cluster *cluster, const struct verdict *verdict,
+                           struct snapshot *snapshot)
+{
+    if (verdict->starts_now != 0 || cluster->queues[verdict->job.queue].free_cpus <= 0)
+        return "";
+    char *words = verdict_words(cluster, verdict), *printable = utf8_printable(words);
+    const char *kept = arena_strdup(&snapshot->arena, printable);
+    free(printable);
+    free(words);
+    return kept;
+}
+
+static void count_slots(struct capacity *capacity, struct snapshot *snapshot)
+{
+    const struct cluster *cluster = capacity->cluster;
+    struct verdict *verdicts = xcalloc(snapshot->queue_count, sizeof *verdicts);
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        struct queue_view *queue = &snapshot->queues[i];
+        verdicts[i] = capacity_judge_vo(capacity, queue->queue, NOT_FOUND, DEFAULT_JOB);
+        queue->figures.of[FIGURE_FREE_JOB_SLOTS] = verdicts[i].starts_now;
+        queue->why_no_slots = explain(cluster, &verdicts[i], snapshot);
+        for (struct vo_view *vo = queue->vos; vo != END_OF(queue->vos, queue->vo_count); vo++) {
+            struct verdict verdict = capacity_judge_vo(capacity, queue->queue, vo->vo, DEFAULT_JOB);
+            vo->figures.of[FIGURE_FREE_JOB_SLOTS] = verdict.starts_now;
+            vo->figures.of[FIGURE_MAX_RUNNING_JOBS] =
+                capacity_most_jobs_of_vo(capacity, queue->queue, vo->vo);
+            vo->refused = verdict.refusal == REFUSAL_ACCESS;
+            vo->why_no_slots = explain(cluster, &verdict, snapshot);
+        }
+    }
+    snapshot->cluster.of[FIGURE_FREE_JOB_SLOTS] =
+        capacity_together(capacity, verdicts, snapshot->queue_count);
+    free(verdicts);
+}
+
+struct snapshot *aggregate(struct capacity *capacity, const struct config *config)
+{
+    const struct cluster *cluster = capacity->cluster;
     struct snapshot *snapshot =
         snapshot_new(cluster->now, cluster->scheduler, cluster->product, cluster->version);
-    add_views(cluster, config, snapshot);
-    count_jobs(cluster, snapshot);
-    count_nodes(cluster, &snapshot->cluster);
-    count_free_slots(cluster, config, snapshot);
+    add_views(capacity, config, snapshot);
+    struct queue_view **views = xcalloc(cluster->queue_count, sizeof(struct queue_view *));
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        views[snapshot->queues[i].queue] = &snapshot->queues[i];
+    count_jobs(capacity, snapshot, views);
+    find_recent_waits(cluster, views);
+    free(views);
+    count_nodes(cluster, snapshot->cluster.of);
+    count_resources(capacity, snapshot);
+    count_slots(capacity, snapshot);
     return snapshot;
 }

@@ -21,6 +21,18 @@ static inline int64_t capped_sum(int64_t a, int64_t b)
     return a > INT64_MAX - b ? INT64_MAX : a + b;
 }
 
+static inline int64_t capped_product(int64_t a, int64_t b)
+{
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+/* For numbers that are not negative, and a divisor above 0. */
+static inline int64_t divide_up(int64_t a, int64_t b)
+{
+    return a / b + (a % b != 0);
+}
+
 /* Reads the digits at *cursor and moves past them. False if there are none, or too many. */
 bool scan_count(const char **cursor, int64_t *count);
 /* Digits only, at most `limit`. */

@@ -17,7 +17,7 @@ static enum exit_status record(struct invocation *call, struct runner *runner)
 
     unsigned wants = cli_value(call, "details") ? WANT_USERS | WANT_DETAILS : 0;
     struct cluster *cluster = collect_cluster(backend, runner, call->config, wants | WANT_GROUPS,
-                                              &call->warnings, &call->error);
+                                              NULL, &call->warnings, &call->error);
     enum exit_status status = cluster ? EXIT_DONE : EXIT_FAILED;
     cluster_free(cluster);
     return status;

@@ -112,6 +112,12 @@ static void describe_list(struct buffer *out, const char *const *list)
     buffer_add_char(out, '\n');
 }
 
+static void describe_size(struct buffer *text, const struct job_size *size)
+{
+    buffer_printf(text, "%" PRId64 " %" PRId64 " %" PRId64 ":%s ", size->memory_mb,
+                  size->walltime_s, size->gpus, size->gpu_type ? size->gpu_type : "");
+}
+
 uint64_t config_fingerprint(const struct config *config)
 {
     struct buffer text = {0};
@@ -121,14 +127,20 @@ uint64_t config_fingerprint(const struct config *config)
         buffer_add(&text, &queue->overrides, sizeof queue->overrides);
         describe_list(&text, queue->vos);
         describe_list(&text, queue->nodes);
+        describe_size(&text, &queue->job_size);
     }
     for (size_t i = 0; i < config->vo_count; i++) {
         const struct vo_config *vo = &config->vos[i];
-        buffer_printf(&text, "%s %" PRId64 " ", vo->name, vo->max_running_jobs);
+        buffer_printf(&text, "%s %" PRId64 " %" PRId64 " ", vo->name, vo->max_running_jobs,
+                      vo->max_running_cores);
         describe_list(&text, vo->groups);
         describe_list(&text, vo->users);
         describe_list(&text, vo->fqans);
+        describe_list(&text, vo->accounts);
+        describe_list(&text, vo->issuers);
+        describe_size(&text, &vo->job_size);
     }
+    buffer_printf(&text, "%" PRId64, config->priority.assumed_walltime_s);
     uint64_t fingerprint = hash_bytes(text.bytes, text.length);
     buffer_free(&text);
     return fingerprint;

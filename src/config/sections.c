@@ -5,8 +5,10 @@
 
 #include "apmon/address.h"
 #include "base/clock.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "config/ce.h"
+#include "model/cluster.h"
 #include "model/value.h"
 
 static int setting_starttls(struct arena *arena, char *text, void *field, struct error *err)
@@ -85,21 +87,84 @@ static const struct setting scheduler_settings[] = {
 static const struct scheduler_config scheduler_defaults = {.timeout_s = 30};
 SECTION(scheduler);
 
+int setting_job_memory(struct arena *arena, char *text, void *field, struct error *err)
+{
+    int64_t *memory_mb = &((struct job_size *)field)->memory_mb;
+    if (setting_memory(arena, text, memory_mb, err) < 0 || *memory_mb == 0 ||
+        *memory_mb > AMOUNT_LIMIT)
+        return fail(
+            err, "expected megabytes above 0, or a size such as 2000M or 4G, found '%.200s'", text);
+    return 0;
+}
+
+int setting_job_walltime(struct arena *arena, char *text, void *field, struct error *err)
+{
+    (void)arena;
+    int64_t *walltime_s = &((struct job_size *)field)->walltime_s;
+    if (!setting_is_unlimited(text, walltime_s) &&
+        (!parse_duration(text, walltime_s) || *walltime_s == 0 || *walltime_s > TIME_LIMIT))
+        return fail(err, "expected a time such as 90m, 2d or 4:30:00, found '%.200s'", text);
+    return 0;
+}
+
+int setting_job_gpus(struct arena *arena, char *text, void *field, struct error *err)
+{
+    struct job_size *size = field;
+    const char *rest = text;
+    bool counted = scan_count(&rest, &size->gpus) && size->gpus <= CORES_LIMIT;
+    rest += strspn(rest, " ");
+    const char *type = *rest == ':' ? rest + 1 + strspn(rest + 1, " ") : NULL;
+    if (!counted || (type ? !*type : *rest != '\0'))
+        return fail(err,
+                    "expected a number of GPUs, with or without their type, such as 1 or 2:a100, "
+                    "found '%.200s'",
+                    text);
+    size->gpu_type = type ? arena_strdup(arena, type) : NULL;
+    return 0;
+}
+
+#define JOB_SIZE_SETTINGS(type)                                                                    \
+    SETTING_AS("job_memory", type, job_size, setting_job_memory),                                  \
+        SETTING_AS("job_walltime", type, job_size, setting_job_walltime),                          \
+        SETTING_AS("job_gpus", type, job_size, setting_job_gpus)
+
 static const struct setting queue_settings[] = {
     SETTING(queue_config, hidden, setting_flag),
     SETTING(queue_config, vos, setting_list),
     SETTING(queue_config, nodes, setting_list),
+    JOB_SIZE_SETTINGS(queue_config),
     {0},
 };
-static const struct queue_config queue_defaults = {0};
+static const struct queue_config queue_defaults = {.job_size = {DEFAULT_JOB_FIELDS}};
 SECTION(queue);
 
+static int setting_issuers(struct arena *arena, char *text, void *field, struct error *err)
+{
+    if (setting_list(arena, text, field, err) < 0)
+        return -1;
+    for (const char **issuer = *(const char ***)field; *issuer; issuer++)
+        if (!strstr(*issuer, "://"))
+            return fail(err, "expected a URL such as https://auth.example.org/, found '%s'",
+                        *issuer);
+    return 0;
+}
+
 static const struct setting vo_settings[] = {
-    SETTING(vo_config, groups, setting_list), SETTING(vo_config, users, setting_list),
-    SETTING(vo_config, fqans, setting_list),  SETTING(vo_config, max_running_jobs, setting_limit),
-    SETTING(vo_config, share, setting_real),  {0},
+    SETTING(vo_config, groups, setting_list),
+    SETTING(vo_config, users, setting_list),
+    SETTING(vo_config, accounts, setting_list),
+    SETTING(vo_config, fqans, setting_list),
+    SETTING(vo_config, issuers, setting_issuers),
+    SETTING(vo_config, max_running_jobs, setting_limit),
+    SETTING(vo_config, max_running_cores, setting_limit),
+    JOB_SIZE_SETTINGS(vo_config),
+    SETTING(vo_config, share, setting_real),
+    {0},
 };
-static const struct vo_config vo_defaults = {.max_running_jobs = UNKNOWN, .share = 1};
+static const struct vo_config vo_defaults = {.job_size = {DEFAULT_JOB_FIELDS},
+                                             .max_running_jobs = UNKNOWN,
+                                             .max_running_cores = UNKNOWN,
+                                             .share = 1};
 SECTION(vo);
 
 static int setting_apmon_hosts(struct arena *arena, char *text, void *field, struct error *err)

@@ -5,6 +5,7 @@
 
 #include "config/setting.h"
 #include "model/figure.h"
+#include "model/resources.h"
 
 /* [ldap]: how `send ldap` reaches a directory. A string that is not set is NULL. */
 
@@ -45,15 +46,17 @@ struct queue_config {
     bool hidden;
     const char **vos;   /* those that may use it; NULL for all */
     const char **nodes; /* patterns of node names or properties, where the server hides them */
+    struct job_size job_size;
     struct figures overrides;
 };
 
 struct vo_config {
     const char *name;
-    const char **groups, **users; /* shell patterns */
-    const char **fqans;
-    int64_t max_running_jobs; /* in all queues together */
-    double share;             /* for the model of fair share */
+    const char **groups, **users, **accounts; /* shell patterns */
+    const char **fqans, **issuers;
+    struct job_size job_size;
+    int64_t max_running_jobs, max_running_cores; /* in all queues together */
+    double share;                                /* for the model of fair share */
 };
 
 struct snapshot_config {
@@ -72,6 +75,9 @@ struct history_config {
 
 extern const struct section scheduler_section, queue_section, vo_section, snapshot_section,
     history_section, ldap_section, priority_section;
+
+/* For the keys and the options alike. They set members of a struct job_size. */
+setting_parser setting_job_memory, setting_job_walltime, setting_job_gpus;
 
 /* Reads a figure that a [queue] section overrides. */
 int setting_figure(enum figure figure, char *text, int64_t *value, struct error *err);

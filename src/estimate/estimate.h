@@ -3,31 +3,15 @@
 #define GLUEQ_ESTIMATE_ESTIMATE_H
 
 #include "base/error.h"
-#include "model/cluster.h"
+#include "capacity/capacity.h"
 #include "model/snapshot.h"
 #include "state/directory.h"
 
 /* Fills EstimatedResponseTime and WorstResponseTime of every queue and VO of a snapshot whose
  * other figures are complete. `state` may be NULL; its owner also learns from the cluster, and
  * takes the lock for that. Trouble with the state is a warning. */
-void estimate_response_times(const struct cluster *cluster, struct state_dir *state,
+void estimate_response_times(struct capacity *capacity, struct state_dir *state,
                              struct snapshot *snapshot, struct warnings *warnings);
-
-struct job_shape {
-    uint32_t queue; /* index in the cluster's queues */
-    uint32_t vo;    /* index in its vos, or NOT_FOUND */
-    int64_t cores;
-    int64_t walltime_s; /* may be UNKNOWN or UNLIMITED */
-    /* Its wait in a plan that knows priorities and limits, or 0. The heuristic counts on no less.
-     */
-    int64_t planned_wait_s;
-};
-
-/* False where either is not known or unlimited. */
-static inline bool exceeds(int64_t wanted, int64_t limit)
-{
-    return is_finite(wanted) && is_finite(limit) && wanted > limit;
-}
 
 /* typical_s <= worst_s, or both are UNKNOWN. */
 struct wait_estimate {
@@ -35,14 +19,20 @@ struct wait_estimate {
     int64_t worst_s;   /* met by 95% of jobs */
 };
 
-/* Answers for jobs of known shape. It reads the state, which may be NULL, and never writes it.
- * The cluster and its aggregated snapshot must outlive it. */
-struct estimator *estimator_open(const struct cluster *cluster, const struct state_dir *state,
-                                 const struct snapshot *snapshot,
+/* Answers for single jobs. It reads the state, which may be NULL, and never writes it.
+ * The capacity must outlive it. */
+struct estimator *estimator_open(struct capacity *capacity, const struct state_dir *state,
                                  struct warnings *warnings) NEVER_NULL;
-/* UNKNOWN unless the queue is in Production, has that many CPUs up, and allows a job of that size
- * and length. A routing queue gives the best of its destinations that do. */
-struct wait_estimate estimator_job_wait(struct estimator *estimator, const struct job_shape *shape);
+/* The published figures, from the verdict on the default job of a VO or, with NOT_FOUND, of any
+ * owner. UNKNOWN if the queue would not take or start the job, or no end of its wait is in sight.
+ */
+struct wait_estimate estimator_default_wait(const struct estimator *estimator,
+                                            const struct verdict *verdict, uint32_t vo);
+/* The same for a job of the verdict's own shape. `planned_wait_s` is its wait in a plan that knows
+ * the priorities, or 0. */
+struct wait_estimate estimator_job_wait(const struct estimator *estimator,
+                                        const struct verdict *verdict, uint32_t vo,
+                                        int64_t planned_wait_s);
 void estimator_close(struct estimator *estimator);
 
 #endif

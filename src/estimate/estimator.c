@@ -52,11 +52,10 @@ static void learn_from(struct estimator *estimator, const struct jobs_by_age *by
     learned->time = cluster->now;
 }
 
-void estimator_look(struct estimator *estimator, const struct cluster *cluster,
-                    const struct snapshot *snapshot, bool learn)
+void estimator_look(struct estimator *estimator, struct capacity *capacity, bool learn)
 {
-    estimator->cluster = cluster;
-    estimator->snapshot = snapshot;
+    const struct cluster *cluster = estimator->cluster = capacity->cluster;
+    estimator->capacity = capacity;
     struct jobs_by_age by_age = jobs_by_age_of(cluster);
     job_stats_free(&estimator->stats);
     job_stats_take(&estimator->stats, cluster, &by_age, estimator->learned.time);
@@ -71,7 +70,7 @@ void estimator_look(struct estimator *estimator, const struct cluster *cluster,
     }
     estimator->runtimes_s = runtimes_s;
     features_free(&estimator->tracked.features);
-    features_take(&estimator->tracked.features, cluster, &by_age, &estimator->stats, runtimes_s);
+    features_take(&estimator->tracked.features, capacity, &by_age, &estimator->stats, runtimes_s);
     free(by_age.entries);
 }
 
@@ -143,8 +142,8 @@ static void save(struct estimator *estimator, const struct state_dir *state,
 }
 
 /* NULL if the lock cannot be had. */
-static struct estimator *open_as_owner(const struct cluster *cluster, struct state_dir *state,
-                                       const struct snapshot *snapshot, struct warnings *warnings)
+static struct estimator *open_as_owner(struct capacity *capacity, struct state_dir *state,
+                                       struct warnings *warnings)
 {
     struct error err;
     if (state_lock(state, &err) < 0) {
@@ -154,32 +153,32 @@ static struct estimator *open_as_owner(const struct cluster *cluster, struct sta
     struct estimator *estimator = xcalloc(1, sizeof *estimator);
     bool learn = load_as_owner(estimator, state, LEARNED_STATE_FILE, warnings) &&
                  load_as_owner(estimator, state, TRACKED_JOBS_FILE, warnings) &&
-                 estimator_can_learn(estimator, cluster);
-    estimator_look(estimator, cluster, snapshot, learn);
+                 estimator_can_learn(estimator, capacity->cluster);
+    estimator_look(estimator, capacity, learn);
     if (learn)
         save(estimator, state, warnings);
     state_unlock(state);
     return estimator;
 }
 
-struct estimator *estimator_open(const struct cluster *cluster, const struct state_dir *state,
-                                 const struct snapshot *snapshot, struct warnings *warnings)
+struct estimator *estimator_open(struct capacity *capacity, const struct state_dir *state,
+                                 struct warnings *warnings)
 {
     struct estimator *estimator = xcalloc(1, sizeof *estimator);
     if (state)
         load_as_reader(estimator, state, warnings);
-    estimator_look(estimator, cluster, snapshot, false);
+    estimator_look(estimator, capacity, false);
     return estimator;
 }
 
-void estimate_response_times(const struct cluster *cluster, struct state_dir *state,
+void estimate_response_times(struct capacity *capacity, struct state_dir *state,
                              struct snapshot *snapshot, struct warnings *warnings)
 {
     struct estimator *estimator = NULL;
     if (state && state->owned)
-        estimator = open_as_owner(cluster, state, snapshot, warnings);
+        estimator = open_as_owner(capacity, state, warnings);
     if (!estimator)
-        estimator = estimator_open(cluster, state, snapshot, warnings);
+        estimator = estimator_open(capacity, state, warnings);
     estimator_publish(estimator, snapshot);
     estimator_close(estimator);
 }

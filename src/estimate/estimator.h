@@ -12,17 +12,16 @@ struct estimator {
 
     /* Of the last look: */
     const struct cluster *cluster;
-    const struct snapshot *snapshot;
+    struct capacity *capacity;
     struct job_stats stats;
     double *runtimes_s; /* for each queue */
 };
 
 /* False for a cluster that is no news: the same one again, or that of an overlapping run. */
 bool estimator_can_learn(const struct estimator *estimator, const struct cluster *cluster);
-/* Takes in a cluster and its aggregated snapshot, which must last until the next look. */
-void estimator_look(struct estimator *estimator, const struct cluster *cluster,
-                    const struct snapshot *snapshot, bool learn);
-/* Fills in the response times of the snapshot that it looked at. */
+/* Takes in a cluster, whose capacity must last while the estimator is asked about it. */
+void estimator_look(struct estimator *estimator, struct capacity *capacity, bool learn);
+/* Fills in the response times of that cluster's snapshot. */
 void estimator_publish(const struct estimator *estimator, struct snapshot *snapshot);
 
 #endif

@@ -11,9 +11,11 @@
 
 #define JSON_FLAGS (JSON_INDENT(2) | JSON_REAL_PRECISION(10))
 
-static const char *const refusal_keys[] = {
-    [REFUSAL_CLOSED] = "closed",     [REFUSAL_FULL] = "full",      [REFUSAL_VO] = "vo",
-    [REFUSAL_WALLTIME] = "too_long", [REFUSAL_CORES] = "too_wide", [REFUSAL_ROUTE] = "no_route",
+static const char *const refusal_keys[REFUSAL_COUNT] = {
+    [REFUSAL_CLOSED] = "closed",       [REFUSAL_FULL] = "full",
+    [REFUSAL_ACCESS] = "vo",           [REFUSAL_WALLTIME] = "too_long",
+    [REFUSAL_CORES] = "too_wide",      [REFUSAL_ROUTE] = "no_route",
+    [REFUSAL_TOO_LARGE] = "too_large", [REFUSAL_TOO_SMALL] = "too_small",
 };
 
 static const char *plural(int64_t count)
@@ -22,40 +24,53 @@ static const char *plural(int64_t count)
 }
 
 /* For the caller to free. */
-static char *words_of_refusal(const struct queue_answer *queue)
+static char *words_of(const struct plan *plan, const struct queue_answer *queue)
 {
-    switch (queue->refusal) {
-    case REFUSAL_CLOSED:
-        return xstrdup("accepts no jobs at present");
-    case REFUSAL_FULL:
-        return xasprintf("is full, at its limit of %" PRId64 " job%s", queue->limit,
-                         plural(queue->limit));
-    case REFUSAL_VO:
-        return xstrdup("is not open to that VO");
-    case REFUSAL_WALLTIME:
-        return xasprintf("allows a walltime of at most %s", format_duration(queue->limit).text);
-    case REFUSAL_CORES:
-        return xasprintf("can give a job at most %" PRId64 " core%s", queue->limit,
-                         plural(queue->limit));
-    default:
-        return xstrdup("routes to no queue that would take it");
-    }
+    char *words = verdict_words(plan->cluster, &queue->verdict), *printable = utf8_printable(words);
+    free(words);
+    return printable;
 }
 
-static void add_shape(struct buffer *out, int64_t cores, int64_t walltime_s)
+static void add_size(struct buffer *out, struct job_size size)
 {
+    int64_t cores = size.cores == UNKNOWN ? 1 : size.cores;
     buffer_printf(out, "%" PRId64 " core%s", cores, plural(cores));
-    if (is_finite(walltime_s))
-        buffer_printf(out, " for %s", format_duration(walltime_s).text);
-    else if (walltime_s == UNLIMITED)
+    if (size.memory_mb > 0)
+        buffer_printf(out, "%s %" PRId64 " MB", size.gpus > 0 ? "," : " and", size.memory_mb);
+    if (size.gpus > 0) {
+        buffer_printf(out, " and %" PRId64 " ", size.gpus);
+        if (size.gpu_type) {
+            utf8_add_printable(out, size.gpu_type);
+            buffer_add_char(out, ' ');
+        }
+        buffer_printf(out, "GPU%s", plural(size.gpus));
+    }
+    if (is_finite(size.walltime_s))
+        buffer_printf(out, " for %s", format_duration(size.walltime_s).text);
+    else if (size.walltime_s == UNLIMITED)
         buffer_add_text(out, " with no time limit");
+}
+
+static void add_note(struct table *table, const struct plan *plan, const struct queue_answer *queue)
+{
+    char *words = words_of(plan, queue);
+    if (queue->probe.hole_s > 0)
+        table_text(table, COLOUR_GREEN, "would start now with a walltime of %s or less",
+                   format_duration(queue->probe.hole_s).text);
+    else if (queue->probe.start == UNKNOWN && queue->verdict.limited_by != LIMITED_BY_LIMIT)
+        table_text(table, COLOUR_DIM, "%s", plan_outcome_texts[queue->probe.outcome].reason);
+    else
+        table_text(table, COLOUR_DIM, "%sthe queue %s",
+                   queue->verdict.starts_now > 0 ? "then " : "", words);
+    free(words);
 }
 
 static void add_takers(const struct plan *plan, const struct what_if *answer, bool colour,
                        struct buffer *out)
 {
-    static const struct table_column columns[] = {
-        {"QUEUE", false}, {"TYPICAL", true}, {"WORST", true}, {"PLANNED", false}, {"", false}};
+    static const struct table_column columns[] = {{"QUEUE", false},    {"TYPICAL", true},
+                                                  {"WORST", true},     {"PLANNED", false},
+                                                  {"START NOW", true}, {"", false}};
     struct table *table = table_new(columns, COUNT_OF(columns), colour);
     for (size_t i = 0; i < answer->taker_count; i++) {
         const struct queue_answer *queue = &answer->queues[i];
@@ -68,12 +83,11 @@ static void add_takers(const struct plan *plan, const struct what_if *answer, bo
         else
             table_text(table, NULL, "%s",
                        words_of_start(queue->probe.start, plan->cluster->now).text);
-        if (queue->probe.hole_s > 0)
-            table_text(table, COLOUR_GREEN, "would start now with a walltime of %s or less",
-                       format_duration(queue->probe.hole_s).text);
+        if (queue->verdict.starts_now == UNKNOWN)
+            table_text(table, NULL, "-");
         else
-            table_text(table, COLOUR_DIM, "%s",
-                       queue->probe.start == UNKNOWN ? outcome->reason : "");
+            table_text(table, NULL, "%" PRId64, queue->verdict.starts_now);
+        add_note(table, plan, queue);
     }
     table_finish(table, out);
     if (answer->queues[0].wait.typical_s != UNKNOWN)
@@ -85,8 +99,10 @@ static void add_takers(const struct plan *plan, const struct what_if *answer, bo
 void format_what_if(const struct plan *plan, const struct what_if *answer, bool colour,
                     struct buffer *out)
 {
-    buffer_add_text(out, "A job of ");
-    add_shape(out, answer->job.cores, answer->job.walltime_s);
+    bool is_default = job_size_is_default(answer->job.size);
+    buffer_add_text(out, is_default ? "A default job" : "A job of ");
+    if (!is_default)
+        add_size(out, answer->job.size);
     if (answer->taker_count > 0) {
         buffer_add_text(out, " would wait:\n\n");
         add_takers(plan, answer, colour, out);
@@ -99,7 +115,7 @@ void format_what_if(const struct plan *plan, const struct what_if *answer, bool 
     if (answer->queue_count == 0)
         buffer_add_text(out, "  no queue is published\n");
     for (size_t i = answer->taker_count; i < answer->queue_count; i++) {
-        char *reason = words_of_refusal(&answer->queues[i]);
+        char *reason = words_of(plan, &answer->queues[i]);
         buffer_printf(out, "  %s %s\n", answer->queues[i].queue->name, reason);
         free(reason);
     }
@@ -119,22 +135,32 @@ void format_what_if_json(const struct plan *plan, const struct what_if *answer, 
         const struct queue_answer *queue = &answer->queues[i];
         json_t *object = json_object();
         json_put(object, "name", json_string(queue->queue->name));
-        if (i < answer->taker_count) {
+        const struct verdict *verdict = &queue->verdict;
+        bool takes = i < answer->taker_count;
+        if (takes) {
             put_waits(object, queue->wait, queue->probe.hole_s);
             json_put(object, "plan", json_string(plan_outcome_texts[queue->probe.outcome].key));
             json_put(object, "planned_start", json_of_value(queue->probe.start));
         } else {
-            char *reason = words_of_refusal(queue);
-            json_put(object, "refusal", json_string(refusal_keys[queue->refusal]));
-            json_put(object, "limit", json_of_value(queue->limit));
-            json_put(object, "why", json_string(reason));
-            free(reason);
+            json_put(object, "refusal", json_string(refusal_keys[verdict->refusal]));
+            json_put(object, "limit", json_of_value(verdict->most));
         }
+        char *words = words_of(plan, queue);
+        json_put(object, "starts_now", json_of_value(verdict->starts_now));
+        json_put(object, "limited_by",
+                 json_string(takes ? limited_by_keys[verdict->limited_by] : "refusal"));
+        json_put(object, "why", json_string(words));
+        free(words);
         json_push(i < answer->taker_count ? takers : others, object);
     }
     uint32_t vo = answer->job.vo;
-    json_put(document, "cores", json_integer(answer->job.cores));
-    json_put(document, "walltime", json_of_value(answer->job.walltime_s));
+    const struct job_size *size = &answer->job.size;
+    json_put(document, "cores", json_integer(size->cores == UNKNOWN ? 1 : size->cores));
+    json_put(document, "walltime", json_of_value(size->walltime_s));
+    json_put(document, "memory", json_of_value(size->memory_mb));
+    json_put(document, "gpus", json_of_value(size->gpus));
+    json_put(document, "gpu_type", json_of_name(size->gpu_type ? size->gpu_type : ""));
+    json_put(document, "user", json_of_name(answer->job.user ? answer->job.user : ""));
     json_put(document, "vo", json_of_name(vo == NOT_FOUND ? "" : plan->cluster->vos[vo].name));
     json_put(document, "can_run", json_boolean(answer->can_run));
     json_put(document, "queues", takers);
@@ -245,7 +271,9 @@ void format_job_answer(const struct plan *plan, const struct job_answer *answer,
     utf8_add_printable(out, queues);
     free(queues);
     buffer_add_text(out, ": ");
-    add_shape(out, job->cores, job->walltime_s);
+    const struct shape shape = cluster_job_shape(cluster, job);
+    add_size(out, (struct job_size){job->cores, shape_amount(&shape, RESOURCE_MEMORY),
+                                    shape.need.of[RESOURCE_GPUS], job->walltime_s, NULL});
     if (job->tasks > 1 && answer->planned) {
         add_label(out, "Task");
         buffer_printf(out, "number %u in line of %u that wait alike%s", answer->nth + 1, job->tasks,

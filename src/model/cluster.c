@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/number.h"
+#include "base/text.h"
 
 #define REASON_LENGTH_LIMIT 200
 #define REASON_COUNT_LIMIT 4096
@@ -19,6 +21,12 @@ struct cluster *cluster_new(int64_t now)
     cluster_queue_set(cluster, (uint32_t[]){0}, 0);
     cluster_owner(cluster, "", "", "");
     cluster_reason(cluster, "");
+    cluster->resource_count = RESOURCE_NAMED;
+    cluster->default_account = "";
+    cluster->assumed_walltime_s = UNLIMITED;
+    cluster_shape(cluster, &(struct shape){0});
+    cluster_owner_set(cluster, NULL, 0, EVERYONE);
+    APPEND(cluster->node_rules, cluster->node_rule_count)->next = 0;
     return cluster;
 }
 
@@ -26,11 +34,18 @@ void cluster_free(struct cluster *cluster)
 {
     if (!cluster)
         return;
-    for (size_t i = 0; i < cluster->queue_count; i++)
-        free(cluster->queues[i].run_limits);
+    for (size_t i = 0; i < cluster->vo_count; i++)
+        free(cluster->vos[i].members.owners);
+    free(cluster->outsiders.owners);
     free(cluster->queues);
     free(cluster->queue_sets);
-    free(cluster->node_groups);
+    free(cluster->nodes);
+    free(cluster->shapes);
+    free(cluster->limits);
+    free(cluster->owner_sets);
+    free(cluster->node_rules);
+    free(cluster->notes);
+    free(cluster->parent_accounts);
     free(cluster->jobs);
     free(cluster->owners);
     free(cluster->vos);
@@ -40,6 +55,11 @@ void cluster_free(struct cluster *cluster)
     intern_free(&cluster->queue_names);
     intern_free(&cluster->queue_set_keys);
     intern_free(&cluster->owner_keys);
+    intern_free(&cluster->shape_keys);
+    intern_free(&cluster->owner_set_keys);
+    intern_free(&cluster->node_rule_keys);
+    intern_free(&cluster->words);
+    intern_free(&cluster->accounts);
     buffer_free(&cluster->owner_key);
     arena_free(&cluster->arena);
     free(cluster);
@@ -58,13 +78,9 @@ uint32_t cluster_queue(struct cluster *cluster, const char *name)
             .default_walltime_s = UNKNOWN,
             .max_cputime_s = UNKNOWN,
             .default_cputime_s = UNKNOWN,
-            .max_running_jobs = UNKNOWN,
-            .max_waiting_jobs = UNKNOWN,
-            .max_total_jobs = UNKNOWN,
-            .max_running_cores = UNKNOWN,
-            .max_job_cores = UNKNOWN,
-            .max_job_memory_mb = UNKNOWN,
             .priority = UNKNOWN,
+            .default_job.need.of[RESOURCE_CORES] = 1,
+            .job_size = DEFAULT_JOB,
         };
     return index;
 }
@@ -112,46 +128,91 @@ bool queue_set_holds(const struct queue_set *set, uint32_t queue)
     return bsearch(&queue, set->members, set->count, sizeof queue, compare_indices) != NULL;
 }
 
-int64_t queue_run_limit(const struct queue *queue, int kind, const char *name)
+bool cluster_set_holds(const struct cluster *cluster, uint32_t set, uint32_t queue)
 {
-    int64_t for_each = UNLIMITED;
-    for (size_t i = 0; i < queue->run_limit_count; i++) {
-        const struct run_limit *rule = &queue->run_limits[i];
-        if ((int)rule->kind == kind && !rule->name)
-            for_each = rule->max_running_jobs;
-        else if ((int)rule->kind == kind && strcmp(rule->name, name) == 0)
-            return rule->max_running_jobs;
+    return set == ALL_QUEUES || queue_set_holds(&cluster->queue_sets[set], queue);
+}
+
+uint32_t cluster_add_owner(struct cluster *cluster, const struct owner *owner)
+{
+    /* The key is the strings, each with its NUL, and the owner points into it. */
+    const char *parts[] = {owner->user, owner->group, owner->vo_label, owner->account, owner->qos};
+    struct buffer *key = &cluster->owner_key;
+    buffer_truncate(key, 0);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        buffer_add(key, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
+    if (owner->foreign)
+        buffer_add_char(key, 1);
+    uint32_t index = intern_add_bytes(&cluster->owner_keys, key->bytes, key->length);
+
+    if (index == cluster->owner_count) {
+        parts[0] = cluster->owner_keys.items[index].text;
+        for (size_t i = 1; i < COUNT_OF(parts); i++)
+            parts[i] = strchr(parts[i - 1], '\0') + 1;
+        struct owner added = {parts[0],     parts[1],   parts[2],
+                              parts[3],     parts[4],   owner->foreign,
+                              UNREGISTERED, owner->gid, owner->other_groups,
+                              NOT_FOUND};
+        *APPEND(cluster->owners, cluster->owner_count) = added;
     }
-    return for_each;
+    if (owner->registration > cluster->owners[index].registration)
+        cluster->owners[index].registration = owner->registration;
+    return index;
 }
 
 uint32_t cluster_owner(struct cluster *cluster, const char *user, const char *group,
                        const char *vo_label)
 {
-    /* The key is the three strings, each with its NUL, and the owner points into it. */
-    size_t group_at = strlen(user) + 1, label_at = group_at + strlen(group) + 1;
-    struct buffer *key = &cluster->owner_key;
-    buffer_truncate(key, 0);
-    buffer_add(key, user, group_at);
-    buffer_add(key, group, label_at - group_at);
-    buffer_add_text(key, vo_label);
-    uint32_t index = intern_add_bytes(&cluster->owner_keys, key->bytes, key->length);
+    return cluster_add_owner(cluster,
+                             &(struct owner){.user = user, .group = group, .vo_label = vo_label});
+}
 
-    if (index == cluster->owner_count) {
-        const char *kept = cluster->owner_keys.items[index].text;
-        *APPEND(cluster->owners, cluster->owner_count) = (struct owner){
-            .user = kept, .group = kept + group_at, .vo_label = kept + label_at, .vo = NOT_FOUND};
-    }
+uint32_t cluster_shape(struct cluster *cluster, const struct shape *shape)
+{
+    struct shape kept = *shape;
+    int64_t *need = kept.need.of;
+    need[RESOURCE_JOBS] = need[RESOURCE_CORES] = need[RESOURCE_NODES] = need[RESOURCE_WALLTIME] = 0;
+    kept.pieces = (uint32_t)min64(kept.pieces, CORES_LIMIT);
+    /* Most needs are 0, so the key lists the others. */
+    int64_t key[RESOURCE_COUNT + 1] = {(int64_t)kept.pieces << 8 | kept.memory_unit << 3 |
+                                       kept.apart << 2 | kept.whole_nodes << 1 | kept.constrained};
+    size_t length = 1;
+    for (enum resource resource = 0; resource < cluster->resource_count; resource++)
+        if ((need[resource] = min64(max64(need[resource], 0), AMOUNT_LIMIT)) > 0)
+            key[length++] = need[resource] * RESOURCE_COUNT + resource;
+    uint32_t index = intern_add_bytes(&cluster->shape_keys, key, length * sizeof *key);
+    if (index == cluster->shape_count)
+        *APPEND(cluster->shapes, cluster->shape_count) = kept;
     return index;
 }
 
-uint32_t cluster_reason(struct cluster *cluster, const char *text)
+enum resource cluster_find_resource(const struct cluster *cluster, const char *name,
+                                    enum named_kind kind)
+{
+    for (enum resource resource = RESOURCE_NAMED; resource < cluster->resource_count; resource++)
+        if (cluster->resources[resource].kind == kind &&
+            text_equal(cluster->resources[resource].name, name))
+            return resource;
+    return RESOURCE_NONE;
+}
+
+enum resource cluster_resource(struct cluster *cluster, const char *name, enum named_kind kind)
+{
+    enum resource resource = cluster_find_resource(cluster, name, kind);
+    if (resource != RESOURCE_NONE || cluster->resource_count == RESOURCE_COUNT)
+        return resource;
+    cluster->resources[cluster->resource_count] =
+        (struct named_resource){arena_strdup(&cluster->arena, name), kind};
+    return cluster->resource_count++;
+}
+
+uint16_t cluster_reason(struct cluster *cluster, const char *text)
 {
     size_t length = strnlen(text, REASON_LENGTH_LIMIT);
     if (cluster->reasons.count < REASON_COUNT_LIMIT)
-        return intern_add_bytes(&cluster->reasons, text, length);
+        return (uint16_t)intern_add_bytes(&cluster->reasons, text, length);
     uint32_t known = intern_find_bytes(&cluster->reasons, text, length);
-    return known == NOT_FOUND ? 0 : known;
+    return known == NOT_FOUND ? 0 : (uint16_t)known;
 }
 
 struct job job_blank(void)
@@ -213,22 +274,23 @@ struct job_detail cluster_job_detail(const struct cluster *cluster, size_t job)
     return detail;
 }
 
-void cluster_add_nodes(struct cluster *cluster, const struct node_group *group)
+struct shape cluster_job_shape(const struct cluster *cluster, const struct job *job)
 {
-    *APPEND(cluster->node_groups, cluster->node_group_count) = *group;
+    struct shape shape = cluster->shapes[job->shape];
+    shape.need.of[RESOURCE_JOBS] = 1;
+    shape.need.of[RESOURCE_CORES] = job->cores;
+    shape.need.of[RESOURCE_NODES] = shape.apart ? max64(shape.pieces, 1) : 1;
+    shape.need.of[RESOURCE_WALLTIME] = job->walltime_s;
+    return shape;
 }
 
-void cluster_sum_queue_cpus(struct cluster *cluster)
+int64_t cluster_job_length(const struct cluster *cluster, uint32_t queue, int64_t walltime_s)
 {
-    for (size_t i = 0; i < cluster->queue_count; i++)
-        cluster->queues[i].total_cpus = cluster->queues[i].free_cpus = 0;
-    for (size_t i = 0; i < cluster->node_group_count; i++) {
-        const struct node_group *group = &cluster->node_groups[i];
-        const struct queue_set *set = &cluster->queue_sets[group->queues];
-        for (size_t member = 0; member < set->count; member++) {
-            struct queue *queue = &cluster->queues[set->members[member]];
-            queue->total_cpus = sum_if_known(queue->total_cpus, group->total_cpus);
-            queue->free_cpus = sum_if_known(queue->free_cpus, group->free_cpus);
-        }
-    }
+    if (queue != NOT_FOUND && (walltime_s == UNKNOWN || walltime_s == 0))
+        walltime_s = cluster->queues[queue].default_walltime_s;
+    if (queue != NOT_FOUND && !is_finite(walltime_s))
+        walltime_s = cluster->queues[queue].max_walltime_s;
+    if (!is_finite(walltime_s) || walltime_s == 0)
+        walltime_s = cluster->assumed_walltime_s;
+    return walltime_s > TIME_LIMIT ? UNLIMITED : max64(walltime_s, 1);
 }

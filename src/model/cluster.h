@@ -12,15 +12,13 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/intern.h"
-#include "model/value.h"
+#include "model/policy.h"
 
 #define JOB_RECORD_LIMIT 5000000
 /* Bounds that keep every sum and product of them inside int64_t. */
 #define CORES_LIMIT 10000000
 #define TASKS_LIMIT INT32_MAX
 #define TIME_LIMIT (INT64_C(1) << 40)
-
-#define ALL_QUEUES NOT_FOUND /* in place of a queue: the limits that they share */
 
 enum job_state {
     JOB_RUNNING,
@@ -35,10 +33,10 @@ enum job_state {
     JOB_STATE_COUNT,
 };
 
-/* What stops a queued job, where the scheduler tells. */
+/* What holds a queued job back. A backend sets what the scheduler tells, and capacity/ the rest. */
 enum blocked_by {
     BLOCKED_BY_NOTHING, /* it waits for its turn and for CPUs */
-    BLOCKED_BY_LIMIT,   /* a run limit of its array, owner or group */
+    BLOCKED_BY_LIMIT,   /* of its queue, array or owner, or a licence */
     BLOCKED_BY_REQUEST, /* no node that is up can give what it asks for */
 };
 
@@ -54,7 +52,8 @@ struct job {
     uint32_t cores;        /* of each task */
     uint32_t queues;       /* index in queue_sets: where it runs, or may run */
     uint32_t owner;        /* index in owners */
-    uint32_t reason;       /* number in reasons: why it waits, in the scheduler's words */
+    uint32_t shape;        /* from cluster_shape(); 0 if it needs nothing but cores */
+    uint16_t reason;       /* number in reasons: why it waits, in the scheduler's words */
     uint8_t state;         /* enum job_state */
     uint8_t blocked_by;    /* enum blocked_by */
 };
@@ -73,45 +72,38 @@ struct fair_share {
     double factor;
 };
 
-/* Whose job it is. A string is "" where the scheduler does not tell. */
-struct owner {
-    const char *user;
-    const char *group;    /* Unix group; a number, or "", until accounts are looked up */
-    const char *gid;      /* that number, once the look-up has replaced it; else NULL */
-    const char *vo_label; /* a VO's name or FQAN that the job itself carries */
-    uint32_t vo;          /* index in vos, or NOT_FOUND */
+/* Those who may submit, each as a job that asks for nothing would show them. Indices in owners. */
+struct submitters {
+    uint32_t *owners;
+    size_t count;
 };
 
 struct vo {
     const char *name;
+    struct job_size job_size; /* of its jobs, from the configuration */
+    struct submitters members;
+    unsigned known_holders; /* a bit for each enum holder of which `members` show every name */
 };
 
-/* A cap on the running jobs of one Unix group or user in a queue. */
-struct run_limit {
-    enum {
-        LIMIT_GROUP,
-        LIMIT_USER
-    } kind;
-    const char *name; /* NULL: for each one that has no limit of its own */
-    int64_t max_running_jobs;
-};
-
-/* Numbers start as UNKNOWN. A limit that the scheduler shows to be absent is UNLIMITED. */
+/* Numbers start as UNKNOWN. A time limit that the scheduler shows to be absent is UNLIMITED. */
 struct queue {
     const char *name;
     bool listed; /* in the scheduler's list of queues; the jobs of others count in the cluster only
                   */
     enum queue_status status;
-    bool routes;           /* has no nodes, and passes jobs on */
-    uint32_t destinations; /* index in queue_sets: where it routes to */
+    bool routes;                  /* has no nodes, and passes a job on... */
+    const uint32_t *destinations; /* ...to the first of these queues that accepts it */
+    size_t destination_count;
+    bool only_routed;    /* accepts jobs from routing queues alone */
+    bool ignores_memory; /* a job's memory must fit a node, and is not booked there */
     int64_t total_cpus, free_cpus;
     int64_t max_walltime_s, default_walltime_s, max_cputime_s, default_cputime_s;
-    int64_t max_running_jobs, max_waiting_jobs, max_total_jobs;
-    int64_t max_running_cores; /* of all its jobs together */
-    int64_t max_job_cores, max_job_memory_mb;
     int64_t priority;
-    struct run_limit *run_limits; /* grown by APPEND */
-    size_t run_limit_count;
+    /* What a job that asks for nothing gets: one core, until the backend says more. `pieces` is 1
+     * where every job lies on one node. Its wall time is 0, unless the scheduler keeps reservations
+     * clear by another than default_walltime_s. */
+    struct shape default_job;
+    struct job_size job_size; /* of its jobs, from the configuration */
 };
 
 struct queue_set {
@@ -131,16 +123,39 @@ enum node_state {
     NODE_STATE_COUNT,
 };
 
-/* One node, or several of the same size and state. No node is in two groups. */
-struct node_group {
-    uint32_t nodes;
-    uint32_t queues; /* index in queue_sets: whose jobs may run here */
+enum node_availability {
+    NODE_OPEN,
+    NODE_BLOCKED,  /* up, but starts no job for now: completing, overloaded */
+    NODE_DRAINING, /* only its busy CPUs and GPUs count, and no job follows them */
+    NODE_ABSENT,   /* nothing of it counts */
+};
+
+struct node {
+    const char *name;
+    const char *reason;   /* the administrator's, for its state; or "" */
+    const char *platform; /* such as x86_64; or "" */
+    uint32_t queues;      /* index in queue_sets: whose jobs may run here */
+    uint32_t rules;       /* index of the first in node_rules, or 0: see cluster_add_node_rule() */
     enum node_state state;
-    int64_t memory_mb; /* of each node, or UNKNOWN */
-    /* Sums over the group: */
-    int64_t capacity_cpus; /* whatever the state */
-    int64_t total_cpus;    /* up; a draining node counts its busy ones. May be UNKNOWN */
-    int64_t free_cpus;     /* that a new job could use. May be UNKNOWN */
+    enum node_availability availability;
+    bool exclusive;                        /* any job takes all of it */
+    uint32_t cpus_per_core;                /* a job's CPUs are rounded up to a multiple of this */
+    int64_t total_cpus;                    /* its part of TotalCPUs. May be UNKNOWN */
+    int64_t system_cpus, system_memory_mb; /* of its size, what no job gets */
+    /* Its hardware, and what neither jobs nor the system have booked of that. Cores, memory and
+     * GPUs may be UNKNOWN. A reservation is a rule, and does not lower `free`. */
+    struct resources size, free;
+};
+
+/* What the backend supplies. Without one of these, the figures that need it are unknown. */
+enum known_facts {
+    KNOWS_JOB_GPUS = 1,
+    KNOWS_BLOCKED_JOBS = 2, /* by the scheduler's reasons, or by rows for all of its limits */
+    /* The rows say what the scheduler keeps for waiting jobs. So a slot that is free goes to a new
+     * job, whatever waits. */
+    KNOWS_PLANS = 4,
+    KNOWS_ORDER = 8,      /* queues' and jobs' priorities, then age: no model is needed */
+    KNOWS_ALL_USERS = 16, /* only registered owners may submit */
 };
 
 struct cluster {
@@ -148,16 +163,14 @@ struct cluster {
     const char *scheduler; /* the backend's name */
     const char *product;   /* in lower case: slurm, openpbs, torque... */
     const char *version;   /* NULL if unknown */
+    unsigned knows;        /* enum known_facts */
 
     struct queue *queues;
     size_t queue_count;
-    /* Limits on the jobs of all queues together: only the max_running_ and max_total_ members and
-     * run_limits count. NULL if there are none. */
-    const struct queue *shared_limits;
     struct queue_set *queue_sets;
     size_t queue_set_count;
-    struct node_group *node_groups;
-    size_t node_group_count;
+    struct node *nodes;
+    size_t node_count;
     struct job *jobs;
     size_t job_count;
     struct owner *owners; /* the first is nobody */
@@ -165,6 +178,25 @@ struct cluster {
     struct intern_table reasons; /* the first is "" */
     struct vo *vos;              /* the configured ones, in that order */
     size_t vo_count;
+    struct submitters outsiders; /* of no VO */
+    struct shape *shapes;        /* without cores and wall time, which are the job's own */
+    size_t shape_count;
+    struct named_resource resources[RESOURCE_COUNT];
+    enum resource resource_count;
+
+    struct limit *limits;
+    size_t limit_count;
+    struct owner_set *owner_sets;
+    size_t owner_set_count;
+    struct node_rule *node_rules; /* the first is none */
+    size_t node_rule_count;
+    struct policy_note *notes;
+    size_t note_count;
+    unsigned holders;            /* a bit for each enum holder that the policy uses */
+    const char *default_account; /* of a job that names none, unless its owner is registered */
+    struct intern_table accounts;
+    uint32_t *parent_accounts; /* by number in accounts, or NOT_FOUND */
+
     struct job_detail *details; /* of the first jobs: see cluster_job_detail() */
     size_t detail_count;
     struct fair_share *fair_shares; /* the scheduler's own; grown by APPEND */
@@ -172,12 +204,14 @@ struct cluster {
     /* The scheduler keeps room for jobs from a multiple of this on, and others must end before
      * that. 0 if it is not known to. */
     int64_t backfill_resolution_s;
+    int64_t assumed_walltime_s; /* of jobs that have no limit; may be UNLIMITED */
 
     int64_t finished_jobs; /* UNKNOWN unless the scheduler listed them */
     int64_t array_parents; /* arrays that have live tasks */
 
     struct arena arena; /* for the strings above */
-    struct intern_table queue_names, queue_set_keys, owner_keys;
+    struct intern_table queue_names, queue_set_keys, owner_keys, shape_keys, owner_set_keys,
+        node_rule_keys, words;
     struct buffer owner_key; /* scratch, to save an allocation for each job */
 };
 
@@ -192,15 +226,23 @@ uint32_t cluster_queue_set(struct cluster *cluster, uint32_t *members, size_t co
 uint32_t cluster_single_queue_set(struct cluster *cluster, const char *name);
 uint32_t cluster_owner(struct cluster *cluster, const char *user, const char *group,
                        const char *vo_label);
+/* The same with all that a backend may know of one. Strings that are NULL count as "". */
+uint32_t cluster_add_owner(struct cluster *cluster, const struct owner *owner);
+/* For job.shape. Its need of jobs, cores, nodes and wall time is ignored. */
+uint32_t cluster_shape(struct cluster *cluster, const struct shape *shape);
+/* RESOURCE_NONE once there is no room for another: the backend then leaves it unjudged. */
+enum resource cluster_resource(struct cluster *cluster, const char *name, enum named_kind kind);
 /* Long reasons are cut, and new ones become "" once there are thousands: memory stays bounded. */
-uint32_t cluster_reason(struct cluster *cluster, const char *text);
+uint16_t cluster_reason(struct cluster *cluster, const char *text);
 
 /* The queue's index, or NOT_FOUND. */
 uint32_t cluster_find_queue(const struct cluster *cluster, const char *name);
 bool queue_set_holds(const struct queue_set *set, uint32_t queue);
-/* The queue's cap on the running jobs of a group or user (LIMIT_GROUP, LIMIT_USER), or UNLIMITED.
- */
-int64_t queue_run_limit(const struct queue *queue, int kind, const char *name);
+/* Also takes ALL_QUEUES. */
+bool cluster_set_holds(const struct cluster *cluster, uint32_t set, uint32_t queue);
+/* The resource of that name and kind, or RESOURCE_NONE. */
+enum resource cluster_find_resource(const struct cluster *cluster, const char *name,
+                                    enum named_kind kind);
 
 /* One queued task of one core, with nothing else known. */
 struct job job_blank(void);
@@ -210,9 +252,27 @@ int cluster_add_job(struct cluster *cluster, const struct job *job, struct error
 struct job_detail *cluster_edit_detail(struct cluster *cluster, size_t job) NEVER_NULL;
 /* Of any job. Its name is never NULL. */
 struct job_detail cluster_job_detail(const struct cluster *cluster, size_t job);
-void cluster_add_nodes(struct cluster *cluster, const struct node_group *group);
-/* Sets each queue's total_cpus and free_cpus to the sums over its node groups. */
+/* All that a task of the job needs. */
+struct shape cluster_job_shape(const struct cluster *cluster, const struct job *job);
+/* How long a job is taken to run in a queue, which may be NOT_FOUND: what it asks for, else the
+ * queue's default, else its limit, else assumed_walltime_s. Above 0, and may be UNLIMITED. */
+int64_t cluster_job_length(const struct cluster *cluster, uint32_t queue, int64_t walltime_s);
+
+/* Open, in no queue, with the CPUs given, which may be UNKNOWN, and nothing else known. */
+struct node node_of_cpus(const char *name, int64_t cpus, int64_t free_cpus);
+/* Copies the node and its strings, and gives its index. No node may be added twice. */
+uint32_t cluster_add_node(struct cluster *cluster, const struct node *node);
+/* The node's parts of the Total and Free figures, of cores, memory or GPUs. May be UNKNOWN. */
+int64_t node_total(const struct node *node, enum resource resource);
+int64_t node_free(const struct cluster *cluster, const struct node *node, enum resource resource);
+/* Sets each queue's total_cpus and free_cpus to the sums over its nodes, which have their rules. */
 void cluster_sum_queue_cpus(struct cluster *cluster);
+
+/* For loops over a node's rules: from `node->rules`, on to each rule's `next`, until NULL. */
+static inline const struct node_rule *node_rule_at(const struct cluster *cluster, uint32_t index)
+{
+    return index ? &cluster->node_rules[index] : NULL;
+}
 
 static inline bool job_holds_cpus(const struct job *job)
 {

@@ -11,6 +11,7 @@ enum unit {
     UNIT_STATUS, /* the value is an enum queue_status */
     UNIT_JOBS,
     UNIT_CORES,
+    UNIT_GPUS,
     UNIT_NODES,
     UNIT_SECONDS,
     UNIT_MEGABYTES,
@@ -33,9 +34,9 @@ enum scope {
     ROW(RUNNING_JOBS, RunningJobs, JOBS, ALL, true, "Jobs that hold their CPUs: running and exiting") \
     ROW(WAITING_JOBS, WaitingJobs, JOBS, ALL, true, "Every other live job: queued, held, deferred, suspended and other") \
     ROW(TOTAL_JOBS, TotalJobs, JOBS, ALL, true, "Running and waiting jobs; each array task is a job") \
-    ROW(FREE_CPUS, FreeCPUs, CORES, CLUSTER_QUEUE, false, "CPUs that a new job could use, whatever the queue's status and limits") \
+    ROW(FREE_CPUS, FreeCPUs, CORES, CLUSTER_QUEUE, false, "Idle CPUs on open nodes that have memory left, whatever the status and limits") \
     ROW(TOTAL_CPUS, TotalCPUs, CORES, CLUSTER_QUEUE, false, "CPUs of the nodes that are up; a draining node counts its busy CPUs only") \
-    ROW(FREE_JOB_SLOTS, FreeJobSlots, JOBS, ALL, false, "One-core jobs that could start now, within the status and limits") \
+    ROW(FREE_JOB_SLOTS, FreeJobSlots, JOBS, ALL, false, "Default jobs that would start now if many were submitted") \
     ROW(ESTIMATED_RESPONSE_TIME, EstimatedResponseTime, SECONDS, QUEUE_VO, false, "Typical (median) time from submitting a job now to its start") \
     ROW(WORST_RESPONSE_TIME, WorstResponseTime, SECONDS, QUEUE_VO, false, "Time from submitting a job now to its start that 95% of jobs meet") \
     ROW(EXITING_JOBS, ExitingJobs, JOBS, ALL, true, "Running jobs that are ending") \
@@ -59,6 +60,16 @@ enum scope {
     ROW(DOWN_NODES, DownNodes, NODES, CLUSTER, false, "Nodes that are down or do not answer") \
     ROW(OFFLINE_NODES, OfflineNodes, NODES, CLUSTER, false, "Nodes that are closed by an administrator or being provisioned") \
     ROW(OTHER_NODES, OtherNodes, NODES, CLUSTER, false, "Nodes in any other state") \
+    ROW(TOTAL_GPUS, TotalGPUs, GPUS, CLUSTER_QUEUE, false, "GPUs of the nodes that are up; a draining node counts its busy GPUs only") \
+    ROW(FREE_GPUS, FreeGPUs, GPUS, CLUSTER_QUEUE, false, "Idle GPUs on open nodes, whatever the status and limits") \
+    ROW(RUNNING_GPUS, RunningGPUs, GPUS, ALL, true, "GPUs of running and exiting jobs") \
+    ROW(QUEUED_GPUS, QueuedGPUs, GPUS, ALL, true, "GPUs that queued jobs ask for") \
+    ROW(TOTAL_MEMORY, TotalMemory, MEGABYTES, CLUSTER_QUEUE, false, "Memory of the nodes that are up") \
+    ROW(FREE_MEMORY, FreeMemory, MEGABYTES, CLUSTER_QUEUE, false, "Memory that is not yet booked on open nodes") \
+    ROW(LIMITED_JOBS, LimitedJobs, JOBS, ALL, true, "Queued jobs that a limit holds back") \
+    ROW(UNRUNNABLE_JOBS, UnrunnableJobs, JOBS, ALL, true, "Queued jobs whose request no node that is up can meet") \
+    ROW(LONGEST_WAIT, LongestWait, SECONDS, QUEUE_VO, false, "Time that the oldest queued job has been eligible; 0 with none") \
+    ROW(RECENT_WAIT, RecentWait, SECONDS, QUEUE_VO, false, "Median wait of the listed jobs that started in the last 24 hours") \
     /* From here on: hardware and limits, which outlast an outage. */ \
     ROW(CAPACITY_CPUS, CapacityCPUs, CORES, CLUSTER, false, "CPUs of all nodes, whatever their state") \
     ROW(NODE_CPUS, NodeCPUs, CORES, CLUSTER, false, "CPUs of the most common kind of node") \

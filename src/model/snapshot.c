@@ -30,6 +30,7 @@ struct queue_view *snapshot_add_queue(struct snapshot *snapshot, const char *nam
     struct queue_view *queue = APPEND(snapshot->queues, snapshot->queue_count);
     queue->name = keep_printable(snapshot, name);
     queue->queue = NOT_FOUND;
+    queue->why_no_slots = "";
     queue->figures = figures_unknown();
     return queue;
 }
@@ -38,7 +39,7 @@ struct vo_view *snapshot_add_vo(struct snapshot *snapshot, struct queue_view *qu
                                 const char *name)
 {
     struct vo_view *vo = APPEND(queue->vos, queue->vo_count);
-    *vo = (struct vo_view){keep_printable(snapshot, name), NOT_FOUND, figures_unknown()};
+    *vo = (struct vo_view){keep_printable(snapshot, name), NOT_FOUND, figures_unknown(), false, ""};
     return vo;
 }
 
@@ -70,7 +71,10 @@ void snapshot_forget_state(struct snapshot *snapshot, int64_t now)
     for (size_t i = 0; i < snapshot->queue_count; i++) {
         struct queue_view *queue = &snapshot->queues[i];
         forget_state(&queue->figures, SCOPE_QUEUE);
-        for (size_t vo = 0; vo < queue->vo_count; vo++)
+        queue->why_no_slots = "";
+        for (size_t vo = 0; vo < queue->vo_count; vo++) {
             forget_state(&queue->vos[vo].figures, SCOPE_VO);
+            queue->vos[vo].why_no_slots = "";
+        }
     }
 }

@@ -12,6 +12,8 @@ struct vo_view {
     const char *name;
     uint32_t vo; /* index in the cluster's vos; NOT_FOUND in a stored snapshot */
     struct figures figures;
+    bool refused;             /* the scheduler takes no job of it in this queue */
+    const char *why_no_slots; /* as for the queue */
 };
 
 struct queue_view {
@@ -20,6 +22,8 @@ struct queue_view {
     struct figures figures;
     struct vo_view *vos; /* those that may use the queue, in the configuration's order */
     size_t vo_count;
+    /* Where CPUs are idle and no job would start: "runs out of memory". Else "". */
+    const char *why_no_slots;
 };
 
 struct snapshot {

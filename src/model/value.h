@@ -14,12 +14,28 @@ static inline bool is_finite(int64_t value)
     return value != UNKNOWN && value != UNLIMITED;
 }
 
+/* False where either is not known or unlimited. */
+static inline bool exceeds(int64_t wanted, int64_t limit)
+{
+    return is_finite(wanted) && is_finite(limit) && wanted > limit;
+}
+
 enum queue_status {
     STATUS_PRODUCTION, /* accepts and starts jobs */
     STATUS_QUEUEING,   /* only accepts */
     STATUS_DRAINING,   /* only starts */
     STATUS_CLOSED,
 };
+
+static inline bool status_accepts(enum queue_status status)
+{
+    return status == STATUS_PRODUCTION || status == STATUS_QUEUEING;
+}
+
+static inline bool status_starts(enum queue_status status)
+{
+    return status == STATUS_PRODUCTION || status == STATUS_DRAINING;
+}
 
 static inline enum queue_status queue_status_of(bool accepts, bool starts)
 {

@@ -128,7 +128,7 @@ struct plan *planning_make(const struct query_result *result, struct plan_option
     if (result->state && cluster->vo_count > 0 && priorities_need_model(cluster, result->config))
         past_use = past_use_of_vos(result->state, cluster, result->config, result->warnings);
     options.past_use = past_use;
-    struct plan *plan = plan_make(cluster, result->config, options);
+    struct plan *plan = plan_make(result->capacity, result->config, options);
     free(past_use);
     return plan;
 }

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "aggregate/aggregate.h"
-#include "aggregate/overrides.h"
-#include "aggregate/vos.h"
+#include "aggregate/settings.h"
 #include "backends/collect.h"
 #include "base/text.h"
 #include "estimate/estimate.h"
@@ -35,18 +34,16 @@ static bool take_stored(struct query_result *result)
     return result->snapshot != NULL;
 }
 
-struct snapshot *query_compute(struct cluster *cluster, const struct config *config,
-                               struct state_dir *state, struct warnings *warnings)
+void query_compute(struct query_result *result)
 {
-    vos_assign(cluster, config);
-    overrides_apply_to_model(cluster, config);
-    struct snapshot *snapshot = aggregate(cluster, config);
-    estimate_response_times(cluster, state, snapshot, warnings);
-    overrides_apply_to_figures(snapshot, config);
-    return snapshot;
+    settings_apply_to_model(result->cluster, result->config, result->warnings);
+    result->capacity = capacity_open(result->cluster);
+    result->snapshot = aggregate(result->capacity, result->config);
+    estimate_response_times(result->capacity, result->state, result->snapshot, result->warnings);
+    settings_apply_to_figures(result->snapshot, result->config);
 }
 
-static enum outcome ask_scheduler(struct runner *runner, unsigned wants,
+static enum outcome ask_scheduler(struct runner *runner, struct query_request request,
                                   struct query_result *result)
 {
     const struct config *config = result->config;
@@ -54,13 +51,13 @@ static enum outcome ask_scheduler(struct runner *runner, unsigned wants,
     const struct backend *backend = collect_backend(runner, config, &ambiguous, &result->failure);
     if (!backend)
         return ambiguous ? OUTCOME_MISCONFIGURED : OUTCOME_FAILED;
-    struct cluster *cluster =
-        collect_cluster(backend, runner, config, wants, result->warnings, &result->failure);
+    struct cluster *cluster = collect_cluster(backend, runner, config, request.wants, request.user,
+                                              result->warnings, &result->failure);
     if (!cluster)
         return OUTCOME_FAILED;
 
     result->cluster = cluster;
-    result->snapshot = query_compute(cluster, config, result->state, result->warnings);
+    query_compute(result);
     return OUTCOME_DONE;
 }
 
@@ -115,7 +112,7 @@ void query_run(const struct config *config, struct query_request request, struct
     if (!runner)
         result->outcome = OUTCOME_FAILED;
     else if (request.needs_cluster || !take_stored(result))
-        result->outcome = ask_scheduler(runner, request.wants, result);
+        result->outcome = ask_scheduler(runner, request, result);
     runner_close(runner);
 
     if (result->cluster)
@@ -131,6 +128,7 @@ const struct snapshot *query_published(const struct query_result *result)
 
 void query_result_free(struct query_result *result)
 {
+    capacity_close(result->capacity);
     cluster_free(result->cluster);
     snapshot_free(result->snapshot);
     snapshot_free(result->fallback);

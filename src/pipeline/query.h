@@ -4,6 +4,7 @@
 #define GLUEQ_PIPELINE_QUERY_H
 
 #include "backends/backend.h"
+#include "capacity/capacity.h"
 #include "model/snapshot.h"
 #include "state/directory.h"
 
@@ -16,6 +17,7 @@ enum outcome {
 struct query_request {
     unsigned wants;     /* enum want, beyond what the configuration needs */
     bool needs_cluster; /* ask the scheduler even if the stored snapshot is within max_age */
+    const char *user;   /* to look up, though it may have no jobs; or NULL */
 };
 
 struct query_result {
@@ -30,6 +32,7 @@ struct query_result {
     /* NULL on failure, and where a stored snapshot answered. Owners have their VOs, and queues
      * their configured status and limits. */
     struct cluster *cluster;
+    struct capacity *capacity; /* of the cluster, if there is one */
     /* NULL on failure. */
     struct snapshot *snapshot;
     /* Only on failure, and only with state: the last good snapshot, or once that is older than
@@ -48,9 +51,8 @@ void query_result_free(struct query_result *result);
 /* What a directory gets: the snapshot, or else the fallback. May be NULL. */
 const struct snapshot *query_published(const struct query_result *result);
 
-/* The steps from a scheduler's answer to its figures. They give the cluster's owners their VOs and
- * its queues their configured status and limits. `state` may be NULL. */
-struct snapshot *query_compute(struct cluster *cluster, const struct config *config,
-                               struct state_dir *state, struct warnings *warnings) NEVER_NULL;
+/* The steps from a scheduler's answer to its figures: gives a result that has a cluster its
+ * capacity and its snapshot. */
+void query_compute(struct query_result *result);
 
 #endif

@@ -5,6 +5,7 @@
 #define GLUEQ_PLAN_PLAN_H
 
 #include "base/clock.h"
+#include "capacity/schedule.h"
 #include "plan/priority.h"
 
 /* Nothing is planned to start later than this from now. */
@@ -19,6 +20,7 @@ enum plan_outcome {
     PLAN_QUEUE_STOPPED,
     PLAN_NODES_DOWN,
     PLAN_TOO_WIDE,
+    PLAN_TOO_LARGE,
     PLAN_TOO_LONG,
     PLAN_NO_QUEUE,
     PLAN_AT_LIMIT,     /* BLOCKED_BY_LIMIT, by a limit that the scheduler does not show */
@@ -35,16 +37,6 @@ struct plan_outcome_text {
 
 extern const struct plan_outcome_text plan_outcome_texts[PLAN_OUTCOME_COUNT];
 
-/* Tasks of one job that start together. Each is followed at once by another, `rounds` in all. */
-struct allocation {
-    uint32_t job;   /* index in the cluster's jobs */
-    uint32_t queue; /* index in its queues */
-    uint32_t tasks, rounds;
-    int64_t start, end; /* of all rounds; the end may be UNLIMITED */
-    int64_t cores;      /* of the tasks together */
-    bool backfills;     /* starts before a job ahead of it that waits for the same nodes */
-};
-
 struct planned_job {
     struct ranked_job rank;
     enum plan_outcome outcome; /* of its last task: PLAN_STARTS only if all have a start */
@@ -56,6 +48,7 @@ struct planned_job {
 
 struct plan {
     const struct cluster *cluster;
+    struct capacity *capacity;
     struct ranking ranking;   /* how the order came about */
     struct planned_job *jobs; /* every waiting job, highest priority first */
     size_t job_count;
@@ -74,8 +67,8 @@ struct plan_options {
     int64_t step_budget;     /* a bound in steps; 0 for one that takes under a second */
 };
 
-/* The cluster, whose owners have their VOs, and the configuration must outlive the plan. */
-struct plan *plan_make(const struct cluster *cluster, const struct config *config,
+/* The capacity and the configuration must outlive the plan. */
+struct plan *plan_make(struct capacity *capacity, const struct config *config,
                        struct plan_options options) NEVER_NULL;
 void plan_free(struct plan *plan);
 
@@ -88,12 +81,9 @@ struct plan_probe {
     int64_t hole_s; /* the longest walltime that would start it now, or 0 */
 };
 
-/* Where one more job would go, behind all others. `vo` may be NOT_FOUND. */
-struct plan_probe plan_probe(const struct plan *plan, uint32_t queue, uint32_t vo, int64_t cores,
-                             int64_t walltime_s);
-
-/* The most cores that the queue could give one job with all its nodes up, or UNLIMITED. */
-int64_t plan_most_cores(const struct plan *plan, uint32_t queue);
+/* Where one more job would go, behind all others. `verdict` is the request's. */
+struct plan_probe plan_probe(const struct plan *plan, struct request request,
+                             const struct verdict *verdict);
 
 /* A stretch of a picture of cores over time. Each is a mean over the stretch. */
 struct plan_load {

@@ -119,6 +119,8 @@ bool priorities_need_model(const struct cluster *cluster, const struct config *c
 {
     if (config->priority.always_model)
         return true;
+    if (cluster->knows & KNOWS_ORDER)
+        return false;
     bool any_queued = false, any_shown = false;
     for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
          job++) {

@@ -4,52 +4,10 @@
 #include <string.h>
 
 #include "base/number.h"
-#include "plan/job_name.h"
+#include "base/text.h"
+#include "model/job_name.h"
 
 static const struct wait_estimate no_estimate = {UNKNOWN, UNKNOWN};
-
-static bool admits(const struct queue_view *queue, uint32_t vo)
-{
-    for (size_t i = 0; i < queue->vo_count; i++)
-        if (queue->vos[i].vo == vo)
-            return true;
-    return vo == NOT_FOUND;
-}
-
-static bool is_reached(int64_t limit, int64_t count)
-{
-    return is_finite(limit) && count >= limit;
-}
-
-static enum refusal refuse(struct queue_answer *answer, enum refusal refusal, int64_t limit)
-{
-    answer->limit = limit;
-    return refusal;
-}
-
-static enum refusal find_refusal(const struct plan *plan, struct new_job job,
-                                 struct queue_answer *answer)
-{
-    const struct queue *queue = &plan->cluster->queues[answer->queue->queue];
-    const int64_t *of = answer->queue->figures.of;
-    enum plan_outcome outcome = answer->probe.outcome;
-    int64_t most_cores = plan_most_cores(plan, answer->queue->queue);
-    if (!admits(answer->queue, job.vo))
-        return REFUSAL_VO;
-    if (job.cores > most_cores)
-        return refuse(answer, REFUSAL_CORES, most_cores);
-    if (is_finite(queue->max_walltime_s) && job.walltime_s > queue->max_walltime_s)
-        return refuse(answer, REFUSAL_WALLTIME, queue->max_walltime_s);
-    if (outcome == PLAN_TOO_WIDE || outcome == PLAN_TOO_LONG || outcome == PLAN_NO_QUEUE)
-        return REFUSAL_ROUTE;
-    if (queue->status == STATUS_DRAINING || queue->status == STATUS_CLOSED)
-        return REFUSAL_CLOSED;
-    if (is_reached(queue->max_total_jobs, of[FIGURE_TOTAL_JOBS]))
-        return refuse(answer, REFUSAL_FULL, queue->max_total_jobs);
-    if (is_reached(queue->max_waiting_jobs, of[FIGURE_WAITING_JOBS]))
-        return refuse(answer, REFUSAL_FULL, queue->max_waiting_jobs);
-    return REFUSAL_NONE;
-}
 
 /* UNKNOWN comes last. */
 static int compare_times(int64_t a, int64_t b)
@@ -60,41 +18,68 @@ static int compare_times(int64_t a, int64_t b)
 static int compare_queues(const void *left, const void *right)
 {
     const struct queue_answer *a = left, *b = right;
-    int order = (a->refusal != REFUSAL_NONE) - (b->refusal != REFUSAL_NONE);
+    int order = (a->verdict.refusal != REFUSAL_NONE) - (b->verdict.refusal != REFUSAL_NONE);
     order = order ? order : compare_times(a->wait.typical_s, b->wait.typical_s);
     order = order ? order : compare_times(a->wait.worst_s, b->wait.worst_s);
     order = order ? order : compare_times(a->probe.start, b->probe.start);
     return order ? order : strcmp(a->queue->name, b->queue->name);
 }
 
-static struct wait_estimate wait_of_shape(const struct plan *plan, struct estimator *estimator,
-                                          struct job_shape shape, int64_t planned_start)
+static int64_t planned_wait(const struct plan *plan, struct plan_probe probe)
 {
-    shape.planned_wait_s = planned_start == UNKNOWN ? 0 : planned_start - plan->cluster->now;
-    return estimator_job_wait(estimator, &shape);
+    return probe.start == UNKNOWN ? 0 : probe.start - plan->cluster->now;
 }
 
-static struct queue_answer answer_in_queue(const struct plan *plan, const struct queue_view *view,
-                                           struct estimator *estimator, struct new_job job)
+/* Whether the job is what its owner would get by asking for nothing. */
+static bool is_default_job(const struct plan *plan, struct request request,
+                           const struct placement *job)
 {
-    /* To the planner, an unlimited job is one that gets its queue's limit. */
-    int64_t walltime_s = min64(job.walltime_s, TIME_LIMIT + 1);
-    struct queue_answer answer = {
-        .queue = view,
-        .limit = UNKNOWN,
-        .wait = no_estimate,
-        .probe = plan_probe(plan, view->queue, job.vo, job.cores, walltime_s),
-    };
-    answer.refusal = find_refusal(plan, job, &answer);
-    if (answer.refusal != REFUSAL_NONE)
-        answer.probe.start = UNKNOWN;
-    else if (answer.probe.outcome <= PLAN_CPUS_UNKNOWN)
-        answer.wait = wait_of_shape(
-            plan, estimator, (struct job_shape){view->queue, job.vo, job.cores, job.walltime_s, 0},
-            answer.probe.start);
-    if (answer.probe.start == plan->cluster->now)
-        answer.probe.hole_s = 0;
-    return answer;
+    request.size = DEFAULT_JOB;
+    const struct placement plain = capacity_admit(plan->capacity, request).job;
+    return plain.queue == job->queue && plain.length_s == job->length_s &&
+           plain.shape.memory_unit == job->shape.memory_unit &&
+           memcmp(&plain.shape.need, &job->shape.need, sizeof job->shape.need) == 0;
+}
+
+static void answer_in_queue(const struct plan *plan, const struct estimator *estimator,
+                            struct new_job job, struct queue_answer *answer)
+{
+    const struct verdict *verdict = &answer->verdict;
+    const struct request request = {verdict->job.owner, answer->queue->queue, job.size, NULL};
+    uint32_t vo = job.user ? request.owner->vo : job.vo;
+    answer->probe = plan_probe(plan, request, verdict);
+    if (!is_default_job(plan, request, &verdict->job)) {
+        answer->wait =
+            estimator_job_wait(estimator, verdict, vo, planned_wait(plan, answer->probe));
+    } else {
+        answer->wait = estimator_default_wait(estimator, verdict, vo);
+        /* The plan keeps room for every waiting job, and the published wait says that here the
+         * scheduler does not. */
+        if (verdict->starts_now > 0 && is_finite(answer->wait.typical_s) &&
+            answer->wait.typical_s < MINUTE_S && planned_wait(plan, answer->probe) > 0)
+            answer->probe.start = plan->cluster->now;
+    }
+    if (answer->probe.start == plan->cluster->now)
+        answer->probe.hole_s = 0;
+}
+
+static void add_submitters(struct submitters *found, const struct cluster *cluster,
+                           const struct submitters *among, const char *user)
+{
+    for (size_t i = 0; i < among->count; i++)
+        if (text_equal(cluster->owners[among->owners[i]].user, user))
+            *APPEND(found->owners, found->count) = among->owners[i];
+}
+
+struct submitters what_if_submitters(const struct cluster *cluster, const char *user, uint32_t vo)
+{
+    struct submitters found = {0};
+    for (size_t i = 0; i < cluster->vo_count; i++)
+        if (vo == NOT_FOUND || vo == i)
+            add_submitters(&found, cluster, &cluster->vos[i].members, user);
+    if (vo == NOT_FOUND && found.count == 0)
+        add_submitters(&found, cluster, &cluster->outsiders, user);
+    return found;
 }
 
 struct what_if what_if_submitted(const struct plan *plan, const struct snapshot *snapshot,
@@ -102,14 +87,27 @@ struct what_if what_if_submitted(const struct plan *plan, const struct snapshot 
 {
     struct what_if answer = {job, xcalloc(snapshot->queue_count, sizeof *answer.queues), 0, 0,
                              false};
+    struct submitters owners = {0};
+    if (job.user)
+        owners = what_if_submitters(plan->cluster, job.user, job.vo);
     for (size_t i = 0; i < snapshot->queue_count; i++) {
-        if (job.queue != NOT_FOUND && job.queue != snapshot->queues[i].queue)
+        uint32_t queue = snapshot->queues[i].queue;
+        if (job.queue != NOT_FOUND && job.queue != queue)
             continue;
-        struct queue_answer here = answer_in_queue(plan, &snapshot->queues[i], estimator, job);
-        answer.queues[answer.queue_count++] = here;
-        answer.taker_count += here.refusal == REFUSAL_NONE;
-        answer.can_run |= here.refusal < REFUSAL_VO;
+        struct queue_answer *here = &answer.queues[answer.queue_count++];
+        *here = (struct queue_answer){
+            .queue = &snapshot->queues[i],
+            .verdict = job.user ? capacity_judge_best(plan->capacity, queue, &owners, job.size)
+                                : capacity_judge_vo(plan->capacity, queue, job.vo, job.size),
+            .wait = no_estimate,
+            .probe.start = UNKNOWN,
+        };
+        if (here->verdict.refusal == REFUSAL_NONE)
+            answer_in_queue(plan, estimator, job, here);
+        answer.taker_count += here->verdict.refusal == REFUSAL_NONE;
+        answer.can_run |= here->verdict.refusal < REFUSAL_ROUTE;
     }
+    free(owners.owners);
     qsort(answer.queues, answer.queue_count, sizeof *answer.queues, compare_queues);
     return answer;
 }
@@ -147,13 +145,15 @@ static struct wait_estimate wait_of_like_job(const struct plan *plan, const stru
     struct wait_estimate best = no_estimate;
     const struct queue_set *set = &cluster->queue_sets[job->queues];
     for (size_t i = 0; i < set->count; i++) {
-        struct job_shape shape = {set->members[i], cluster->owners[job->owner].vo, job->cores,
-                                  job->walltime_s, 0};
-        struct plan_probe probe =
-            plan_probe(plan, shape.queue, shape.vo, shape.cores, shape.walltime_s);
+        const struct request request = {&cluster->owners[job->owner], set->members[i], DEFAULT_JOB,
+                                        job};
+        struct verdict verdict = capacity_judge(plan->capacity, request);
+        verdict.starts_first = false; /* or it would not be waiting */
+        struct plan_probe probe = plan_probe(plan, request, &verdict);
         if (probe.outcome > PLAN_CPUS_UNKNOWN)
             continue;
-        struct wait_estimate here = wait_of_shape(plan, estimator, shape, probe.start);
+        struct wait_estimate here =
+            estimator_job_wait(estimator, &verdict, request.owner->vo, planned_wait(plan, probe));
         if (compare_times(here.typical_s, best.typical_s) < 0)
             best = here;
     }
@@ -188,8 +188,7 @@ void job_answer_fill(const struct plan *plan, struct estimator *estimator,
     answer->start = plan_task_start(plan, answer->planned, answer->nth);
     answer->outcome = answer->start == UNKNOWN ? answer->planned->outcome : PLAN_STARTS;
     answer->allocation = allocation_at(plan, answer->planned, answer->start);
-    answer->can_run = answer->outcome != PLAN_TOO_WIDE && answer->outcome != PLAN_TOO_LONG &&
-                      answer->outcome != PLAN_NO_QUEUE;
+    answer->can_run = answer->outcome < PLAN_TOO_WIDE || answer->outcome > PLAN_NO_QUEUE;
     if (answer->nth == 0 && answer->start != plan->cluster->now)
         answer->hole_s = plan->focus_hole_s;
     if (job->state == JOB_QUEUED && answer->outcome <= PLAN_CPUS_UNKNOWN)

@@ -6,24 +6,14 @@
 #include "plan/plan.h"
 
 struct new_job {
-    int64_t cores, walltime_s; /* the latter may be UNLIMITED */
-    uint32_t queue, vo;        /* indices in the cluster; NOT_FOUND for any */
-};
-
-enum refusal {
-    REFUSAL_NONE,
-    REFUSAL_CLOSED,
-    REFUSAL_FULL,
-    REFUSAL_VO, /* from here on, waiting does not help */
-    REFUSAL_WALLTIME,
-    REFUSAL_CORES,
-    REFUSAL_ROUTE, /* none of a routing queue's destinations would take it */
+    struct job_size size;
+    uint32_t queue, vo; /* indices in the cluster; NOT_FOUND for any */
+    const char *user;   /* or NULL */
 };
 
 struct queue_answer {
     const struct queue_view *queue;
-    enum refusal refusal;
-    int64_t limit; /* that it is refused by */
+    struct verdict verdict;
     struct wait_estimate wait;
     struct plan_probe probe;
 };
@@ -35,6 +25,9 @@ struct what_if {
     bool can_run; /* some queue takes it, or will once it is open and has room */
 };
 
+/* Those who would submit as that user, and for that VO unless it is NOT_FOUND. The caller frees the
+ * list. */
+struct submitters what_if_submitters(const struct cluster *cluster, const char *user, uint32_t vo);
 struct what_if what_if_submitted(const struct plan *plan, const struct snapshot *snapshot,
                                  struct estimator *estimator, struct new_job job);
 

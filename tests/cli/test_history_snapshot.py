@@ -19,8 +19,8 @@ def test_every_known_figure_is_stored(tmp_path):
     stored = {key: json.loads(fields) for _, key, fields in records}
     assert stored.keys() == expected.keys()
     for key, fields in expected.items():
-        # Response times depend on the time, and on what the state has learned.
-        same = {name: value for name, value in fields.items() if "Response" not in name}
+        # Waits depend on the time, and response times also on what the state has learned.
+        same = {name: value for name, value in fields.items() if not name.endswith(("ResponseTime", "Wait"))}
         assert {name: stored[key].get(name) for name in same} == same
 
 

@@ -36,7 +36,7 @@ def test_no_include_points_against_the_flow():
 def test_no_folders_include_each_other():
     folders = graphlib.TopologicalSorter()
     for file, header in includes():
-        if Path(file).parent != Path(header).parent and header not in (INTERFACE, "estimate/pools.h"):
+        if Path(file).parent != Path(header).parent and header != INTERFACE:
             folders.add(Path(file).parent, Path(header).parent)
     folders.prepare()  # raises an error that names the cycle
 

@@ -150,18 +150,19 @@ def test_vos(capture, tmp_path):
 def test_limits():
     queues = queues_of(LAVA)
     names = ("DefaultWallTime", "MaxCPUTime", "MaxRunningJobs", "MaxSlotsPerJob", "Priority")
-    assert picked(queues["long"], *names) == (43200, 86400, 30, "unlimited", 40)
+    assert picked(queues["long"], *names) == (43200, 86400, 30, 30, 40)
     assert picked(queues["parallel"], *names) == (86400, "unlimited", "unlimited", 16, 35)
     assert queues_of(IBM)["long"]["MaxMainMemory"] == 250 * 1024
 
 
 @pytest.mark.parametrize("limits, true", [
-    (" RUNLIMIT\n     90.5 min of 8core_G8\n", (5430, "unlimited", "unlimited")),
-    (" CPULIMIT  RUNLIMIT\n 1.0 min of a-long-model-name 2.0 min of b\n", (120, "unlimited", "unlimited")),
-    (" TASKLIMIT RUNLIMIT\n 1 4 32   3.0 min\n\n FILELIMIT MEMLIMIT\n 20000 K 1.5 G\n", (180, 32, 1536)),
-    ("DEFAULT LIMITS:\n RUNLIMIT\n 5.0 min\n", ("unlimited",) * 3),
+    (" RUNLIMIT\n     90.5 min of 8core_G8\n", (5430, 32, "unlimited")),
+    (" CPULIMIT  RUNLIMIT\n 1.0 min of a-long-model-name 2.0 min of b\n", (120, 32, "unlimited")),
+    (" TASKLIMIT RUNLIMIT\n 1 4 24   3.0 min\n\n FILELIMIT MEMLIMIT\n 20000 K 1.5 G\n", (180, 24, 1536)),
+    ("DEFAULT LIMITS:\n RUNLIMIT\n 5.0 min\n", ("unlimited", 32, "unlimited")),
 ])
 def test_layouts_of_limits(ibm, limits, true):
+    """The queue's hosts have 32 slots."""
     edit(ibm / "bqueues-l.out", " RUNLIMIT\n 60.0 min\n", limits)
     assert picked(queues_of(ibm)["short"], "MaxWallTime", "MaxSlotsPerJob", "MaxMainMemory") == true
 

@@ -189,7 +189,7 @@ def test_switches_that_were_never_set_are_off(server):
 
 def test_limits_of_queue_and_server(server):
     own = {
-        "Priority": -5, "resources_max.walltime": "120:00:00", "resources_max.ncpus": 4,
+        "Priority": -5, "resources_max.walltime": "120:00:00", "resources_max.ncpus": 2,
         "resources_max.mem": "1gw", "resources_max.nodect": 2, "resources_max.route_backfill": True,
         "max_run": "[o:PBS_ALL=9]", "max_run_res.ncpus": "[o:PBS_ALL=3]",
         "max_run_res.nodect": "[u:ann=30]", "queued_jobs_threshold": "[o:PBS_ALL=70]",
@@ -197,7 +197,7 @@ def test_limits_of_queue_and_server(server):
     }
     outer = {"resources_max.walltime": "01:00:00", "resources_default.cput": 600, "max_running": 5}
     got = server.openpbs(queues={"q": own, "plain": {}}, server=outer)
-    assert_has(got["q"], MaxWallTime=432000, DefaultWallTime=432000, DefaultCPUTime=600, MaxSlotsPerJob=4,
+    assert_has(got["q"], MaxWallTime=432000, DefaultWallTime=432000, DefaultCPUTime=600, MaxSlotsPerJob=2,
                MaxMainMemory=8192, MaxRunningJobs=5, MaxWaitingJobs=70, MaxTotalJobs=80, FreeJobSlots=3,
                Priority=None)
     assert_has(got["plain"], MaxWallTime=3600, MaxCPUTime="unlimited", FreeJobSlots=5)
@@ -206,11 +206,11 @@ def test_limits_of_queue_and_server(server):
 def test_run_limits_bind_vos(server):
     got = server.openpbs(
         {"1.ce": job("R", egroup="cms")},
-        queues={"q": {"max_run": ["[g:cms=3]", "[g:PBS_GENERIC=6]"], "max_user_run": 2}},
+        queues={"q": {"max_run": ["[g:cms=3]", "[g:PBS_GENERIC=6]"], "max_user_run": 5}},
         server={"max_run": '[g:"atlas"=4]'},
         config="[vo cms]\n[vo atlas]\n[vo alice]\n[vo solo]\nusers = bob\n")
     slots = {vo["name"]: vo["FreeJobSlots"] for vo in got["q"]["vos"]}
-    assert slots == {"cms": 2, "atlas": 4, "alice": 6, "solo": 2}
+    assert slots == {"cms": 2, "atlas": 4, "alice": 5, "solo": 5}
 
 
 @pytest.mark.parametrize("limit, slots", [
@@ -240,7 +240,7 @@ def test_a_vo_has_the_servers_limit_once(server):
         config="[vo cms]\n[vo solo]\nusers = bob\n[vo atlas]\n")
     for queue in ("q", "empty"):
         slots = {vo["name"]: vo["FreeJobSlots"] for vo in got[queue]["vos"]}
-        assert slots == {"cms": 3, "solo": 2, "atlas": 62}
+        assert slots == {"cms": 3, "solo": 2, "atlas": 4}
 
 
 def test_tasks_of_a_deferred_array_are_deferred(server):

@@ -274,7 +274,10 @@ def test_a_reason_cannot_steer_the_terminal(tmp_path):
 
 
 @pytest.mark.parametrize("args, words, status", [
-    (["estimate"], "needs --cores and --walltime", 2),
+    (["estimate", "--memory", "G"], "--memory: expected megabytes", 2),
+    (["estimate", "--gpus", "a100"], "--gpus: expected a number of GPUs", 2),
+    (["estimate", "--gpus", "1:a100"], "--gpus: no node has GPUs of type 'a100'", 2),
+    (["estimate", "--user", "nosuchuser"], "--user: there is no user 'nosuchuser'", 2),
     (["estimate", "--cores", "0", "--walltime", "1h"], "--cores", 2),
     (["estimate", "--cores", "1", "--walltime", "1:30"], "found '1:30'", 2),
     (["estimate", "--job", "1019", "--cores", "1"], "does not go with", 2),

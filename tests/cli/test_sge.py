@@ -118,7 +118,7 @@ def test_instance_states(cell, letters, status, total, free, kind):
     pytest.param([instance(total=2), instance("b@n1", total=3)], (2, 2), (5, 5), id="split host"),
     pytest.param([instance("a@n1", job(1, "r", 10), used=10)], (8, 0), (8, 0), id="overbooked"),
     pytest.param([instance(slots_resv=3), instance("b@n1")], (8, 5), (8, 5), id="reservation"),
-    pytest.param([instance(f"a@n{n}", left=("gc", 3)) for n in (1, 2)], (16, 3), (16, 3), id="global limit"),
+    pytest.param([instance(f"a@n{n}", left=("gc", 3)) for n in (1, 2)], (16, 6), (16, 6), id="global limit"),
     pytest.param([instance(cpus=None, state="au"), instance("a@n2")], (8, 8), (8, 8), id="never reported"),
 ])
 def test_cpus(cell, instances, of_a, of_cluster):

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "aggregate/aggregate.h"
-#include "aggregate/overrides.h"
-#include "aggregate/vos.h"
+#include "aggregate/settings.h"
 #include "backends/collect.h"
 #include "base/number.h"
 #include "config/file.h"
@@ -27,6 +26,7 @@ void site_free(struct site *site)
 {
     estimator_close(site->estimator);
     snapshot_free(site->snapshot);
+    capacity_close(site->capacity);
     cluster_free(site->cluster);
     config_free(site->config);
     warnings_free(&site->warnings);
@@ -36,7 +36,8 @@ static void check_figures(const struct figures *figures)
 {
     const int64_t *of = figures->of;
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        EXPECT(of[figure] >= 0 || (of[figure] == UNKNOWN && !figure_table[figure].adds_up));
+        EXPECT(of[figure] >= 0 || (of[figure] == UNKNOWN &&
+                                   (!figure_table[figure].adds_up || figure >= FIGURE_TOTAL_GPUS)));
     EXPECT(of[FIGURE_TOTAL_JOBS] == of[FIGURE_RUNNING_JOBS] + of[FIGURE_WAITING_JOBS]);
     EXPECT(of[FIGURE_WAITING_JOBS] == of[FIGURE_QUEUED_JOBS] + of[FIGURE_HELD_JOBS] +
                                           of[FIGURE_DEFERRED_JOBS] + of[FIGURE_SUSPENDED_JOBS] +
@@ -72,8 +73,8 @@ static struct cluster *ask(struct site *site, const char *name)
     int64_t wants = 0;
     scan_count(&text, &wants);
     err.message[0] = '\0';
-    struct cluster *cluster =
-        collect_cluster(backend, runner, site->config, (unsigned)wants, &site->warnings, &err);
+    struct cluster *cluster = collect_cluster(backend, runner, site->config, (unsigned)wants, NULL,
+                                              &site->warnings, &err);
     EXPECT(cluster || err.message[0]);
     runner_close(runner);
     return cluster;
@@ -82,12 +83,14 @@ static struct cluster *ask(struct site *site, const char *name)
 static void look(struct site *site)
 {
     snapshot_free(site->snapshot);
-    site->snapshot = aggregate(site->cluster, site->config);
-    estimator_look(site->estimator, site->cluster, site->snapshot,
+    capacity_close(site->capacity);
+    site->capacity = capacity_open(site->cluster);
+    site->snapshot = aggregate(site->capacity, site->config);
+    estimator_look(site->estimator, site->capacity,
                    is_due(site, STEP_LEARN) && estimator_can_learn(site->estimator, site->cluster));
     estimator_publish(site->estimator, site->snapshot);
     check_snapshot(site->snapshot);
-    overrides_apply_to_figures(site->snapshot, site->config);
+    settings_apply_to_figures(site->snapshot, site->config);
 }
 
 bool site_survey(struct site *site, const char *backend)
@@ -95,15 +98,14 @@ bool site_survey(struct site *site, const char *backend)
     site->cluster = ask(site, backend);
     if (!site->cluster)
         return false;
-    vos_assign(site->cluster, site->config);
-    overrides_apply_to_model(site->cluster, site->config);
+    settings_apply_to_model(site->cluster, site->config, &site->warnings);
     look(site);
     return true;
 }
 
 static struct plan *make_plan(const struct site *site, const struct job *focus)
 {
-    return plan_make(site->cluster, site->config,
+    return plan_make(site->capacity, site->config,
                      (struct plan_options){.focus = focus, .step_budget = 20000});
 }
 
@@ -118,7 +120,7 @@ static void list_pending(const struct site *site, struct buffer *out)
     plan_free(plan);
 }
 
-static void advise(const struct site *site, struct buffer *out)
+static void ask_what_if(const struct site *site, struct buffer *out)
 {
     const struct cluster *cluster = site->cluster;
     struct job_answer of_job;
@@ -132,8 +134,9 @@ static void advise(const struct site *site, struct buffer *out)
         format_job_answer(plan, &of_job, out);
         format_job_answer_json(plan, &of_job, out);
     }
-    struct what_if answer = what_if_submitted(plan, site->snapshot, site->estimator,
-                                              (struct new_job){2, 3600, NOT_FOUND, NOT_FOUND});
+    struct what_if answer = what_if_submitted(
+        plan, site->snapshot, site->estimator,
+        (struct new_job){{2, UNKNOWN, UNKNOWN, 3600, NULL}, NOT_FOUND, NOT_FOUND, NULL});
     format_what_if(plan, &answer, false, out);
     format_what_if_json(plan, &answer, out);
     free(answer.queues);
@@ -171,10 +174,10 @@ void site_use(struct site *site)
     if (is_due(site, STEP_PENDING))
         list_pending(site, &out);
     if (is_due(site, STEP_ADVICE))
-        advise(site, &out);
+        ask_what_if(site, &out);
     if (is_due(site, STEP_DASHBOARD)) {
-        struct plan *plan =
-            plan_make(site->cluster, site->config, (struct plan_options){.step_budget = 200000000});
+        struct plan *plan = plan_make(site->capacity, site->config,
+                                      (struct plan_options){.step_budget = 200000000});
         dashboard_add_page(&out, &(struct dashboard){.config = site->config,
                                                      .now = site->cluster->now,
                                                      .plan = plan,

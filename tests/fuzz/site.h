@@ -11,6 +11,7 @@ struct site {
     const struct input *input;
     struct config *config;
     struct cluster *cluster;
+    struct capacity *capacity;
     struct snapshot *snapshot;
     struct estimator *estimator;
     struct warnings warnings;

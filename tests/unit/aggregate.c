@@ -1,8 +1,7 @@
 #include <string.h>
 
 #include "aggregate/aggregate.h"
-#include "aggregate/overrides.h"
-#include "aggregate/vos.h"
+#include "aggregate/settings.h"
 #include "config/file.h"
 #include "tests/unit/unit.h"
 
@@ -31,8 +30,9 @@ static void set_up(void)
     add_running("c1", "cms", "", 4);
     cluster->queues[0].listed = true;
     cluster->queues[0].status = STATUS_PRODUCTION;
-    cluster_add_nodes(
-        cluster, &(struct node_group){1, cluster->jobs[0].queues, NODE_FREE, 1000, 64, 64, 56});
+    struct node node = node_of_cpus("n", 64, 56);
+    node.queues = cluster->jobs[0].queues;
+    cluster_add_node(cluster, &node);
     cluster_sum_queue_cpus(cluster);
 }
 
@@ -47,9 +47,10 @@ static const struct queue_view *publish(const char *settings)
 {
     struct error err;
     ck_assert_int_eq(config_parse(config, "f", settings, strlen(settings), &err), 0);
-    vos_assign(cluster, config);
-    overrides_apply_to_model(cluster, config);
-    snapshot = aggregate(cluster, config);
+    settings_apply_to_model(cluster, config, &(struct warnings){0});
+    struct capacity *capacity = capacity_open(cluster);
+    snapshot = aggregate(capacity, config);
+    capacity_close(capacity);
     return snapshot->queues;
 }
 
@@ -67,7 +68,10 @@ static const struct {
 
 START_TEST(free_slots_keep_to_status_and_limits)
 {
-    cluster->queues[0].max_running_cores = slot_cases[_i].max_running_cores;
+    if (slot_cases[_i].max_running_cores != UNKNOWN)
+        cluster_add_limit(cluster,
+                          &(struct limit){LIMIT_RUNNING, RESOURCE_CORES,
+                                          slot_cases[_i].max_running_cores, .queues = ALL_QUEUES});
     const struct queue_view *queue = publish(slot_cases[_i].settings);
     ck_assert_int_eq(queue->figures.of[FIGURE_FREE_JOB_SLOTS], slot_cases[_i].slots);
     ck_assert_int_eq(snapshot->cluster.of[FIGURE_FREE_JOB_SLOTS], slot_cases[_i].slots);
@@ -77,17 +81,22 @@ END_TEST
 
 START_TEST(a_vo_has_the_slots_that_its_limits_leave)
 {
-    struct queue *queue = &cluster->queues[0];
-    *APPEND(queue->run_limits, queue->run_limit_count) = (struct run_limit){LIMIT_GROUP, "cms", 1};
-    *APPEND(queue->run_limits, queue->run_limit_count) = (struct run_limit){LIMIT_GROUP, NULL, 5};
+    struct limit each = {LIMIT_RUNNING, RESOURCE_JOBS, 5, ALL_QUEUES, .holder = HOLDER_GROUP},
+                 cms = each;
+    cms.name = "cms";
+    cms.most = 1;
+    cluster_add_limit(cluster, &cms);
+    cluster_add_limit(cluster, &each);
+    cluster_owner(cluster, "", "atlasprd", "");
     const struct vo_view *vos = publish("[vo atlas]\ngroups = atlas, atlasprd\n[vo cms]\n"
                                         "[vo ops]\nmax_running_jobs = 3\n[vo any]\ngroups = x*")
                                     ->vos;
-    ck_assert_int_eq(vos[0].figures.of[FIGURE_FREE_JOB_SLOTS], 3 + 5);
+    ck_assert_int_eq(vos[0].figures.of[FIGURE_FREE_JOB_SLOTS], 5);
     ck_assert_int_eq(vos[0].figures.of[FIGURE_MAX_RUNNING_JOBS], 10);
     ck_assert_int_eq(vos[1].figures.of[FIGURE_FREE_JOB_SLOTS], 0);
     ck_assert_int_eq(vos[2].figures.of[FIGURE_FREE_JOB_SLOTS], 3);
-    ck_assert_int_eq(vos[3].figures.of[FIGURE_FREE_JOB_SLOTS], 56);
+    ck_assert_int_eq(vos[3].figures.of[FIGURE_FREE_JOB_SLOTS], 5);
+    ck_assert_int_eq(vos[3].figures.of[FIGURE_MAX_RUNNING_JOBS], UNKNOWN);
 }
 END_TEST
 

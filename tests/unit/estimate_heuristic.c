@@ -137,7 +137,7 @@ START_TEST(a_job_in_several_queues_counts_once)
     saturate("a,b");
     site_queued(site, "a", 2000, HOUR_S);
     int64_t alone_s = typical("a", NULL);
-    site->jobs[1].queues = site->node_groups[0].queues;
+    site->jobs[1].queues = site->nodes[0].queues;
     ck_assert_double_eq_tol((double)typical("a", NULL) / (double)alone_s, 1, 0.3);
 }
 END_TEST
@@ -145,7 +145,8 @@ END_TEST
 START_TEST(a_queue_at_its_run_limit_waits_alone)
 {
     site_nodes(site, "a,b", 100, 90);
-    site_queue(site, "a")->max_running_jobs = 10;
+    cluster_add_limit(site, &(struct limit){LIMIT_RUNNING, RESOURCE_JOBS, 10,
+                                            .queues = cluster_single_queue_set(site, "a")});
     site_running(site, "a", 10, 0, HOUR_S);
     site_queued(site, "a", 500, 30);
     ck_assert_int_gt(typical("a", NULL), DAY_S);
@@ -173,19 +174,21 @@ START_TEST(a_vo_that_is_new_to_a_backlog_waits_like_the_rest)
 }
 END_TEST
 
-START_TEST(a_routing_queue_gives_its_best_destination)
+START_TEST(a_routing_queue_gives_the_first_destination_that_accepts)
 {
     saturate("a");
     site_nodes(site, "idle", 8, 8);
     site_route(site, "front", "a,back");
     site_route(site, "back", "front,idle");
     site_route(site, "loop", "loop");
+    ck_assert_int_eq(typical("front", NULL), typical("a", NULL));
+    site_queue(site, "a")->status = STATUS_DRAINING;
     ck_assert_int_eq(typical("front", NULL), 0);
     ck_assert_int_eq(typical("front", "cms"), 0);
     ck_assert_int_eq(typical("loop", NULL), UNKNOWN);
     site_queue(site, "back")->status = STATUS_QUEUEING;
     ck_assert_int_eq(typical("back", NULL), UNKNOWN);
-    ck_assert_int_eq(typical("front", NULL), typical("a", NULL));
+    ck_assert_int_eq(typical("front", NULL), UNKNOWN);
 }
 END_TEST
 
@@ -219,21 +222,27 @@ START_TEST(extremes_stay_within_the_horizon)
 }
 END_TEST
 
+static struct wait_estimate wait_of_cores(int64_t cores)
+{
+    cluster_sum_queue_cpus(site);
+    struct capacity *capacity = capacity_open(site);
+    struct estimator *estimator = estimator_open(capacity, NULL, &(struct warnings){0});
+    struct verdict verdict = capacity_judge_vo(
+        capacity, 0, NOT_FOUND, (struct job_size){cores, UNKNOWN, UNKNOWN, HOUR_S, NULL});
+    struct wait_estimate wait = estimator_job_wait(estimator, &verdict, NOT_FOUND, 0);
+    estimator_close(estimator);
+    capacity_close(capacity);
+    return wait;
+}
+
 START_TEST(a_job_of_known_shape_waits_for_its_cores)
 {
     site_nodes(site, "a", 100, 10);
     site_running(site, "a", 90, 0, HOUR_S);
-    struct snapshot *snapshot = site_snapshot(site);
-    struct estimator *estimator = estimator_open(site, NULL, snapshot, &(struct warnings){0});
-    struct job_shape shape = {0, NOT_FOUND, 10, HOUR_S, 0};
-    ck_assert_int_eq(estimator_job_wait(estimator, &shape).typical_s, 0);
-    shape.cores = 11;
-    ck_assert_int_gt(estimator_job_wait(estimator, &shape).typical_s, 300);
-    ck_assert_int_ge(estimator_job_wait(estimator, &shape).worst_s, INT64_C(3) * HOUR_S);
-    shape.cores = 101;
-    ck_assert_int_eq(estimator_job_wait(estimator, &shape).typical_s, UNKNOWN);
-    estimator_close(estimator);
-    snapshot_free(snapshot);
+    ck_assert_int_eq(wait_of_cores(10).typical_s, 0);
+    ck_assert_int_gt(wait_of_cores(11).typical_s, 300);
+    ck_assert_int_ge(wait_of_cores(11).worst_s, INT64_C(3) * HOUR_S);
+    ck_assert_int_eq(wait_of_cores(101).typical_s, UNKNOWN);
 }
 END_TEST
 
@@ -252,7 +261,7 @@ UNIT_SUITE(estimate_heuristic)
     tcase_add_test(tests, a_queue_at_its_run_limit_waits_alone);
     tcase_add_test(tests, a_vo_whose_jobs_are_passed_over_waits_longer);
     tcase_add_test(tests, a_vo_that_is_new_to_a_backlog_waits_like_the_rest);
-    tcase_add_test(tests, a_routing_queue_gives_its_best_destination);
+    tcase_add_test(tests, a_routing_queue_gives_the_first_destination_that_accepts);
     tcase_add_test(tests, the_order_of_records_makes_no_difference);
     tcase_add_test(tests, extremes_stay_within_the_horizon);
     tcase_add_test(tests, a_job_of_known_shape_waits_for_its_cores);

@@ -9,8 +9,15 @@
 struct cluster *site_new(int64_t now)
 {
     struct cluster *site = cluster_new(now);
-    APPEND(site->vos, site->vo_count)->name = "atlas";
-    APPEND(site->vos, site->vo_count)->name = "cms";
+    static const char *const vos[] = {"atlas", "cms"};
+    for (uint32_t i = 0; i < COUNT_OF(vos); i++) {
+        uint32_t member = cluster_owner(site, "", vos[i], "");
+        site->owners[member].vo = i;
+        struct vo *vo = APPEND(site->vos, site->vo_count);
+        *vo = (struct vo){.name = vos[i], .job_size = DEFAULT_JOB};
+        *APPEND(vo->members.owners, vo->members.count) = member;
+    }
+    *APPEND(site->outsiders.owners, site->outsiders.count) = 0;
     return site;
 }
 
@@ -39,17 +46,17 @@ static uint32_t set_of(struct cluster *site, const char *names)
 
 void site_nodes(struct cluster *site, const char *queues, int64_t cpus, int64_t free_cpus)
 {
-    cluster_add_nodes(site, &(struct node_group){.nodes = 1,
-                                                 .queues = set_of(site, queues),
-                                                 .total_cpus = cpus,
-                                                 .free_cpus = free_cpus});
+    struct node node = node_of_cpus("", cpus, free_cpus);
+    node.queues = set_of(site, queues);
+    cluster_add_node(site, &node);
 }
 
 void site_route(struct cluster *site, const char *name, const char *destinations)
 {
     uint32_t set = set_of(site, destinations);
     site_queue(site, name)->routes = true;
-    site_queue(site, name)->destinations = set;
+    site_queue(site, name)->destinations = site->queue_sets[set].members;
+    site_queue(site, name)->destination_count = site->queue_sets[set].count;
 }
 
 struct job *site_queued(struct cluster *site, const char *queues, uint32_t tasks, int64_t age_s)
@@ -79,7 +86,6 @@ struct job *site_running(struct cluster *site, const char *queue, uint32_t tasks
 void site_give(struct cluster *site, struct job *job, const char *vo)
 {
     job->owner = cluster_owner(site, "", vo, "");
-    site->owners[job->owner].vo = text_equal(vo, "atlas") ? 0 : 1;
 }
 
 struct snapshot *site_snapshot(struct cluster *site)
@@ -92,7 +98,7 @@ struct snapshot *site_snapshot(struct cluster *site)
         view->figures.of[FIGURE_STATUS] = site->queues[i].status;
         for (uint32_t vo = 0; vo < site->vo_count; vo++)
             *snapshot_add_vo(snapshot, view, site->vos[vo].name) =
-                (struct vo_view){site->vos[vo].name, vo, view->figures};
+                (struct vo_view){site->vos[vo].name, vo, view->figures, false, ""};
     }
     return snapshot;
 }
@@ -115,7 +121,9 @@ struct wait_estimate site_wait(struct cluster *site, const char *queue, const ch
 {
     struct snapshot *snapshot = site_snapshot(site);
     struct warnings warnings = {0};
-    estimate_response_times(site, NULL, snapshot, &warnings);
+    struct capacity *capacity = capacity_open(site);
+    estimate_response_times(capacity, NULL, snapshot, &warnings);
+    capacity_close(capacity);
     ck_assert_uint_eq(warnings.count, 0);
     struct wait_estimate wait = site_published(snapshot, queue, vo);
     snapshot_free(snapshot);
@@ -151,8 +159,10 @@ struct cluster *steady_site(int64_t now, int64_t atlas_wait_s, int64_t cms_wait_
 struct wait_estimate site_train(struct estimator *estimator, struct cluster *site, const char *vo)
 {
     struct snapshot *snapshot = site_snapshot(site);
-    estimator_look(estimator, site, snapshot, estimator_can_learn(estimator, site));
+    struct capacity *capacity = capacity_open(site);
+    estimator_look(estimator, capacity, estimator_can_learn(estimator, site));
     estimator_publish(estimator, snapshot);
+    capacity_close(capacity);
     struct wait_estimate wait = site_published(snapshot, "q", vo);
     snapshot_free(snapshot);
     cluster_free(site);

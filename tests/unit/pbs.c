@@ -18,7 +18,8 @@ static struct cluster *replay(const char *capture)
     struct error err;
     struct runner *runner = collect_runner(config, false, &err);
     ck_assert_msg(runner, "%s", err.message);
-    struct cluster *cluster = collect_cluster(&backend_pbs, runner, config, 0, &warnings, &err);
+    struct cluster *cluster =
+        collect_cluster(&backend_pbs, runner, config, 0, NULL, &warnings, &err);
     ck_assert_msg(cluster, "%s", err.message);
     ck_assert_uint_eq(warnings.count, 0);
     runner_close(runner);
@@ -102,7 +103,7 @@ START_TEST(names_the_product)
     struct cluster *cluster = replay(products[_i][0]);
     ck_assert_str_eq(cluster->product, products[_i][1]);
     ck_assert_str_eq(cluster->version, products[_i][2]);
-    ck_assert_int_eq(cluster->node_groups[0].memory_mb, 24681188 / 1024);
+    ck_assert_int_eq(cluster->nodes[0].size.of[RESOURCE_MEMORY], 24681188 / 1024);
     cluster_free(cluster);
 }
 

@@ -1,9 +1,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "aggregate/vos.h"
+#include "aggregate/settings.h"
 #include "base/number.h"
-#include "plan/job_name.h"
+#include "model/job_name.h"
 #include "plan/plan.h"
 #include "unit.h"
 
@@ -13,18 +13,21 @@
 
 static struct cluster *cluster;
 static struct config *config;
+static struct capacity *capacity;
 static struct plan *plan;
 
 static void set_up(void)
 {
     cluster = cluster_new(NOW);
     config = config_new();
+    capacity = NULL;
     plan = NULL;
 }
 
 static void tear_down(void)
 {
     plan_free(plan);
+    capacity_close(capacity);
     cluster_free(cluster);
     config_free(config);
 }
@@ -49,12 +52,19 @@ static uint32_t set_of(const char *letters)
     return cluster_queue_set(cluster, members, count);
 }
 
-static struct node_group *nodes(const char *queues, int64_t cpus, int64_t busy)
+static struct node *nodes(const char *queues, int64_t cpus, int64_t busy)
 {
-    cluster_add_nodes(cluster,
-                      &(struct node_group){1, set_of(queues), node_state_by_use(busy, cpus),
-                                           UNKNOWN, cpus, cpus, cpus - busy});
-    return &cluster->node_groups[cluster->node_group_count - 1];
+    struct node node = node_of_cpus("", cpus, cpus - busy);
+    node.queues = set_of(queues);
+    uint32_t index = cluster_add_node(cluster, &node);
+    return &cluster->nodes[index];
+}
+
+static void limit(const char *queues, enum holder holder, const char *name, enum resource resource,
+                  int64_t most)
+{
+    cluster_add_limit(cluster, &(struct limit){LIMIT_RUNNING, resource, most, set_of(queues),
+                                               .holder = holder, .name = name});
 }
 
 /* Each has a lower priority than the one before. The address holds until the next. */
@@ -80,11 +90,21 @@ static struct job *runs(const char *queues, int64_t cores, int64_t left_s)
 
 static void make_with(struct plan_options options)
 {
-    if (!plan)
-        vos_assign(cluster, config);
-    plan_free(plan);
     cluster_sum_queue_cpus(cluster);
-    plan = plan_make(cluster, config, options);
+    if (!plan)
+        settings_apply_to_model(cluster, config, &(struct warnings){0});
+    plan_free(plan);
+    capacity_close(capacity);
+    capacity = capacity_open(cluster);
+    plan = plan_make(capacity, config, options);
+}
+
+static struct plan_probe probe_first_queue(int64_t cores, int64_t walltime_s)
+{
+    struct request request = {
+        cluster->owners, 0, {cores, UNKNOWN, UNKNOWN, walltime_s, NULL}, NULL};
+    struct verdict verdict = capacity_judge(capacity, request);
+    return plan_probe(plan, request, &verdict);
 }
 
 static void make(void)
@@ -157,7 +177,7 @@ END_TEST
 
 START_TEST(draining_and_reserved_cpus_never_come_back)
 {
-    nodes("a", 4, 4)->state = NODE_OFFLINE;
+    nodes("a", 4, 4)->availability = NODE_DRAINING;
     nodes("a", 4, 4)->state = NODE_IDLE;
     nodes("a", 2, 0);
     runs("a", 4, HOUR);
@@ -182,7 +202,7 @@ START_TEST(missing_walltimes_come_from_the_queue_or_end_the_plan)
     EXPECT_START(1, HOUR, false);
     EXPECT_START(2, 6 * HOUR, false);
     ck_assert_int_eq(plan->jobs[3].outcome, PLAN_BEYOND_HORIZON);
-    config->priority.assumed_walltime_s = 3 * HOUR;
+    cluster->assumed_walltime_s = 3 * HOUR;
     make();
     EXPECT_START(3, 2 * HOUR, false);
 }
@@ -191,7 +211,7 @@ END_TEST
 START_TEST(jobs_that_cannot_start_say_why_and_delay_nobody)
 {
     nodes("as", 4, 0);
-    nodes("u", 4, 0)->free_cpus = UNKNOWN;
+    nodes("u", 4, 0)->free.of[RESOURCE_CORES] = UNKNOWN;
     queue('a')->max_walltime_s = DAY;
     queue('s')->status = STATUS_QUEUEING;
     waits("a", 5, HOUR);
@@ -224,9 +244,10 @@ START_TEST(routing_queues_pass_jobs_on_even_in_a_loop)
     nodes("a", 4, 0);
     nodes("b", 4, 0);
     queue('a')->max_walltime_s = HOUR;
-    uint32_t destinations = set_of("rab");
+    static const uint32_t destinations[] = {2, 0, 1};
     queue('r')->routes = true;
     queue('r')->destinations = destinations;
+    queue('r')->destination_count = COUNT_OF(destinations);
     waits("r", 4, 2 * HOUR)->tasks = 2;
     make();
     ck_assert_int_eq(plan_task_start(plan, &plan->jobs[0], 1), NOW + 2 * HOUR);
@@ -236,10 +257,9 @@ END_TEST
 START_TEST(run_limits_hold_jobs_back)
 {
     nodes("abcd", 100, 3);
-    queue('a')->max_running_jobs = 1;
-    struct queue *limited = queue('b');
-    *APPEND(limited->run_limits, limited->run_limit_count) =
-        (struct run_limit){LIMIT_USER, NULL, 1};
+    limit("a", HOLDER_ALL, NULL, RESOURCE_JOBS, 1);
+    limit("b", HOLDER_USER, NULL, RESOURCE_JOBS, 1);
+    limit("d", HOLDER_ARRAY, "7", RESOURCE_JOBS, 3);
     config_vo(config, "cms")->max_running_jobs = 1;
     uint32_t ann = cluster_owner(cluster, "ann", "", ""),
              cms = cluster_owner(cluster, "", "cms", "");
@@ -288,7 +308,7 @@ START_TEST(a_spent_budget_leaves_the_last_jobs_unplanned)
     EXPECT_START(planned - 1, (int64_t)(planned - 1) * HOUR, false);
     for (size_t i = planned; i < 100; i++)
         ck_assert_int_eq(plan->jobs[i].outcome, PLAN_CUT_SHORT);
-    ck_assert_int_eq(plan_probe(plan, 0, NOT_FOUND, 1, HOUR).outcome, PLAN_CUT_SHORT);
+    ck_assert_int_eq(probe_first_queue(1, HOUR).outcome, PLAN_CUT_SHORT);
 }
 END_TEST
 
@@ -299,11 +319,11 @@ START_TEST(a_probe_finds_the_hole_that_is_open_now)
     waits("a", 8, HOUR);
     make_with((struct plan_options){.focus = waits("a", 1, DAY)});
     ck_assert_int_eq(plan->focus_hole_s, HOUR);
-    struct plan_probe probe = plan_probe(plan, 0, NOT_FOUND, 2, DAY);
+    struct plan_probe probe = probe_first_queue(2, DAY);
     ck_assert_int_eq(probe.start, NOW + 2 * HOUR + 59);
     ck_assert_int_eq(probe.hole_s, HOUR);
-    ck_assert_int_eq(plan_probe(plan, 0, NOT_FOUND, 2, HOUR).start, NOW);
-    ck_assert_int_eq(plan_probe(plan, 0, NOT_FOUND, 3, DAY).hole_s, 0);
+    ck_assert_int_eq(probe_first_queue(2, HOUR).start, NOW);
+    ck_assert_int_eq(probe_first_queue(3, DAY).hole_s, 0);
 }
 END_TEST
 
@@ -316,7 +336,7 @@ START_TEST(a_scheduler_with_a_resolution_needs_holes_longer_than_the_job)
     waits("a", 2, HOUR + 240);
     make();
     EXPECT_START(1, 2 * HOUR + 240, false);
-    ck_assert_int_eq(plan_probe(plan, 0, NOT_FOUND, 2, DAY).hole_s, HOUR - 60);
+    ck_assert_int_eq(probe_first_queue(2, DAY).hole_s, HOUR - 60);
 }
 END_TEST
 
@@ -378,7 +398,7 @@ START_TEST(random_jobs_start_as_in_a_plain_simulation)
             used[at] += cores;
     }
     nodes("a", _i % 2 ? cpus : 100, busy);
-    queue('a')->max_running_cores = _i % 2 ? UNLIMITED : cpus;
+    limit("a", HOLDER_ALL, NULL, RESOURCE_CORES, _i % 2 ? UNLIMITED : cpus);
     for (int i = 0; i < 40; i++) {
         int64_t cores = pick(1, 8, &seed), hours = pick(1, 6, &seed);
         waits("a", cores, hours * HOUR)->tasks = i % 5 ? 1 : (uint32_t)pick(2, 60, &seed);

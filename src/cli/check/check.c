@@ -7,16 +7,15 @@ static enum exit_status run(struct invocation *call)
     struct findings findings = {.out = &call->out, .colour = cli_use_colour()};
     check_config_file(&findings, call->config_path);
 
-    struct cluster *cluster = check_scheduler(&findings, config);
-    struct snapshot *snapshot = NULL;
-    if (cluster) {
-        snapshot = query_compute(cluster, config, NULL, &call->warnings);
-        check_queues(&findings, config, cluster);
-        check_vos(&findings, cluster);
+    struct query_result result = {.config = config, .warnings = &call->warnings};
+    if ((result.cluster = check_scheduler(&findings, config))) {
+        query_compute(&result);
+        check_queues(&findings, config, result.cluster);
+        check_vos(&findings, result.cluster);
+        check_policy(&findings, result.capacity, result.snapshot);
     }
-    check_placeholders(&findings, config, snapshot);
-    snapshot_free(snapshot);
-    cluster_free(cluster);
+    check_placeholders(&findings, config, result.snapshot);
+    query_result_free(&result);
     check_state(&findings, config);
     check_destinations(&findings, config);
     check_bdii(&findings);
@@ -33,7 +32,7 @@ const struct cli_command command_check = {
     .summary = "say what is wrong with the set-up, and how to mend it",
     .description =
         "Asks the scheduler, also from an empty environment as under cron, and looks at\n"
-        "the queues, VOs, state directory, files and BDII. Changes nothing. Exits 1 for a\n"
-        "problem, and 0 for warnings alone. Run it as each account that runs glueq.\n",
+        "the queues, VOs, policy, state directory, files and BDII. Changes nothing. Exits\n"
+        "1 for a problem, 0 for warnings alone. Run it as each account that runs glueq.\n",
     .run = run,
 };

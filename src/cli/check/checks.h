@@ -2,6 +2,7 @@
 #ifndef GLUEQ_CLI_CHECK_CHECKS_H
 #define GLUEQ_CLI_CHECK_CHECKS_H
 
+#include "capacity/capacity.h"
 #include "cli/check/findings.h"
 #include "config/config.h"
 #include "model/cluster.h"
@@ -15,6 +16,9 @@ void check_queues(struct findings *findings, const struct config *config,
                   const struct cluster *cluster);
 void check_vos(struct findings *findings, const struct cluster *cluster);
 /* `snapshot` may be NULL. */
+/* What was read of the policy, and what stops each VO's next job in each queue. */
+void check_policy(struct findings *findings, struct capacity *capacity,
+                  const struct snapshot *snapshot);
 void check_placeholders(struct findings *findings, const struct config *config,
                         const struct snapshot *snapshot);
 

@@ -92,6 +92,60 @@ void check_vos(struct findings *findings, const struct cluster *cluster)
     free(strays);
 }
 
+/* For the caller to free. */
+static char *words_of_slots(struct capacity *capacity, uint32_t queue, uint32_t vo)
+{
+    struct verdict verdict = capacity_judge_vo(capacity, queue, vo, DEFAULT_JOB);
+    char *why = verdict_words(capacity->cluster, &verdict);
+    char *words = verdict.starts_now == UNKNOWN
+                      ? xasprintf("unknown slots: it %s", why)
+                      : xasprintf("%" PRId64 " slot%s: it %s", verdict.starts_now,
+                                  verdict.starts_now == 1 ? "" : "s", why);
+    free(why);
+    return words;
+}
+
+/* VOs that fare alike share a line. */
+static void check_slots(struct findings *findings, struct capacity *capacity,
+                        const struct queue_view *queue)
+{
+    struct intern_table answers = {0};
+    struct buffer *vos = xcalloc(queue->vo_count + 1, sizeof *vos);
+    for (size_t i = 0; i < queue->vo_count || i == 0; i++) {
+        char *words =
+            words_of_slots(capacity, queue->queue, queue->vo_count ? queue->vos[i].vo : NOT_FOUND);
+        struct buffer *alike = &vos[intern_add(&answers, words)];
+        buffer_printf(alike, "%s%s", alike->length ? ", " : "",
+                      queue->vo_count ? queue->vos[i].name : "anyone");
+        free(words);
+    }
+    for (size_t i = 0; i < answers.count; i++) {
+        finding(findings, SEVERITY_OK, "%s gives %s %s", queue->name,
+                answers.count == 1 && queue->vo_count > 1 ? "each VO" : vos[i].bytes,
+                answers.items[i].text);
+        buffer_free(&vos[i]);
+    }
+    free(vos);
+    intern_free(&answers);
+}
+
+void check_policy(struct findings *findings, struct capacity *capacity,
+                  const struct snapshot *snapshot)
+{
+    static const char *const lead_ins[] = {
+        [POLICY_READ] = "policy read",
+        [POLICY_UNREAD] = "policy not read",
+        [POLICY_UNJUDGED] = "policy that the figures ignore",
+    };
+    const struct cluster *cluster = capacity->cluster;
+    for (const struct policy_note *note = cluster->notes;
+         note != END_OF(cluster->notes, cluster->note_count); note++)
+        finding(findings, note->kind == POLICY_READ ? SEVERITY_OK : SEVERITY_WARNING, "%s: %s",
+                lead_ins[note->kind], note->text);
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        check_slots(findings, capacity, &snapshot->queues[i]);
+}
+
 void check_placeholders(struct findings *findings, const struct config *config,
                         const struct snapshot *snapshot)
 {

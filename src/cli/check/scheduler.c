@@ -37,8 +37,8 @@ static struct cluster *ask(struct findings *findings, const struct backend *back
     struct warnings warnings = {0};
     struct error err;
     int64_t start_ms = monotonic_ms();
-    struct cluster *cluster =
-        collect_cluster(backend, runner, config, WANT_GROUPS | WANT_DIAGNOSIS, &warnings, &err);
+    struct cluster *cluster = collect_cluster(backend, runner, config, WANT_GROUPS | WANT_DIAGNOSIS,
+                                              NULL, &warnings, &err);
     if (cluster) {
         tell_answer(findings, config, cluster, monotonic_ms() - start_ms);
     } else {
@@ -79,7 +79,7 @@ static void ask_as_under_cron(struct findings *findings, const struct backend *b
     struct error err;
     struct runner *bare = collect_runner(config, true, &err);
     if (finds_same_programs(findings, backend, usual, bare)) {
-        struct cluster *cluster = collect_cluster(backend, bare, config, 0, &repeated, &err);
+        struct cluster *cluster = collect_cluster(backend, bare, config, 0, NULL, &repeated, &err);
         if (cluster) {
             finding(findings, SEVERITY_OK,
                     "it answers from an empty environment too, as under cron");

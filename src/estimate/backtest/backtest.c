@@ -48,13 +48,10 @@ static void trace_replay_open(struct trace_replay *replay, const struct trace *t
         cluster->queues[i].status = STATUS_PRODUCTION;
         all[i] = i;
     }
-    cluster_add_nodes(cluster, &(struct node_group){
-                                   .nodes = 1,
-                                   .queues = cluster_queue_set(cluster, all, cluster->queue_count),
-                                   .memory_mb = UNKNOWN,
-                                   .capacity_cpus = trace->capacity_cpus,
-                                   .total_cpus = trace->capacity_cpus,
-                               });
+    struct node node = node_of_cpus("", trace->capacity_cpus, trace->capacity_cpus);
+    node.queues = cluster_queue_set(cluster, all, cluster->queue_count);
+    cluster_add_node(cluster, &node);
+    *APPEND(cluster->outsiders.owners, cluster->outsiders.count) = 0;
     free(all);
 }
 
@@ -108,8 +105,8 @@ static void trace_replay_advance(struct trace_replay *replay, int64_t now)
         cluster->jobs[kept++] = *job;
     }
     cluster->job_count = kept;
-    cluster->node_groups[0].free_cpus = max64(0, trace->capacity_cpus - used_cpus);
-    cluster->node_groups[0].state = node_state_by_use(used_cpus, trace->capacity_cpus);
+    cluster->nodes[0].free.of[RESOURCE_CORES] = max64(0, trace->capacity_cpus - used_cpus);
+    cluster->nodes[0].state = node_state_by_use(used_cpus, trace->capacity_cpus);
     cluster_sum_queue_cpus(cluster);
 }
 
@@ -160,10 +157,12 @@ static void print_jobs(struct backtest *test, int64_t next_run)
     for (size_t i = test->replay.submitted;
          i < trace->job_count && trace->jobs[i].submit_time < next_run; i++) {
         const struct trace_job *job = &trace->jobs[i];
-        const struct job_shape shape = {trace_replay_queue(&test->replay, job), NOT_FOUND,
-                                        min64(job->cores, trace->capacity_cpus), job->walltime_s,
-                                        0};
-        struct wait_estimate wait = estimator_job_wait(test->estimator, &shape);
+        struct job_size size = DEFAULT_JOB;
+        size.cores = min64(job->cores, trace->capacity_cpus);
+        size.walltime_s = job->walltime_s;
+        struct verdict verdict = capacity_judge_vo(
+            test->estimator->capacity, trace_replay_queue(&test->replay, job), NOT_FOUND, size);
+        struct wait_estimate wait = estimator_job_wait(test->estimator, &verdict, NOT_FOUND, 0);
         buffer_printf(test->out, "%" PRId64 "\t%" PRId64 "\t%" PRId64 "\n", job->id, wait.typical_s,
                       wait.worst_s);
     }
@@ -186,12 +185,14 @@ void backtest_run(const struct trace *trace, const struct backtest_options *opti
     int64_t latest = trace->jobs[trace->job_count - 1].submit_time + HORIZON_S;
     do {
         trace_replay_advance(&test.replay, now);
-        estimator_look(test.estimator, cluster, test.snapshot, !options->stateless);
+        struct capacity *capacity = capacity_open(test.replay.cluster);
+        estimator_look(test.estimator, capacity, !options->stateless);
         now += options->interval_s;
         if (options->jobs)
             print_jobs(&test, now);
         else
             print_queues(&test);
+        capacity_close(capacity);
         if (options->progress)
             options->progress(test.replay.submitted, trace->job_count);
     } while (test.replay.submitted < trace->job_count || (cluster->job_count > 0 && now < latest));

@@ -13,14 +13,14 @@
 #define BOOKINGS_AT_LEAST 16
 
 /* Queued jobs, taken together. */
-struct batch {
+struct job_sums {
     double jobs, cores, work;
 };
 
 /* What waits for one queue. A job that may run in several is split by their CPUs. */
 struct load {
     double cpus; /* 0 if its waiting jobs would not take a CPU that came free */
-    struct batch queued;
+    struct job_sums queued;
     double not_overtaken_cores;
 };
 
@@ -35,6 +35,7 @@ struct set_share {
 };
 
 struct workload {
+    const struct capacity *capacity;
     const struct cluster *cluster;
     const struct job_stats *stats;
     const double *runtimes_s;
@@ -45,16 +46,6 @@ struct workload {
     double *queue_shares;         /* of the pool at hand */
     struct set_share *set_shares; /* as last worked out */
 };
-
-static bool competes(const struct queue *queue, const struct job_totals *totals)
-{
-    if (queue->status != STATUS_PRODUCTION && queue->status != STATUS_DRAINING)
-        return false;
-    return !(is_finite(queue->max_running_jobs) &&
-             totals->running_jobs >= (double)queue->max_running_jobs) &&
-           !(is_finite(queue->max_running_cores) &&
-             totals->running_cores >= (double)queue->max_running_cores);
-}
 
 static void spread_load(struct load *loads, const struct queue_set *set,
                         const struct job_totals *totals)
@@ -76,7 +67,8 @@ static void find_loads(struct workload *workload)
 {
     const struct cluster *cluster = workload->cluster;
     for (size_t i = 0; i < cluster->queue_count; i++)
-        if (competes(&cluster->queues[i], &workload->stats->queues[i].all))
+        if (status_starts(cluster->queues[i].status) &&
+            !capacity_queue_limits(workload->capacity, (uint32_t)i).reached)
             workload->loads[i].cpus = (double)max64(0, cluster->queues[i].total_cpus);
     for (size_t i = 0; i < cluster->queue_set_count; i++)
         if (workload->stats->groups[i].totals.queued_jobs > 0)
@@ -139,9 +131,9 @@ static void end_running_jobs(struct pool_forecast *pool, const struct workload *
     profile_release(&pool->running, time, busy - released);
 }
 
-static struct batch sum_queued_jobs(struct pool_forecast *pool, const struct workload *workload)
+static struct job_sums sum_queued_jobs(struct pool_forecast *pool, const struct workload *workload)
 {
-    struct batch all = {0};
+    struct job_sums all = {0};
     for (size_t i = 0; i < workload->cluster->queue_count; i++) {
         const struct load *load = &workload->loads[i];
         double share = workload->queue_shares[i];
@@ -176,7 +168,7 @@ static double share_of_set(const struct pool_forecast *pool, const struct worklo
 
 /* Books like jobs in waves, as many at a time as fit, and takes them off what is `left`. */
 static void book(struct pool_forecast *pool, int64_t jobs, int64_t cores, int64_t walltime_s,
-                 size_t *bookings, struct batch *left)
+                 size_t *bookings, struct job_sums *left)
 {
     cores = min64(max64(1, cores), pool->total_cpus);
     for (int64_t start = 0; jobs > 0 && *bookings > 0; --*bookings) {
@@ -194,7 +186,7 @@ static void book(struct pool_forecast *pool, int64_t jobs, int64_t cores, int64_
 
 static void book_queued_jobs(struct pool_forecast *pool, const struct workload *workload)
 {
-    struct batch left = sum_queued_jobs(pool, workload);
+    struct job_sums left = sum_queued_jobs(pool, workload);
     profile_copy(&pool->booked, &pool->running);
     size_t bookings = workload->bookings;
     double due = 0.5; /* a share of 1/3 books every third job */
@@ -215,14 +207,51 @@ static void book_queued_jobs(struct pool_forecast *pool, const struct workload *
         pool->overflow_s = (float)fmax(0, left.work / (double)pool->total_cpus);
 }
 
-/* One for each pool. */
-static struct pool_forecast *pool_forecasts_new(const struct cluster *cluster,
-                                                const struct jobs_by_age *by_age,
-                                                const struct job_stats *stats,
-                                                const struct pools *pools, const double *runtimes_s)
+/* For each queue, the share of its CPUs that it has in common with the given one: 0 to 1. */
+static void find_shares(const struct workload *workload, const struct features *features,
+                        uint32_t queue)
 {
-    int64_t bookings = min64(BOOKINGS_IN_ALL / (int64_t)(pools->count + 1), BOOKINGS_PER_POOL);
+    const struct cluster *cluster = workload->cluster;
+    int64_t *cpus = xcalloc(cluster->queue_count, sizeof *cpus);
+    pools_shared_cpus(&workload->capacity->pools, queue, cpus);
+    for (size_t i = 0; i < cluster->queue_count; i++)
+        workload->queue_shares[i] =
+            features->queues[i].pool == features->queues[queue].pool
+                ? 1
+                : fmin(1, (double)cpus[i] / (double)max64(1, cluster->queues[i].total_cpus));
+    free(cpus);
+}
+
+/* Queues with the same nodes share a forecast. Gives the first queue of each, for the caller to
+ * free. */
+static uint32_t *assign_forecasts(struct features *features, const struct capacity *capacity)
+{
+    const struct queue *queues = capacity->cluster->queues;
+    uint32_t *firsts = xcalloc(features->queue_count, sizeof *firsts);
+    for (uint32_t i = 0; i < features->queue_count; i++) {
+        uint32_t pool = 0;
+        while (pool < features->pool_count &&
+               (queues[i].total_cpus != queues[firsts[pool]].total_cpus ||
+                queues[i].free_cpus != queues[firsts[pool]].free_cpus ||
+                !pools_are_the_same(&capacity->pools, i, firsts[pool])))
+            pool++;
+        features->queues[i].pool = queues[i].total_cpus <= 0 || queues[i].routes ? NOT_FOUND : pool;
+        if (features->queues[i].pool == features->pool_count)
+            firsts[features->pool_count++] = i;
+    }
+    return firsts;
+}
+
+static void forecast_pools(struct features *features, const struct capacity *capacity,
+                           const struct jobs_by_age *by_age, const struct job_stats *stats,
+                           const double *runtimes_s)
+{
+    const struct cluster *cluster = capacity->cluster;
+    uint32_t *firsts = assign_forecasts(features, capacity);
+    int64_t bookings =
+        min64(BOOKINGS_IN_ALL / (int64_t)(features->pool_count + 1), BOOKINGS_PER_POOL);
     struct workload workload = {
+        .capacity = capacity,
         .cluster = cluster,
         .stats = stats,
         .runtimes_s = runtimes_s,
@@ -233,16 +262,16 @@ static struct pool_forecast *pool_forecasts_new(const struct cluster *cluster,
     };
     find_loads(&workload);
     find_front(&workload, by_age);
-    struct pool_forecast *forecasts = xcalloc(pools->count, sizeof *forecasts);
-    for (size_t i = 0; i < pools->count; i++) {
-        const struct queue *queue = &cluster->queues[pools->items[i].queue];
+    struct pool_forecast *forecasts = features->pools =
+        xcalloc(features->pool_count, sizeof *forecasts);
+    for (size_t i = 0; i < features->pool_count; i++) {
+        const struct queue *queue = &cluster->queues[firsts[i]];
         int64_t free_cpus = queue->free_cpus;
         if (free_cpus == UNKNOWN)
-            free_cpus =
-                queue->total_cpus - (int64_t)stats->queues[pools->items[i].queue].all.running_cores;
+            free_cpus = queue->total_cpus - (int64_t)stats->queues[firsts[i]].all.running_cores;
         forecasts[i].total_cpus = queue->total_cpus;
         forecasts[i].free_cpus = min64(max64(0, free_cpus), queue->total_cpus);
-        pools_overlap(pools, cluster, i, workload.queue_shares);
+        find_shares(&workload, features, firsts[i]);
         end_running_jobs(&forecasts[i], &workload);
         book_queued_jobs(&forecasts[i], &workload);
     }
@@ -250,7 +279,7 @@ static struct pool_forecast *pool_forecasts_new(const struct cluster *cluster,
     free(workload.front);
     free(workload.queue_shares);
     free(workload.set_shares);
-    return forecasts;
+    free(firsts);
 }
 
 static void pool_forecasts_free(struct pool_forecast *forecasts, size_t count)
@@ -290,34 +319,9 @@ double runtime_at_a_glance(const struct job_totals *totals)
     return fmin(requested_s, fmax(seen_s, fmin(requested_s / 10, HOUR_S)));
 }
 
-double wait_at_limit(double wanted, int64_t limit, double runtime_s)
+double wait_at_limit(double rounds, double runtime_s)
 {
-    if (!is_finite(limit) || wanted < (double)limit)
-        return 0;
-    if (limit == 0)
-        return HORIZON_S;
-    return fmax(MINUTE_S, runtime_s * (wanted + 1 - (double)limit) / (double)limit);
-}
-
-static double wait_at_limits(const struct queue *limits, const struct job_totals *jobs,
-                             double runtime_s)
-{
-    if (!limits)
-        return 0;
-    return fmax(
-        wait_at_limit(jobs->running_jobs + jobs->queued_jobs, limits->max_running_jobs, runtime_s),
-        wait_at_limit(jobs->running_cores + jobs->queued_cores, limits->max_running_cores,
-                      runtime_s));
-}
-
-static double mean_runtime(const struct job_stats *stats, const double *runtimes_s)
-{
-    if (stats->all.running_jobs == 0)
-        return runtime_at_a_glance(&stats->all);
-    double sum_s = 0;
-    for (size_t i = 0; i < stats->queue_count; i++)
-        sum_s += stats->queues[i].all.running_jobs * runtimes_s[i];
-    return sum_s / stats->all.running_jobs;
+    return rounds > 0 ? fmax(MINUTE_S, runtime_s * rounds) : 0;
 }
 
 static void describe_queue(struct queue_features *described, const struct queue *queue,
@@ -334,35 +338,34 @@ static void describe_queue(struct queue_features *described, const struct queue 
     described->since_start_s = (float)stats->since_start_s;
     described->own_drain_s =
         (float)(all->not_overtaken_cores * runtime_s / fmax(1, (double)queue->total_cpus));
-    described->limit_s = (float)wait_at_limits(queue, all, runtime_s);
     described->recent_count = stats->recent_count;
     memcpy(described->recent, stats->recent, stats->recent_count * sizeof *stats->recent);
 }
 
-void features_take(struct features *features, const struct cluster *cluster,
+void features_take(struct features *features, const struct capacity *capacity,
                    const struct jobs_by_age *by_age, const struct job_stats *stats,
                    const double *runtimes_s)
 {
-    struct pools pools;
-    pools_find(&pools, cluster);
+    const struct cluster *cluster = capacity->cluster;
     *features = (struct features){
         .time = cluster->now,
         .queues = xcalloc(cluster->queue_count, sizeof *features->queues),
         .queue_count = cluster->queue_count,
-        .pools = pool_forecasts_new(cluster, by_age, stats, &pools, runtimes_s),
-        .pool_count = pools.count,
     };
-    double shared_limit_s =
-        wait_at_limits(cluster->shared_limits, &stats->all, mean_runtime(stats, runtimes_s));
-    for (size_t i = 0; i < cluster->queue_count; i++) {
+    forecast_pools(features, capacity, by_age, stats, runtimes_s);
+    for (uint32_t i = 0; i < cluster->queue_count; i++) {
         const struct queue *queue = &cluster->queues[i];
         struct queue_features *described = &features->queues[i];
         described->key = key_of_name(queue->name);
-        described->pool = queue->status == STATUS_PRODUCTION ? pools.of_queue[i] : NOT_FOUND;
+        if (queue->status != STATUS_PRODUCTION)
+            described->pool = NOT_FOUND;
         describe_queue(described, queue, &stats->queues[i], runtimes_s[i]);
-        described->limit_s = fmaxf(described->limit_s, (float)shared_limit_s);
+        /* A limit that queues share may be held by the jobs of others. */
+        double runtime_s = stats->queues[i].all.running_jobs > 0 ? runtimes_s[i]
+                                                                 : runtime_at_a_glance(&stats->all);
+        described->limit_s = (float)fmin(
+            wait_at_limit(capacity_queue_limits(capacity, i).rounds, runtime_s), HORIZON_S);
     }
-    pools_free(&pools);
 }
 
 void features_free(struct features *features)

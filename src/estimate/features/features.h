@@ -3,9 +3,9 @@
 #ifndef GLUEQ_ESTIMATE_FEATURES_FEATURES_H
 #define GLUEQ_ESTIMATE_FEATURES_FEATURES_H
 
+#include "capacity/capacity.h"
 #include "capacity/timeline.h"
 #include "estimate/features/queue_stats.h"
-#include "estimate/pools.h"
 
 /* What lies ahead for a pool if every job runs to its walltime. Times count from now. Jobs of other
  * pools count by the share of their CPUs that lie in this one. */
@@ -47,15 +47,15 @@ struct features {
 };
 
 /* `runtimes_s` says for each queue how long its jobs really run. */
-void features_take(struct features *features, const struct cluster *cluster,
+void features_take(struct features *features, const struct capacity *capacity,
                    const struct jobs_by_age *by_age, const struct job_stats *stats,
                    const double *runtimes_s);
 void features_free(struct features *features);
 
 /* How long jobs run, to judge by those that run now. */
 double runtime_at_a_glance(const struct job_totals *totals);
-/* Until a limit admits one more, when so many jobs or cores already run or wait under it. */
-double wait_at_limit(double wanted, int64_t limit, double runtime_s);
+/* Until a limit admits one more, if its jobs must end so many times first. */
+double wait_at_limit(double rounds, double runtime_s);
 
 uint64_t key_of_name(const char *name);
 

@@ -149,13 +149,10 @@ int64_t aged_job_wait(const struct cluster *cluster, struct aged_job entry)
     return max64(0, entry.age_s - max64(0, cluster->now - job->start_time));
 }
 
-int64_t assumed_walltime(const struct queue *queue, int64_t requested_s)
+int64_t assumed_walltime(const struct cluster *cluster, uint32_t queue, int64_t requested_s)
 {
-    if (requested_s == UNKNOWN || requested_s == 0)
-        requested_s = queue->default_walltime_s;
-    if (!is_finite(requested_s))
-        requested_s = queue->max_walltime_s;
-    return is_finite(requested_s) && requested_s > 0 ? min64(requested_s, HORIZON_S) : HOUR_S;
+    int64_t length_s = cluster_job_length(cluster, queue, requested_s);
+    return length_s == UNLIMITED ? HOUR_S : min64(length_s, HORIZON_S);
 }
 
 struct counter {
@@ -176,7 +173,7 @@ static uint32_t first_queue(const struct cluster *cluster, const struct job *job
 
 int64_t job_assumed_walltime(const struct cluster *cluster, const struct job *job)
 {
-    return assumed_walltime(&cluster->queues[first_queue(cluster, job)], job->walltime_s);
+    return assumed_walltime(cluster, first_queue(cluster, job), job->walltime_s);
 }
 
 static struct job_totals *totals_of(struct counter *counter, uint32_t queue, uint32_t vo)

@@ -31,8 +31,8 @@ static inline const struct job *job_at_place(const struct jobs_by_age *by_age,
 
 /* What a queued job has waited so far, or what another waited until its start. */
 int64_t aged_job_wait(const struct cluster *cluster, struct aged_job entry);
-/* How long a job is taken to run: what it asks for, or else its queue's default or limit. */
-int64_t assumed_walltime(const struct queue *queue, int64_t requested_s);
+/* cluster_job_length(), within HORIZON_S; an hour where that is unlimited. */
+int64_t assumed_walltime(const struct cluster *cluster, uint32_t queue, int64_t requested_s);
 
 #define RECENT_JOBS 32
 #define ENDING_BINS 96

@@ -149,7 +149,7 @@ static void codec_floats(struct codec *codec, float *values, size_t count, float
         code_float(codec, &values[i], low, high);
 }
 
-#define AMOUNT_LIMIT 1e30F
+#define STORED_AMOUNT_LIMIT 1e30F
 #define WEIGHT_LIMIT 1e4F
 #define LOG_WAIT_LIMIT 30.0F
 #define SHAPE_CLASS_LIMIT 128
@@ -157,7 +157,7 @@ static void codec_floats(struct codec *codec, float *values, size_t count, float
 
 static void code_amount(struct codec *codec, float *value)
 {
-    codec_floats(codec, value, 1, 0, AMOUNT_LIMIT);
+    codec_floats(codec, value, 1, 0, STORED_AMOUNT_LIMIT);
 }
 
 static void code_log_wait(struct codec *codec, float *value)

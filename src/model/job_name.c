@@ -1,4 +1,4 @@
-#include "plan/job_name.h"
+#include "model/job_name.h"
 
 #include <ctype.h>
 #include <stdlib.h>

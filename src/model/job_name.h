@@ -1,7 +1,7 @@
 /* Jobs and array tasks as their owners name them: 12, 12.server, 12_3, 12[3], 12[3].server, 12.3.
  */
-#ifndef GLUEQ_PLAN_JOB_NAME_H
-#define GLUEQ_PLAN_JOB_NAME_H
+#ifndef GLUEQ_MODEL_JOB_NAME_H
+#define GLUEQ_MODEL_JOB_NAME_H
 
 #include "model/cluster.h"
 
