@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -22,5 +23,16 @@ bool file_is_replaceable(const char *path);
 /* Writes and syncs a new file beside `path`, then renames it: readers see the old or the new. */
 int file_replace(int directory, const char *path, const struct buffer *content, mode_t mode,
                  struct error *err);
+
+/* Removes what killed runs of file_replace() left beside `path`. */
+void file_remove_drafts(const char *path);
+
+/* Runs that overlap can end in the wrong order. So a file of figures is dated with the start of
+ * their query, `since_ms` on the clock of monotonic_ms(), and only a later query replaces it. */
+#define FILE_IS_NEWER 1
+bool file_is_newer(int directory, const char *path, int64_t since_ms);
+/* file_replace() with that rule. Returns 0, FILE_IS_NEWER or -1. */
+int file_replace_older(int directory, const char *path, const struct buffer *content, mode_t mode,
+                       int64_t since_ms, struct error *err);
 
 #endif

@@ -1,9 +1,11 @@
 #include "base/gzip.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -32,6 +34,27 @@ void gzip_close(struct gzip_reader *reader)
     free(reader->chunk);
     reader->file = NULL;
     reader->chunk = NULL;
+}
+
+void gzip_seek(struct gzip_reader *reader, size_t offset)
+{
+    gzdirect(reader->file); /* zlib reads up to the offset unless it knows that the file is plain */
+    if (gzseek(reader->file, (z_off_t)offset, SEEK_SET) < 0)
+        reader->fault = "it cannot be read from the middle";
+}
+
+uint32_t gzip_unpacked_size(int fd)
+{
+    struct stat status;
+    char magic[2];
+    uint32_t size;
+    if (fstat(fd, &status) < 0)
+        return 0;
+    bool is_packed =
+        pread(fd, magic, sizeof magic, 0) == sizeof magic &&
+        memcmp(magic, "\x1f\x8b", sizeof magic) == 0 &&
+        pread(fd, &size, sizeof size, status.st_size - (off_t)sizeof size) == sizeof size;
+    return is_packed ? le32toh(size) : (uint32_t)status.st_size;
 }
 
 size_t gzip_read(struct gzip_reader *reader, char *bytes, size_t size)

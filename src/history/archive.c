@@ -14,7 +14,6 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "history/record.h"
-#include "state/directory.h"
 
 #define FOLDER_MODE 0755
 #define YEAR_DAYS_MAX 366
@@ -172,6 +171,23 @@ int archive_open(struct archive *archive, int parent, const char *name, const ch
     archive_close(archive);
     errno = cause;
     return -1;
+}
+
+int archive_open_in(struct archive *archive, const struct state_dir *state,
+                    enum archive_access access, struct error *err)
+{
+    char *path = xasprintf("%s/" HISTORY_DIRECTORY, state->path);
+    int result = archive_open(archive, state->fd, HISTORY_DIRECTORY, path, access, err);
+    free(path);
+    return result;
+}
+
+size_t archive_logged_count(const struct archive *archive)
+{
+    size_t count = archive->day_count;
+    while (count > 0 && !archive->days[count - 1].has_log)
+        count--;
+    return count;
 }
 
 void archive_close(struct archive *archive)

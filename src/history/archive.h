@@ -8,7 +8,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "state/directory.h"
 
+#define HISTORY_DIRECTORY "history" /* in the state directory */
 #define ARCHIVE_LOG ".log"
 #define ARCHIVE_PACKED_LOG ".log.gz"
 #define ARCHIVE_CHECKPOINT ".ckpt"
@@ -37,7 +39,13 @@ struct archive {
  * On failure errno tells the cause too. */
 int archive_open(struct archive *archive, int parent, const char *name, const char *path,
                  enum archive_access access, struct error *err);
+/* The same for the history of a state directory. */
+int archive_open_in(struct archive *archive, const struct state_dir *state,
+                    enum archive_access access, struct error *err);
 void archive_close(struct archive *archive);
+
+/* The count of days without those at the end that have no log: a day that is being made. */
+size_t archive_logged_count(const struct archive *archive);
 
 /* The path for messages, for the caller to free. */
 char *archive_path(const struct archive *archive, int64_t day, const char *suffix) NEVER_NULL;

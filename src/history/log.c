@@ -14,6 +14,13 @@ void log_open(struct log_reader *log, int fd)
     *log = (struct log_reader){.file = gzip_open(fd), .unread = {"", 0}, .time = UNKNOWN};
 }
 
+void log_seek(struct log_reader *log, size_t offset, size_t line_count)
+{
+    gzip_seek(&log->file, offset);
+    log->length = offset;
+    log->line_count = line_count;
+}
+
 void log_open_bytes(struct log_reader *log, struct slice bytes)
 {
     *log = (struct log_reader){.unread = bytes, .at_end = true, .time = UNKNOWN};
@@ -68,12 +75,28 @@ static void add_line(struct log_reader *log, struct sample *sample, struct slice
     sample->lines = log->lines;
 }
 
+/* Debian 12's catalog_server ends no R line, so the next record's letter sticks to the name of the
+ * field. Gives that letter, or NULL. */
+static const char *record_after_removal(const char *line, const char *end)
+{
+    const char *blank = line;
+    for (int i = 0; i < 3 && blank; i++)
+        blank = memchr(blank + 1, ' ', (size_t)(end - blank - 1));
+    return blank && blank[-2] != ' ' && blank[-1] && strchr("CMURDTt", blank[-1]) ? blank - 1
+                                                                                  : NULL;
+}
+
 static struct extent cut_sample(struct log_reader *log, struct sample *sample)
 {
-    const char *start = log->unread.bytes, *end = start + log->unread.length, *at = start, *stop;
+    const char *start = log->unread.bytes, *end = start + log->unread.length, *newline = NULL;
     struct extent extent = {0};
     *sample = (struct sample){.time = UNKNOWN, .first_line = log->line_count + 1};
-    for (; !extent.closed && (stop = memchr(at, '\n', (size_t)(end - at))); at = stop + 1) {
+    for (const char *at = start; !extent.closed; at = start + extent.length) {
+        if ((!newline || newline < at) && !(newline = memchr(at, '\n', (size_t)(end - at))))
+            break;
+        const char *joined =
+            *at == RECORD_REMOVE && !log->has_marks ? record_after_removal(at, newline) : NULL;
+        const char *stop = joined ? joined : newline;
         int64_t time, previous = sample->time == UNKNOWN ? log->time : sample->time;
         struct slice line = {at, (size_t)(stop - at) - (stop > at && stop[-1] == '\r')};
         if (!may_be_time(at) || !record_parse_time(line, previous, &time)) {
@@ -87,8 +110,8 @@ static struct extent cut_sample(struct log_reader *log, struct sample *sample)
             sample->time = time;
             sample->first_line++;
         }
-        extent.length = (size_t)(stop + 1 - start);
-        extent.line_count++;
+        extent.length = (size_t)(stop - start) + !joined;
+        extent.line_count += !joined;
     }
     return extent;
 }
@@ -105,6 +128,23 @@ static bool is_well_formed(const struct sample *sample)
     return valid;
 }
 
+/* Adds the last line of a log, which has no end, if it is whole. Only a closing brace shows that;
+ * but an R line need have no end. */
+static bool add_unended(struct log_reader *log, struct sample *sample, struct slice line)
+{
+    const char *at = line.bytes, *end = at + line.length;
+    for (const char *joined;
+         at < end && *at == RECORD_REMOVE && (joined = record_after_removal(at, end)); at = joined)
+        add_line(log, sample, (struct slice){at, (size_t)(joined - at)});
+    struct slice last = {at, (size_t)(end - at)};
+    struct record record;
+    bool is_whole =
+        at < end && (end[-1] == '}' || (*at == RECORD_REMOVE && record_parse(last, &record)));
+    if (is_whole)
+        add_line(log, sample, last);
+    return is_whole;
+}
+
 int log_next(struct log_reader *log, struct sample *sample, struct error *err)
 {
     struct extent extent;
@@ -118,17 +158,17 @@ int log_next(struct log_reader *log, struct sample *sample, struct error *err)
         /* Whole lines that make no sense are damage, which a cut-off write cannot explain. */
         if (rest.length == 0 || (log->has_marks && is_well_formed(sample)))
             return 0;
-        /* Only a closing brace shows that a line without its end is whole. */
-        if (!log->has_marks && rest.bytes[rest.length - 1] == '}') {
-            add_line(log, sample,
-                     (struct slice){rest.bytes + extent.length, rest.length - extent.length});
+        if (!log->has_marks &&
+            add_unended(log, sample,
+                        (struct slice){rest.bytes + extent.length, rest.length - extent.length}))
             extent.length = rest.length;
-        }
         /* A cut time record belongs to the next sample, and spares this one. */
         if (extent.length == 0 ||
             (extent.length < rest.length && !may_be_time(rest.bytes + extent.length)))
             return fail(err, "line %zu is cut short", log->line_count + extent.line_count + 1);
     }
+    sample->offset = log->length;
+    sample->length = extent.length;
     log->unread.bytes += extent.length;
     log->unread.length -= extent.length;
     log->length += extent.length;

@@ -11,7 +11,8 @@ struct sample {
     bool committed;            /* it ends in our commit mark */
     const struct slice *lines; /* without their ends, perhaps empty; valid until the next read */
     size_t line_count;
-    size_t first_line; /* the number of the first of them */
+    size_t first_line;     /* the number of the first of them */
+    size_t offset, length; /* of its bytes in the log */
 };
 
 struct log_reader {
@@ -31,6 +32,8 @@ struct log_reader {
 
 /* Takes over the descriptor. */
 void log_open(struct log_reader *log, int fd);
+/* Before any read: goes to the sample at that offset, which has `line_count` lines before it. */
+void log_seek(struct log_reader *log, size_t offset, size_t line_count);
 void log_open_bytes(struct log_reader *log, struct slice bytes);
 void log_close(struct log_reader *log);
 

@@ -1,6 +1,8 @@
 #include "history/replay.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/lines.h"
 #include "base/number.h"
@@ -15,6 +17,8 @@ void replay_init(struct replay *replay, struct history_span span, struct sink *s
 {
     *replay = (struct replay){.span = span, .sink = sink, .damage = damage, .err = err};
     replay->time = replay->day = replay->sample_time = UNKNOWN;
+    replay->last.time = replay->next.time = UNKNOWN;
+    replay->pause_after = UNLIMITED;
 }
 
 void replay_free(struct replay *replay)
@@ -203,10 +207,19 @@ static void play_sample(struct replay *replay, const struct sample *sample, cons
 
 /* `status`, `sample` and `cause` are what log_next() gave first. */
 static void play_samples(struct replay *replay, struct log_reader *log, int status,
-                         struct sample *sample, struct error *cause, const char *name)
+                         struct sample *sample, struct error *cause, const char *name, bool resumed)
 {
-    for (replay->log_is_open = false; status > 0 && !replay->ended;) {
+    for (replay->log_is_open = resumed; status > 0 && !replay->ended;) {
+        struct log_place place = {replay->day, sample->time, sample->offset, sample->length,
+                                  sample->first_line - 2};
+        if (sample->time > replay->pause_after && fits_day(replay, sample)) {
+            replay->next = place;
+            replay->next_is_complete = is_complete(sample);
+            replay->ended = true;
+            break;
+        }
         play_sample(replay, sample, name);
+        replay->last = place;
         replay->log_is_open = log->has_marks;
         status = log_next(log, sample, cause);
     }
@@ -224,7 +237,7 @@ void replay_log(struct replay *replay, struct log_reader *log, struct sample *fi
                 const char *name)
 {
     struct error cause;
-    play_samples(replay, log, 1, first, &cause, name);
+    play_samples(replay, log, 1, first, &cause, name, false);
 }
 
 static int read_checkpoint(const struct archive *archive, int64_t day, struct series_table *table,
@@ -256,12 +269,46 @@ static void check_skipped_days(struct replay *replay, const struct archive *arch
     suffer(replay, (replay->day + 1) * DAY_S, &cause);
 }
 
+/* A catalog_server writes no checkpoint on the day that it is started. Its log of that day creates
+ * every series that it changes, which one whose checkpoint was lost does not. */
+static bool starts_from_nothing(const struct archive *archive, int64_t day)
+{
+    struct error ignored;
+    int fd = archive_open_file(archive, day, ARCHIVE_CHECKPOINT, &ignored);
+    if (fd >= 0)
+        close(fd);
+    if (fd >= 0 || errno != ENOENT ||
+        (fd = archive_open_file(archive, day, ARCHIVE_LOG, &ignored)) < 0)
+        return false;
+    struct intern_table created = {0};
+    struct log_reader log;
+    struct sample sample;
+    struct record record;
+    bool is_whole = true;
+    for (log_open(&log, fd); is_whole && log_next(&log, &sample, &ignored) > 0;) {
+        is_whole = !sample.committed;
+        for (size_t i = 0; is_whole && i < sample.line_count; i++) {
+            if (!record_parse(sample.lines[i], &record))
+                continue;
+            if (record.kind == RECORD_CREATE)
+                intern_add_bytes(&created, record.key.bytes, record.key.length);
+            is_whole =
+                intern_find_bytes(&created, record.key.bytes, record.key.length) != NOT_FOUND;
+        }
+    }
+    is_whole &= created.count > 0;
+    log_close(&log);
+    intern_free(&created);
+    return is_whole;
+}
+
 static void play_checkpoint(struct replay *replay, const struct archive *archive, int64_t day)
 {
     bool is_first = replay->day == UNKNOWN, follows = !is_first && replay->day == day - 1;
     struct series_table checkpoint = {0};
     struct error cause;
-    if (read_checkpoint(archive, day, &checkpoint, &cause) < 0) {
+    if (read_checkpoint(archive, day, &checkpoint, &cause) < 0 &&
+        !starts_from_nothing(archive, day)) {
         move_to(replay, day * DAY_S);
         if (!follows) /* else the day before has brought us to the same table */
             suffer(replay, day * DAY_S, &cause);
@@ -302,9 +349,51 @@ void replay_day(struct replay *replay, const struct archive *archive, int64_t da
     replay->day = day;
 
     char *path = archive_path(archive, day, ARCHIVE_LOG);
-    play_samples(replay, &log, status, &sample, &cause, path);
+    play_samples(replay, &log, status, &sample, &cause, path, false);
     free(path);
     log_close(&log);
+}
+
+bool replay_find(const struct archive *archive, struct log_place place, struct log_reader *log)
+{
+    struct error ignored; /* a replay of the whole day will tell */
+    int fd = archive_open_file(archive, place.day, ARCHIVE_LOG, &ignored);
+    if (fd < 0)
+        return false;
+    log_open(log, fd);
+    log_seek(log, place.offset, place.lines_before);
+    struct sample sample;
+    if (log_next(log, &sample, &ignored) > 0 && sample.committed && sample.time == place.time &&
+        sample.length == place.length)
+        return true;
+    log_close(log);
+    return false;
+}
+
+void replay_resume(struct replay *replay, const struct archive *archive, struct log_place place,
+                   struct log_reader *log)
+{
+    replay->last = place;
+    replay->day = place.day;
+    replay->time = replay->sample_time = place.time;
+    replay->committed = true;
+    replay->log_length = SIZE_MAX;
+    if (replay->sink) {
+        replay->span.start = place.time;
+        begin(replay);
+    }
+    struct error cause;
+    struct sample sample;
+    char *path = archive_path(archive, place.day, ARCHIVE_LOG);
+    play_samples(replay, log, log_next(log, &sample, &cause), &sample, &cause, path, true);
+    free(path);
+    log_close(log);
+}
+
+bool replay_can_resume(const struct replay *replay)
+{
+    return replay->committed && !replay->damaged && !replay->silent && !replay->failed &&
+           replay->last.day == replay->day && replay->last.time == replay->time;
 }
 
 int replay_finish(struct replay *replay)
@@ -324,23 +413,26 @@ int replay_finish(struct replay *replay)
     return replay->failed ? -1 : replay->sink->end(replay->sink, replay->err);
 }
 
+/* From the day before: only its last sample tells whether the span starts in a gap. A lone
+ * checkpoint at the start is a day that is being removed. */
+size_t replay_first_day(const struct archive *archive, int64_t start)
+{
+    const struct archive_day *days = archive->days;
+    size_t first = 0;
+    for (size_t i = 0; i < archive->day_count; i++)
+        if (!days[first].has_log || (days[i].has_log && days[i].day < start / DAY_S))
+            first = i;
+    return first;
+}
+
 int history_select(const struct archive *archive, struct history_span span, struct sink *sink,
                    struct warnings *damage, struct error *err)
 {
-    /* A lone checkpoint at either end is a day that is being made or removed. */
-    const struct archive_day *days = archive->days;
-    size_t first = 0, count = archive->day_count;
-    while (count > 0 && !days[count - 1].has_log)
-        count--;
-    /* From the day before: only its last sample tells whether the span starts in a gap. */
-    for (size_t i = 0; i < count; i++)
-        if (!days[first].has_log || (days[i].has_log && days[i].day < span.start / DAY_S))
-            first = i;
-
     struct replay replay;
     replay_init(&replay, span, sink, damage, err);
-    for (size_t i = first; i < count && !replay.ended; i++)
-        replay_day(&replay, archive, days[i].day);
+    size_t count = archive_logged_count(archive);
+    for (size_t i = replay_first_day(archive, span.start); i < count && !replay.ended; i++)
+        replay_day(&replay, archive, archive->days[i].day);
     int result = replay_finish(&replay);
     replay_free(&replay);
     return result;

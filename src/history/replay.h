@@ -14,6 +14,12 @@ struct history_span {
     int64_t gap_s; /* for samples of ours that state none */
 };
 
+/* Where a sample stands. */
+struct log_place {
+    int64_t day, time;
+    size_t offset, length, lines_before;
+};
+
 struct replay {
     struct history_span span;
     struct sink *sink;
@@ -29,6 +35,11 @@ struct replay {
     struct error cause; /* of the damage */
     bool begun, ended, failed;
 
+    /* It ends before the first sample that is later than this, and notes that one. */
+    int64_t pause_after;
+    struct log_place last, next; /* `next.time` is UNKNOWN until then */
+    bool next_is_complete;       /* it creates every series */
+
     size_t log_length; /* of the last log's whole samples; SIZE_MAX if it could not be read */
     bool log_is_open;  /* it has commit marks, and a sample can simply follow */
 
@@ -43,6 +54,17 @@ void replay_free(struct replay *replay);
 
 /* Days must come in order. None is needed once `ended` is set. */
 void replay_day(struct replay *replay, const struct archive *archive, int64_t day);
+/* Reads the log up to and with the sample at that place. False, with the log closed, if no sample
+ * of ours is there any more. */
+bool replay_find(const struct archive *archive, struct log_place place, struct log_reader *log);
+/* In place of the days before: begins with that sample, after which the table was as the caller has
+ * set it. Plays the rest of its day, and closes the log. */
+void replay_resume(struct replay *replay, const struct archive *archive, struct log_place place,
+                   struct log_reader *log);
+/* Whether it stands just after `last`, with nothing amiss, so that it could be resumed there. */
+bool replay_can_resume(const struct replay *replay);
+/* The index of the first of the archive's days that a span from `start` needs. */
+size_t replay_first_day(const struct archive *archive, int64_t start);
 /* Plays a log that has no checkpoint, from `first`, which was just read from it. */
 void replay_log(struct replay *replay, struct log_reader *log, struct sample *first,
                 const char *name);

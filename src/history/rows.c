@@ -36,14 +36,30 @@ static void add_header(struct rows *rows)
     buffer_add_char(&rows->pending, '\n');
 }
 
+/* A spreadsheet takes a cell that starts with one of these for a formula, and some split at ';'. */
+static void add_list_for_csv(struct buffer *out, const char *list)
+{
+    bool is_number = *list == '-' && list[1] && !list[1 + strspn(list + 1, "0123456789.")];
+    buffer_add_char(out, '"');
+    for (const char *next = list; *next; next++) {
+        if (*next == ';' || (next == list && strchr("=+-@", *next) && !is_number))
+            buffer_printf(out, "%%%02X", *next);
+        else
+            buffer_add_char(out, *next);
+    }
+    buffer_add_char(out, '"');
+}
+
 static void add_cell(struct buffer *out, bool csv, enum reduction reduction,
                      const struct cell *cell)
 {
     buffer_add_char(out, csv ? ',' : '\t');
     if (isnan(cell->number)) {
         buffer_add_text(out, csv ? "" : "NaN");
+    } else if (reduction == REDUCE_LIST && csv) {
+        add_list_for_csv(out, cell->list.bytes);
     } else if (reduction == REDUCE_LIST) {
-        buffer_printf(out, csv ? "\"%s\"" : "%s", cell->list.bytes);
+        buffer_add_text(out, cell->list.bytes);
     } else if (reduction == REDUCE_AVG && isfinite(cell->number)) {
         buffer_printf(out, "%.6f", cell->number);
         for (int dropped = 0; dropped < 5 && out->bytes[out->length - 1] == '0'; dropped++)

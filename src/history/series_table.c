@@ -1,6 +1,7 @@
 #include "history/series_table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -90,6 +91,23 @@ void series_table_free(struct series_table *table)
     for (size_t i = 0; i < table->series.keys.count; i++)
         series_free(table->series.items[i]);
     series_map_free(&table->series);
+}
+
+void series_table_copy_field(struct series_table *to, const struct series_table *from,
+                             const char *field)
+{
+    for (size_t i = 0; i < from->series.keys.count; i++) {
+        const struct series *series = from->series.items[i];
+        if (!series)
+            continue;
+        struct slice key = series_map_key(&from->series, i);
+        struct series *copy = series_table_create(to, key);
+        bool is_cluster = slice_equal(key, slice_of(HISTORY_CLUSTER_KEY));
+        for (size_t j = 0; j < series->count; j++)
+            if (is_cluster || (field && text_equal(series->fields[j].name.bytes, field)))
+                series_set(copy, slice_of_buffer(&series->fields[j].name),
+                           slice_of_buffer(&series->fields[j].value));
+    }
 }
 
 static bool set_members(struct series *series, const struct members *members)
@@ -235,6 +253,8 @@ bool series_table_load_checkpoint(struct series_table *table, struct slice text)
     return valid;
 }
 
+#define WAIT_TOLERANCE 0.05
+#define WAIT_TOLERANCE_S 5
 #define KEY_PUNCTUATION "-._~"
 #define NAME_LENGTH_MAX 1024 /* keeps a line well under the 64 KiB that CCTools reads */
 
@@ -310,5 +330,27 @@ void history_tabulate(struct series_table *table, const struct snapshot *snapsho
         add_view(table, queue->name, NULL, &queue->figures, warnings);
         for (size_t j = 0; j < queue->vo_count; j++)
             add_view(table, queue->name, queue->vos[j].name, &queue->vos[j].figures, warnings);
+    }
+}
+
+static bool is_close(struct slice stored, struct slice exact)
+{
+    double old, wait;
+    return value_number(stored, &old) && value_number(exact, &wait) && old > 0 && wait > 0 &&
+           isfinite(wait) && fabs(wait - old) <= fmax(WAIT_TOLERANCE * wait, WAIT_TOLERANCE_S);
+}
+
+void history_keep_close_waits(struct series_table *table, const struct series_table *stored)
+{
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        if (figure_table[figure].unit != UNIT_SECONDS || figure_is_lasting(figure))
+            continue;
+        struct slice name = slice_of(figure_table[figure].name);
+        for (size_t i = 0; i < table->series.keys.count; i++) {
+            struct series *series = table->series.items[i];
+            struct slice old = series_table_value(stored, series_map_key(&table->series, i), name);
+            if (is_close(old, series_value(series, name, 0)))
+                series_set(series, name, old);
+        }
     }
 }

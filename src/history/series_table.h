@@ -33,6 +33,10 @@ enum series_table_result {
 enum series_table_result series_table_apply(struct series_table *table, const struct record *record,
                                             const struct members *members);
 
+/* Fills an empty table with the cluster's series, and of every other only that field, if any. */
+void series_table_copy_field(struct series_table *to, const struct series_table *from,
+                             const char *field);
+
 /* Adds the lines that turn one table into the other. */
 void series_table_add_changes(struct buffer *out, const struct series_table *from,
                               const struct series_table *to);
@@ -46,7 +50,6 @@ bool series_table_load_checkpoint(struct series_table *table, struct slice text)
 
 /* The series that glueq keeps: their keys and their fields. */
 
-#define HISTORY_DIRECTORY "history" /* in the state directory */
 #define HISTORY_CLUSTER_KEY "cluster"
 /* A field of the cluster: the longest silence that is no gap, if that is not the default. */
 #define HISTORY_GAP_FIELD "gap"
@@ -58,5 +61,8 @@ char *history_key(const char *queue, const char *vo) NEVER_NULL;
 /* Fills an empty table. Unknown figures are left out. */
 void history_tabulate(struct series_table *table, const struct snapshot *snapshot, int64_t gap_s,
                       struct warnings *warnings);
+/* Waits move with the clock. So that they cost no line in every sample, `table` takes over each
+ * that `stored` has to within 5%, or 5 s. A wait of 0 is exact. */
+void history_keep_close_waits(struct series_table *table, const struct series_table *stored);
 
 #endif

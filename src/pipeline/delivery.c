@@ -168,6 +168,7 @@ static void add_to_history(const struct query_result *result, struct warnings *f
                        &err) < 0)
         warnings_add(failures, "%s", err.message);
     state_unlock(result->state);
+    planning_note_use(result);
 }
 
 /* A format that has nothing to say leaves its file empty, so that no old figure looks current. */

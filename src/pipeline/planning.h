@@ -13,5 +13,8 @@
  * options their `past_use`. */
 struct plan *planning_make(const struct query_result *result,
                            struct plan_options options) NEVER_NULL;
+/* For the owner of the state, after it has added to the history: spares the next plan, whoever
+ * asks for it, the reading of weeks. */
+void planning_note_use(const struct query_result *result);
 
 #endif

@@ -14,7 +14,7 @@ static void open_state(struct query_result *result)
 {
     const char *path = result->config->snapshot.state_dir;
     struct error err;
-    if (path && !(result->state = state_open(path, &err)))
+    if (path && !(result->state = state_open(path, result->config->scheduler.timeout_s, &err)))
         warnings_add(result->warnings, "%s", err.message);
 }
 

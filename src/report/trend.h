@@ -1,5 +1,5 @@
 /* The cluster's last month as averages over ten minutes. A month of a large history takes seconds
- * to read, so they are cached in the state directory; docs/dashboard.md has the rules. */
+ * to read, so a bookmark keeps them. */
 #ifndef GLUEQ_REPORT_TREND_H
 #define GLUEQ_REPORT_TREND_H
 

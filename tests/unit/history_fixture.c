@@ -1,5 +1,6 @@
 #include "history_fixture.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <math.h>
@@ -8,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "history/averages.h"
-#include "history/series_table.h"
+#include "history/plot.h"
+#include "history/replay.h"
 
 struct state_dir *store;
 struct history_options store_options;
@@ -22,7 +23,7 @@ void store_set_up(void)
 {
     char path[] = "/tmp/glueq-history-XXXXXX";
     ck_assert_ptr_nonnull(mkdtemp(path));
-    store = state_open(path, &store_error);
+    store = state_open(path, 0, &store_error);
     ck_assert_ptr_nonnull(store);
     store_options = (struct history_options){UNLIMITED, UNLIMITED, HISTORY_DEFAULT_GAP_S};
 }
@@ -67,16 +68,38 @@ void store_add(int64_t time, int64_t running)
     ck_assert_msg(store_try(time, running) == 0, "%s", store_error.message);
 }
 
+static int take_mean(void *context, int64_t start, const struct cell *cells, struct error *err)
+{
+    (void)start, (void)err;
+    *(double *)context = cells[0].number;
+    return 0;
+}
+
+double store_mean(const char *key, const char *field, int64_t start, int64_t end)
+{
+    double mean = NAN;
+    struct archive archive;
+    struct error err;
+    if (archive_open_in(&archive, store, ARCHIVE_READ, &err) < 0) {
+        ck_assert_int_eq(errno, ENOENT);
+        return mean;
+    }
+    struct column column = {REDUCE_AVG, field};
+    struct warnings advice = {0};
+    struct sink *plot =
+        plot_new(&(struct plot_options){end - start, &column, 1, key, take_mean, &mean, &advice});
+    struct history_span span = {start, end, HISTORY_DEFAULT_GAP_S};
+    ck_assert_int_eq(history_select(&archive, span, plot, &store_warnings, &err), 0);
+    plot_free(plot);
+    warnings_free(&advice);
+    archive_close(&archive);
+    return mean;
+}
+
 static int64_t value_of(const char *key, int64_t time)
 {
-    struct averages_query query = {
-        key, (const char *const[]){"RunningJobs"}, 1, time, time + 1, 1, HISTORY_DEFAULT_GAP_S};
-    struct averages averages;
-    struct error err;
-    ck_assert_int_eq(history_averages(store, &query, &averages, &store_warnings, &err), 0);
-    int64_t value = isnan(averages.values[0]) ? NO_VALUE : (int64_t)averages.values[0];
-    free(averages.values);
-    return value;
+    double mean = store_mean(key, "RunningJobs", time, time + 1);
+    return isnan(mean) ? NO_VALUE : (int64_t)mean;
 }
 
 int64_t store_value_at(int64_t time)

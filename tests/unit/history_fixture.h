@@ -22,6 +22,8 @@ void store_clear(void);
 /* Takes the lock and appends a sample whose RunningJobs are `running` everywhere. */
 int store_try(int64_t time, int64_t running);
 void store_add(int64_t time, int64_t running);
+/* Weighted by time; NAN if the field is never known. */
+double store_mean(const char *key, const char *field, int64_t start, int64_t end);
 /* The cluster's RunningJobs in one second, or NO_VALUE. Damage goes to store_warnings. */
 int64_t store_value_at(int64_t time);
 

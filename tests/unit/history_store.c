@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "history/averages.h"
+#include "base/number.h"
 #include "history_fixture.h"
 
 static void append(const struct snapshot *snapshot, int64_t now)
@@ -91,30 +91,19 @@ END_TEST
 
 START_TEST(averages_are_weighted_and_outages_are_gaps)
 {
-    struct averages_query query = {"queue:long",
-                                   (const char *const[]){"FreeCPUs", "RunningJobs"},
-                                   2,
-                                   NEW_YEAR,
-                                   NEW_YEAR + 2900,
-                                   600,
-                                   900};
-    struct averages found;
-    ck_assert_int_eq(history_averages(store, &query, &found, &store_warnings, &store_error), 0);
-    ck_assert(found.window_count == 5 && isnan(found.values[9]));
-    free(found.values);
-
     store_add(NEW_YEAR - 60, 10);
     store_add(NEW_YEAR + 450, 30);
     append(NULL, NEW_YEAR + 900);
     append(NULL, NEW_YEAR + 1500);
     store_add(NEW_YEAR + 2100, 0);
-    ck_assert_int_eq(history_averages(store, &query, &found, &store_warnings, &store_error), 0);
-    const double *running = found.values + found.window_count;
-    ck_assert(isnan(found.values[0]));
+    double running[5];
+    for (int64_t i = 0; i < 5; i++)
+        running[i] = store_mean("queue:long", "RunningJobs", NEW_YEAR + 600 * i,
+                                min64(NEW_YEAR + 600 * (i + 1), NEW_YEAR + 2900));
+    ck_assert(isnan(store_mean("queue:long", "FreeCPUs", NEW_YEAR, NEW_YEAR + 600)));
     ck_assert(running[0] == 15 && running[1] == 30 && isnan(running[2]));
     ck_assert(running[3] == 0 && running[4] == 0);
     ck_assert_uint_eq(store_warnings.count, 0);
-    free(found.values);
 }
 END_TEST
 
@@ -132,6 +121,7 @@ END_TEST
 
 START_TEST(old_days_are_gzipped_and_then_removed)
 {
+    store_options.gap_s = DAY_S;
     store_options.keep_s = 3 * DAY_S;
     store_options.compress_after_s = DAY_S;
     for (int64_t day = -1; day <= 4; day++)
