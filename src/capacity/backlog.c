@@ -105,26 +105,36 @@ static void count_use(struct limits *limits, const struct job *job, int64_t task
     }
 }
 
+static bool is_reached(const struct usage *usage, const struct shape *shape)
+{
+    return usage->limit->kind == LIMIT_RUNNING && usage->limit->holder != HOLDER_ARRAY &&
+           usage_left(usage) < shape_amount(shape, usage->limit->resource);
+}
+
+/* With `own`, only limits that do not bind everyone count. */
+static bool is_at_limit(const struct limits *limits, const struct shape *shape, bool own)
+{
+    for (size_t i = 0; i < limits->bound_count; i++)
+        if (is_reached(limits_bound(limits, i), shape) &&
+            !(own && limit_binds_everyone(limits_bound(limits, i)->limit)))
+            return true;
+    return false;
+}
+
+/* Jobs that a limit holds back stand in line for that one alone, and for their owner's first. */
 static void count_queued(struct limits *limits, const struct alike_jobs *group)
 {
     const struct job *job = &limits->cluster->jobs[group->job];
+    const struct shape shape = cluster_job_shape(limits->cluster, job);
     bind_job(limits, job);
+    bool at_own = is_at_limit(limits, &shape, true);
     for (size_t i = 0; i < limits->bound_count; i++) {
         struct usage *usage = limits_bound(limits, i);
-        int64_t *sum = group->blocked_by == BLOCKED_BY_LIMIT ? &usage->limited : &usage->queued;
-        *sum = capped_sum(*sum, amount_of(limits->cluster, job, group->tasks, usage));
+        if (group->blocked_by == BLOCKED_BY_NOTHING ||
+            (is_reached(usage, &shape) && limit_binds_everyone(usage->limit) != at_own))
+            usage->queued =
+                capped_sum(usage->queued, amount_of(limits->cluster, job, group->tasks, usage));
     }
-}
-
-static bool is_at_limit(const struct limits *limits, const struct shape *shape)
-{
-    for (size_t i = 0; i < limits->bound_count; i++) {
-        const struct usage *usage = limits_bound(limits, i);
-        if (usage->limit->kind == LIMIT_RUNNING && usage->limit->holder != HOLDER_ARRAY &&
-            usage_left(usage) < shape_amount(shape, usage->limit->resource))
-            return true;
-    }
-    return false;
 }
 
 /* A job is held back only if it is in each of its queues. */
@@ -142,8 +152,9 @@ static enum blocked_by judge_queued(struct capacity *capacity, const struct job 
         if (pools->unknown || cluster->queues[verdict.job.queue].routes ||
             verdict.limited_by == LIMITED_BY_STATUS ||
             fits_at_all(cluster, &capacity->pools, &verdict.job, WHEN_EMPTY, UNKNOWN))
-            blocked_by = is_at_limit(&capacity->limits, &verdict.job.shape) ? BLOCKED_BY_LIMIT
-                                                                            : BLOCKED_BY_NOTHING;
+            blocked_by = is_at_limit(&capacity->limits, &verdict.job.shape, false)
+                             ? BLOCKED_BY_LIMIT
+                             : BLOCKED_BY_NOTHING;
     }
     return blocked_by;
 }

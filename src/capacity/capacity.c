@@ -109,10 +109,9 @@ static int64_t jobs_within(const struct placement *job, const struct batch *batc
 /* How often all the jobs under a limit must end before one more has its turn. */
 static double rounds_at(const struct usage *usage, int64_t amount)
 {
-    double waiting =
-        (double)usage->queued + (usage_left(usage) < amount ? (double)usage->limited : 0);
     double most = (double)usage->limit->most;
-    return fmax((double)usage->used + waiting + (double)amount - most, 0) / fmax(most, 1);
+    return fmax((double)usage->used + (double)usage->queued + (double)amount - most, 0) /
+           fmax(most, 1);
 }
 
 static bool caps_jobs(const struct limit *limit)

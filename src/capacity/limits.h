@@ -8,8 +8,7 @@
 struct usage {
     const struct limit *limit;
     int64_t used;
-    int64_t queued;  /* what the queued jobs under it ask for, if nothing holds them back */
-    int64_t limited; /* the same of those that a limit holds back */
+    int64_t queued; /* what its queued jobs ask for, but those that something else holds back */
     uint64_t visit;
 };
 

@@ -51,6 +51,11 @@ static void open_pool(struct schedule *schedule, struct pool_schedule *pool)
     pool->shown = ~(1U << RESOURCE_JOBS | 1U << RESOURCE_NODES | 1U << RESOURCE_WALLTIME);
     for (size_t i = 0; i < pool->pool->class_count; i++)
         add_nodes(cluster, pool, &pool->pool->classes[i]);
+    pool->reserved_from = UNLIMITED;
+    for (const struct node_rule *rule = node_rule_at(cluster, pool->pool->classes->node->rules);
+         rule; rule = node_rule_at(cluster, rule->next))
+        if (rule->kind == NODE_RESERVES && rule->amount == UNLIMITED && rule->from > cluster->now)
+            pool->reserved_from = min64(pool->reserved_from, rule->from);
     pool->of = xcalloc(cluster->resource_count, sizeof *pool->of);
     for (enum resource resource = 0; resource < cluster->resource_count; resource++)
         timeline_open(&pool->of[resource], schedule->now, pool->most.of[resource],
@@ -127,6 +132,8 @@ static int compare_claims(const void *left, const void *right)
         return a->has_gpus ? -1 : 1;
     if (a->choices != b->choices)
         return a->choices < b->choices ? -1 : 1;
+    if (a->job->end != b->job->end)
+        return a->job->end > b->job->end ? -1 : 1;
     return (a->job->job > b->job->job) - (a->job->job < b->job->job);
 }
 
@@ -152,8 +159,12 @@ static void place_running(const struct schedule *schedule, const struct claim *c
     const struct allocation *job = claim->job;
     const struct shape shape = cluster_job_shape(cluster, &cluster->jobs[job->job]);
     int64_t left = job->cores;
-    for (size_t i = 0; i < claim->choices; i++) {
-        struct pool_schedule *pool = schedule->queues[job->queue].pools[i];
+    /* Twice through the pools: those whose reservation it would run into come last. */
+    for (size_t i = 0; i < 2 * claim->choices; i++) {
+        struct pool_schedule *pool = schedule->queues[job->queue].pools[i % claim->choices];
+        bool runs_in = job->end > pool->reserved_from;
+        if (runs_in != (i >= claim->choices) || (runs_in && left == 0))
+            continue;
         if (claim->has_gpus && pool->shown >> RESOURCE_GPUS & 1 &&
             pool->busy.of[RESOURCE_GPUS] == 0)
             continue;

@@ -22,6 +22,7 @@ struct pool_schedule {
     uint32_t shown;        /* a bit for each resource that its nodes tell */
     struct resources most; /* that will be free in the end */
     struct resources busy; /* that no running job has been found for yet */
+    int64_t reserved_from; /* when all its nodes are next reserved, or UNLIMITED */
     int64_t last_end;      /* of the running jobs that may be here */
     int64_t demand;        /* cores that its queues' jobs want: the least wanted are taken first */
     int64_t awaited_until; /* the latest start of a planned job that waits for it */
