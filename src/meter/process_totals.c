@@ -51,6 +51,14 @@ static struct process *tree_find(const struct tree *tree, pid_t pid)
     return entry ? entry->member : NULL;
 }
 
+static bool is_helper(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < COUNT_OF(tree->helpers); i++)
+        if (tree->helpers[i] == pid)
+            return true;
+    return false;
+}
+
 /* Takes over what the old tree knows of the process, or else reads who its parent is. */
 static void identify(struct tree_entry *entry, struct tree *old, struct buffer *scratch)
 {
@@ -61,7 +69,7 @@ static void identify(struct tree_entry *entry, struct tree *old, struct buffer *
         known->member = NULL;
     } else if (entry->pid == old->root) {
         entry->depth = 0;
-    } else if (entry->pid == old->helpers[0] || entry->pid == old->helpers[1]) {
+    } else if (is_helper(old, entry->pid)) {
         entry->depth = OUTSIDER;
     } else if (parse_process_stat(kernel_read(scratch, "/proc/%d/stat", entry->pid), &stat)) {
         entry->parent = stat.parent;
@@ -115,7 +123,9 @@ static void tree_free(struct tree *tree)
 static void tree_update(struct tree *tree, struct buffer *scratch)
 {
     struct tree old = *tree;
-    *tree = (struct tree){.root = old.root, .helpers = {old.helpers[0], old.helpers[1]}};
+    tree->entries = NULL;
+    tree->members = NULL;
+    tree->entry_count = tree->member_count = 0;
     list_processes(tree, &old, scratch);
     tree_free(&old);
     while (decide_some(tree))
@@ -143,7 +153,9 @@ void process_counter_open(struct process_counter *counter, const struct progress
 {
     *counter = (struct process_counter){
         .progress = progress,
-        .tree = {.root = progress->supervisor, .helpers = {getpid(), progress->filter}},
+        .tree = {.root = progress->supervisor,
+                 .helpers = {getpid(), progress->filters[FILTER_IN_GROUP].pid,
+                             progress->filters[FILTER_APART].pid}},
         .measures_sharing = measures_sharing,
     };
     /* A shell that became the meter by exec has left its earlier children's I/O behind. */

@@ -13,8 +13,8 @@
  * lists a process's children, so this lists /proc and looks once at each newcomer. */
 struct tree {
     pid_t root;
-    pid_t helpers[2];           /* children of the root that are no part of the job */
-    struct tree_entry *entries; /* the node's processes, by id */
+    pid_t helpers[1 + FILTER_COUNT]; /* children of the root that are no part of the job */
+    struct tree_entry *entries;      /* the node's processes, by id */
     size_t entry_count;
     struct process **members; /* the root's descendants, each after its ancestors */
     size_t member_count;

@@ -1,6 +1,6 @@
 /* The job's parent. It passes on signals, reaps, and ends as the job did. All that can fail or
  * block happens in the sampler, a process of its own: this one allocates nothing and opens no
- * file. */
+ * file but the terminal. */
 #ifndef GLUEQ_METER_SUPERVISOR_H
 #define GLUEQ_METER_SUPERVISOR_H
 

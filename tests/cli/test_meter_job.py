@@ -3,6 +3,7 @@
 import os
 import pty
 import resource
+import select
 import signal
 import socket
 import struct
@@ -12,8 +13,8 @@ import time
 
 import pytest
 
-from support.meter import (METER, checked, children, environment, finish, meter, metered, read_log, start,
-                           wait_for, warnings)
+from support.meter import (METER, checked, child_ids, children, environment, finish, meter, metered, read_log,
+                           start, wait_for, warnings)
 from support.program import write
 
 # Says when it is ready, prints each signal, and ends with SIGWINCH, which Linux delivers after them.
@@ -88,6 +89,77 @@ def test_each_signal_arrives_once(send, own_group):
     assert process.stdout.read() == ""
     done = finish(process)
     assert done.returncode == 0 and "exit status 0" in done.stderr
+
+
+def to_every_process(pid, number):
+    """As a scheduler does it."""
+    for each in pid, *child_ids(pid):
+        os.kill(each, number)
+
+
+@pytest.mark.parametrize("own_group", [[], ["yes"]], ids=["same group", "own group"])
+@pytest.mark.parametrize("send", [os.kill, os.killpg, to_every_process])
+def test_a_burst_of_queued_signals_arrives_once_each(send, own_group):
+    process = started(sys.executable, "-ISc", LISTENER, *own_group, start_new_session=True)
+    for _ in range(50):
+        send(process.pid, signal.SIGRTMIN)
+    # This one reaches the job through the meter alone, and so after all that the meter passes on.
+    os.kill(process.pid, signal.SIGRTMIN + 1)
+    assert list(iter(process.stdout.readline, f"{signal.SIGRTMIN + 1}\n")) == [f"{signal.SIGRTMIN}\n"] * 50
+    os.kill(process.pid, signal.SIGWINCH)
+    assert finish(process).stdout == ""
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Types into an interactive bash, and waits for an answer."""
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(tmp_path)
+        os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], environment(M=METER))
+
+    def type_and_await(keys, answer):
+        os.write(terminal, keys.encode())
+        seen = b""
+        while answer.encode() not in seen:
+            assert select.select([terminal], [], [], 60)[0], seen
+            seen += os.read(terminal, 4096)
+
+    type_and_await.foreground = lambda: os.tcgetpgrp(terminal)
+    yield type_and_await
+    os.close(terminal)
+    os.waitpid(pid, 0)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
+def test_job_that_stops_itself_gives_the_prompt_back(shell, number):
+    shell(f"$M sh -c 'kill -{int(number)} $$; exit 5'\necho first $?\n", f"first {128 + number}")
+    shell("fg\necho second $?\n", "second 5")
+
+
+def test_job_that_makes_its_own_group_keeps_the_terminal(shell, tmp_path):
+    write(tmp_path / "job", 'echo $PPID >group; while read word; do echo "got $word"; done')
+    shell("$M timeout 100 sh job\none\n", "got one")
+    shell("\x1a", "Stopped")
+    shell("fg\ntwo\n", "got two")
+    assert shell.foreground() == int((tmp_path / "group").read_text())
+    shell("\x04", "exit status 0")
+
+
+def test_pager_beside_such_a_job_gets_the_terminal_back(shell, tmp_path):
+    write(tmp_path / "job", 'read word; echo "$word"; until [ -e over ]; do sleep 0.05; done')
+    write(tmp_path / "pager", 'read first; read second </dev/tty; echo "got $first $second"; : >over')
+    shell("$M timeout 100 sh job | sh pager\none\ntwo\n", "got one two")
+
+
+@pytest.mark.parametrize("number, status", [(signal.SIGCONT, 7), (signal.SIGKILL, -signal.SIGKILL)])
+def test_job_that_is_stopped_and_then_signalled_alone(number, status):
+    process = started(*WAITER)
+    job = children(process.pid)["sh"]
+    os.kill(job, signal.SIGSTOP)
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+    os.kill(job, number)
+    assert finish(process, "\n").returncode == status
 
 
 def test_job_can_use_its_terminal():

@@ -94,8 +94,8 @@ def wait_for(condition, seconds=60, pause=0.01):
     return result
 
 
-def children(pid):
-    """{name: id} of a process's children."""
+def child_ids(pid):
+    """{id: name} of a process's children."""
     found = {}
     for entry in filter(str.isdigit, os.listdir("/proc")):
         try:
@@ -104,5 +104,9 @@ def children(pid):
         except OSError:
             continue
         if tail and int(tail.split()[1]) == pid:
-            found[head.partition("(")[2]] = int(entry)
+            found[int(entry)] = head.partition("(")[2]
     return found
+
+
+def children(pid):
+    return {name: child for child, name in child_ids(pid).items()}
