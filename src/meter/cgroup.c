@@ -149,6 +149,7 @@ static void controller_free(struct controller *controller)
 void controllers_locate(struct controllers *found, const struct allocation *allocation,
                         const char *sysroot, const char *cgroups, const char *mounts)
 {
+    found->sysroot = sysroot;
     for (enum controller_kind kind = 0; kind < CONTROLLER_COUNT; kind++) {
         struct controller v1 = locate(kind, 1, allocation, sysroot, cgroups, mounts);
         struct controller v2 = locate(kind, 2, allocation, sysroot, cgroups, mounts);
@@ -259,43 +260,28 @@ static void read_memory_v2(const struct controller *memory, struct buffer *scrat
     split_memory(read_file(memory, "memory.stat", scratch), "anon", "file", "shmem", out);
 }
 
-struct block_io parse_io_stat(char *text)
-{
-    struct block_io io = {0};
-    const struct {
-        const char *key;
-        double *sum;
-    } keys[] = {{"rbytes=", &io.read_bytes},
-                {"wbytes=", &io.write_bytes},
-                {"rios=", &io.read_ops},
-                {"wios=", &io.write_ops}};
-    for (const char *word; (word = text_next_word(&text, " \n"));)
-        for (size_t i = 0; i < COUNT_OF(keys); i++)
-            if (text_starts_with(word, keys[i].key))
-                *keys[i].sum += leading_count(word + strlen(keys[i].key));
-    return io;
-}
-
-void parse_blkio(char *text, double *read, double *write)
-{
-    *read = *write = *text ? 0 : ABSENT; /* an idle cgroup still has its line "Total 0" */
-    for (char *line, *field[3]; (line = text_next_word(&text, "\n"));) {
-        if (text_split(line, ' ', field, 3) < 3)
-            continue;
-        if (text_equal(field[1], "Read"))
-            *read += leading_count(field[2]);
-        else if (text_equal(field[1], "Write"))
-            *write += leading_count(field[2]);
-    }
-}
-
-static void read_blkio(const struct controller *io, const char *name, struct buffer *scratch,
-                       double *read, double *write)
+static void read_blkio(const struct controller *io, const char *name, enum block_figure read,
+                       struct block_devices *devices, struct buffer *scratch)
 {
     char *text = kernel_read(scratch, "%s/blkio.throttle.%s_recursive", io->directory, name);
     if (!*text) /* an old kernel */
         text = kernel_read(scratch, "%s/blkio.throttle.%s", io->directory, name);
-    parse_blkio(text, read, write);
+    parse_blkio(text, read, devices);
+}
+
+static struct block_io read_io(const struct controllers *controllers, struct buffer *scratch)
+{
+    const struct controller *io = &controllers->of[CONTROLLER_IO];
+    struct block_devices devices = {0};
+    if (io->directory && io->version == 1) {
+        read_blkio(io, "io_service_bytes", BLOCK_READ_BYTES, &devices, scratch);
+        read_blkio(io, "io_serviced", BLOCK_READ_OPS, &devices, scratch);
+    } else if (io->directory) {
+        parse_io_stat(read_file(io, "io.stat", scratch), &devices);
+    }
+    struct block_io total = block_io_total(&devices, controllers->sysroot, scratch);
+    free(devices.of);
+    return total;
 }
 
 struct cgroup_usage cgroup_read(const struct controllers *controllers, struct buffer *scratch)
@@ -303,7 +289,7 @@ struct cgroup_usage cgroup_read(const struct controllers *controllers, struct bu
     struct cgroup_usage out;
     out.cpu_s = out.user_s = out.system_s = out.memory_bytes = out.peak_bytes = ABSENT;
     out.anon_bytes = out.cache_bytes = out.swap_bytes = out.oom_kills = ABSENT;
-    out.io = (struct block_io){ABSENT, ABSENT, ABSENT, ABSENT};
+    out.io = read_io(controllers, scratch);
 
     if (controllers->of[CONTROLLER_CPU].directory)
         read_cpu(&controllers->of[CONTROLLER_CPU], scratch, &out);
@@ -311,14 +297,6 @@ struct cgroup_usage cgroup_read(const struct controllers *controllers, struct bu
     const struct controller *memory = &controllers->of[CONTROLLER_MEMORY];
     if (memory->directory)
         (memory->version == 1 ? read_memory_v1 : read_memory_v2)(memory, scratch, &out);
-
-    const struct controller *io = &controllers->of[CONTROLLER_IO];
-    if (io->directory && io->version == 1) {
-        read_blkio(io, "io_service_bytes", scratch, &out.io.read_bytes, &out.io.write_bytes);
-        read_blkio(io, "io_serviced", scratch, &out.io.read_ops, &out.io.write_ops);
-    } else if (io->directory) {
-        out.io = parse_io_stat(read_file(io, "io.stat", scratch));
-    }
     return out;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "meter/allocation.h"
+#include "meter/block_io.h"
 #include "meter/kernel.h"
 
 enum controller_kind {
@@ -27,6 +28,7 @@ struct controller {
 
 struct controllers {
     struct controller of[CONTROLLER_COUNT];
+    const char *sysroot;
 };
 
 void controllers_find(struct controllers *found, const struct allocation *allocation,
@@ -35,10 +37,6 @@ void controllers_find(struct controllers *found, const struct allocation *alloca
 void controllers_locate(struct controllers *found, const struct allocation *allocation,
                         const char *sysroot, const char *cgroups, const char *mounts);
 void controllers_free(struct controllers *found);
-
-struct block_io {
-    double read_bytes, write_bytes, read_ops, write_ops;
-};
 
 /* Over the cgroup's whole life. ABSENT without the controller or the file. */
 struct cgroup_usage {
@@ -59,9 +57,6 @@ double cgroup_effective_limit(const struct controllers *controllers, struct buff
 /* How many cores the job is confined to, or ABSENT. */
 double cgroup_core_count(const struct controllers *controllers, struct buffer *scratch);
 
-/* The parsers, which sum over devices and cut their text up. */
-struct block_io parse_io_stat(char *text);
-void parse_blkio(char *text, double *read, double *write);
 /* The size of a list such as 0-3,8. */
 double parse_core_list(const char *text);
 

@@ -101,10 +101,12 @@ static void measure_io(struct meter_sample *sample, const struct block_io *now,
                        const struct block_io *before, const double io[IO_COUNTER_COUNT])
 {
     double *value = sample->value;
-    double read = value[CGROUP_IO_READ_BYTES] = growth(now->read_bytes, before->read_bytes);
-    double written = value[CGROUP_IO_WRITE_BYTES] = growth(now->write_bytes, before->write_bytes);
-    value[CGROUP_IO_READ_OPS] = growth(now->read_ops, before->read_ops);
-    value[CGROUP_IO_WRITE_OPS] = growth(now->write_ops, before->write_ops);
+    double read = value[CGROUP_IO_READ_BYTES] =
+        growth(now->of[BLOCK_READ_BYTES], before->of[BLOCK_READ_BYTES]);
+    double written = value[CGROUP_IO_WRITE_BYTES] =
+        growth(now->of[BLOCK_WRITE_BYTES], before->of[BLOCK_WRITE_BYTES]);
+    value[CGROUP_IO_READ_OPS] = growth(now->of[BLOCK_READ_OPS], before->of[BLOCK_READ_OPS]);
+    value[CGROUP_IO_WRITE_OPS] = growth(now->of[BLOCK_WRITE_OPS], before->of[BLOCK_WRITE_OPS]);
 
     /* A cgroup sees buffered writes only when they reach the disk, and v1 often never does. */
     double kept = growth(io[WRITE_BYTES], io[CANCELLED_BYTES]);

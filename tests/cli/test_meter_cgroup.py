@@ -1,5 +1,6 @@
 """Which cgroups glueq-meter takes for the job's, on constructed trees of every known layout."""
 
+import os
 import shutil
 
 import pytest
@@ -216,6 +217,61 @@ def test_unreadable_files_leave_the_figures_to_the_processes(node):
         file.write_bytes(b"usage_usec 99999999999999999999999\n\xff rbytes=-1")
     holds(node.run(SLURM).summary, {"cpu_source": "processes", "memory_source": "processes",
                                     "io_source": "processes"})
+
+
+def block_devices(root, devices):
+    """{name: (number, the devices beneath)} as /sys shows them. A partition is DISK/PARTITION."""
+    (root / "sys/dev/block").mkdir(parents=True)
+    for name, (number, lower) in devices.items():
+        directory = root / "sys/devices/block" / name
+        (directory / ("holders" if "/" in name else "slaves")).mkdir(parents=True)
+        write(directory / "dev", number + "\n")
+        (root / "sys/dev/block" / number).symlink_to(directory)
+        for other in lower:
+            (directory / "slaves" / other.split("/")[-1]).symlink_to(f"../../{other}")
+
+
+DISKS = {"sda": ("8:0", []), "sda/sda2": ("8:2", []), "sdb": ("8:16", [])}
+# The devices above the disks, the MiB charged to each device, and the MiB that the job wrote.
+STACKS = {
+    "two disks": ({}, {"8:0": 300, "8:16": 200}, 500),
+    "volume on a disk": ({"dm-0": ("253:0", ["sda"])}, {"8:0": 300, "253:0": 300}, 300),
+    "volume on a partition": ({"dm-0": ("253:0", ["sda/sda2"])}, {"253:0": 300, "8:0": 300}, 300),
+    "volume and plain partition": ({"dm-0": ("253:0", ["sda/sda2"])}, {"253:0": 300, "8:0": 500}, 500),
+    "two volumes": ({"dm-0": ("253:0", ["sda"]), "dm-1": ("253:1", ["sda"])},
+                    {"253:0": 300, "253:1": 100, "8:0": 400}, 400),
+    "stripes": ({"md0": ("9:0", ["sda", "sdb"])}, {"9:0": 300, "8:0": 150, "8:16": 150}, 300),
+    "volume on a mirror": ({"md0": ("9:0", ["sda/sda2", "sdb"]), "dm-0": ("253:0", ["md0"])},
+                           {"253:0": 300, "9:0": 300, "8:0": 300, "8:16": 300}, 300),
+    "middle not charged": ({"dm-0": ("253:0", ["sda"]), "dm-1": ("253:1", ["dm-0"])},
+                           {"253:1": 300, "8:0": 300}, 300),
+    "only the disk charged": ({"dm-0": ("253:0", ["sda"])}, {"253:0": 0, "8:0": 300}, 300),
+}
+
+
+@pytest.mark.parametrize("hierarchy", ["", "blkio"], ids=["v2", "v1"])
+@pytest.mark.parametrize("stack", STACKS)
+def test_io_counts_once_on_stacked_devices(node, stack, hierarchy):
+    upper, charged, written = STACKS[stack]
+    block_devices(node.root, {**DISKS, **upper})
+    group = node.add(hierarchy, SLURM_V1)
+    name, line = (("blkio.throttle.io_service_bytes_recursive", "{0} Read {1}\n{0} Write {2}\n") if hierarchy
+                  else ("io.stat", "{0} rbytes={1} wbytes={2} rios=1 wios=1\n"))
+    write(group / name, line.format("8:0", 0, 0))
+    write(group / f"next.{name}", "".join(line.format(at, n * MIB // 2, n * MIB) for at, n in charged.items()))
+    holds(node.run(SLURM).summary, {"io_read_bytes": written * MIB // 2, "io_write_bytes": written * MIB})
+
+
+def test_io_of_an_image_counts_once(node):
+    image = write(node.directory / "image", "")
+    disk = f"{os.major(image.stat().st_dev)}:{os.minor(image.stat().st_dev)}"
+    block_devices(node.root, {"sda": (disk, []), "loop9": ("7:999", [])})
+    (node.root / "sys/devices/block/loop9/loop").mkdir()
+    write(node.root / "sys/devices/block/loop9/loop/backing_file", f"{image}\n")
+    group = node.add("", SLURM_V2)
+    write(group / "io.stat", "")
+    write(group / "next.io.stat", f"7:999 rbytes={300 * MIB}\n{disk} rbytes={300 * MIB}\n")
+    holds(node.run(SLURM).summary, {"io_read_bytes": 300 * MIB})
 
 
 def test_network_counts_each_packet_once(node):

@@ -20,8 +20,8 @@ static void read_cgroup(const struct controllers *controllers, struct meter_samp
     sample->value[CPU_SECONDS] = usage.cpu_s;
     sample->value[MEMORY_BYTES] = usage.memory_bytes;
     sample->value[SWAP_BYTES] = usage.swap_bytes;
-    sample->value[IO_READ_BYTES] = usage.io.read_bytes;
-    sample->value[IO_WRITE_OPS] = usage.io.write_ops;
+    sample->value[IO_READ_BYTES] = usage.io.of[BLOCK_READ_BYTES];
+    sample->value[IO_WRITE_OPS] = usage.io.of[BLOCK_WRITE_OPS];
     sample->value[CGROUP_MEMORY_LIMIT_BYTES] = cgroup_effective_limit(controllers, scratch);
     cgroup_read_cores(controllers, scratch, cores);
 }
