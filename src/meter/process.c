@@ -20,7 +20,7 @@ struct thread_time {
 struct process *process_new(pid_t pid, int depth)
 {
     struct process *process = xcalloc(1, sizeof *process);
-    process->pid = pid;
+    process->pid = process->shown_by = pid;
     process->depth = depth;
     process->idle_samples = IDLE_SAMPLES_UNREAD;
     return process;
@@ -33,10 +33,9 @@ void process_free(struct process *process)
     free(process);
 }
 
-/* A process whose first thread has ended looks like a zombie while the others run. */
 bool process_is_alive(const struct process *process)
 {
-    return (process->stat.state != 'Z' && process->stat.state != 'X') || process->stat.threads > 1;
+    return process->stat.state != 'Z' && process->stat.state != 'X';
 }
 
 void parse_process_io(const char *text, double io[IO_COUNTER_COUNT])
@@ -87,27 +86,61 @@ static double kib_line(const char *text, const char *key)
     return larger(keyed_count(text, key) * 1024, 0);
 }
 
-static void read_memory(struct process *process, struct buffer *scratch)
+void process_read_memory(struct process *process, struct buffer *scratch)
 {
-    const char *status = kernel_read(scratch, "/proc/%d/status", process->pid);
+    const char *status = kernel_read(scratch, "/proc/%d/status", process->shown_by);
     process->resident = (struct resident){
         kib_line(status, "RssAnon:"), kib_line(status, "RssFile:"), kib_line(status, "RssShmem:")};
     process->swap_bytes = kib_line(status, "VmSwap:");
 }
 
-void process_measure_inherited(struct process *process, struct buffer *scratch)
+/* Before Linux 5.3 the file has one proportional size for all kinds of memory. */
+static double share_of(const char *rollup, const char *key, double resident)
 {
-    const char *text = kernel_read(scratch, "/proc/%d/smaps_rollup", process->pid);
-    double shared = kib_line(text, "Shared_Clean:") + kib_line(text, "Shared_Dirty:");
-    /* It may have called exec or ended since its size was read. */
-    read_memory(process, scratch);
+    double share = keyed_count(rollup, key) * 1024;
+    if (!is_known(share))
+        share = resident * kib_line(rollup, "Pss:") / kib_line(rollup, "Rss:");
+    return smaller(share, resident);
+}
 
-    /* The file does not say which kind is shared. Libraries are, and anonymous memory least. */
-    struct resident *inherited = &process->inherited;
-    inherited->file = smaller(shared, process->resident.file);
-    inherited->shared_memory = smaller(shared - inherited->file, process->resident.shared_memory);
-    inherited->anon = shared - inherited->file - inherited->shared_memory;
+struct resident process_measure_sharing(struct process *process, struct buffer *scratch)
+{
+    const struct resident *all = &process->resident;
+    const char *text = kernel_read(scratch, "/proc/%d/smaps_rollup", process->shown_by);
+    struct resident share = {.file = share_of(text, "Pss_File:", all->file),
+                             .shared_memory = share_of(text, "Pss_Shmem:", all->shared_memory)};
+    double shared = kib_line(text, "Shared_Clean:") + kib_line(text, "Shared_Dirty:");
+    /* The file does not say which kind is shared. A shared page counts half at most. */
+    double mapped = smaller(all->file, 2 * (all->file - share.file)) +
+                    smaller(all->shared_memory, 2 * (all->shared_memory - share.shared_memory));
+    process->inherited_bytes = larger(shared - mapped, 0);
     process->inherited_is_measured = true;
+    /* It may have called exec or ended since its size was read. */
+    process_read_memory(process, scratch);
+    return share;
+}
+
+/* The entry of a first thread that has ended shows no memory and no files. */
+static void follow_live_thread(struct process *process, struct buffer *scratch)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", process->pid);
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *file; (file = readdir(directory));) {
+        int64_t id;
+        struct process_stat stat;
+        if (parse_count(file->d_name, INT_MAX, &id) && id != process->pid &&
+            parse_process_stat(kernel_read(scratch, "/proc/%s/stat", file->d_name), &stat)) {
+            process->shown_by = (pid_t)id;
+            stat.only_forked = process->stat.only_forked;
+            stat.threads--;
+            process->stat = stat;
+            break;
+        }
+    }
+    closedir(directory);
 }
 
 static void credit_core(struct per_core *core_seconds, int core, double seconds)
@@ -179,15 +212,18 @@ bool process_update(struct process *process, struct per_core *core_seconds, stru
         process->stat = (struct process_stat){.state = 'X'};
         return false;
     }
+    process->shown_by = process->pid;
+    if (process->stat.state == 'Z' && process->stat.threads > 1)
+        follow_live_thread(process, scratch);
     if (!is_known(cpu_s))
         cpu_s = process->stat.user + process->stat.system;
     double ran_s = cpu_s - process->cpu_s;
     process->cpu_s = cpu_s;
     process->idle_samples = 0;
 
-    parse_process_io(kernel_read(scratch, "/proc/%d/io", process->pid), process->io);
-    read_memory(process, scratch);
-    process->descriptors = count_descriptors(process->pid);
+    parse_process_io(kernel_read(scratch, "/proc/%d/io", process->shown_by), process->io);
+    process_read_memory(process, scratch);
+    process->descriptors = count_descriptors(process->shown_by);
     if (core_seconds && ran_s > 0 && process->stat.threads > 1)
         credit_threads(process, ran_s, core_seconds, scratch);
     else if (core_seconds && ran_s > 0)

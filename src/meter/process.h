@@ -22,6 +22,7 @@ struct resident {
 
 struct process {
     pid_t pid;
+    pid_t shown_by; /* in /proc: itself, or another thread once its first has ended */
     int depth;
     struct process_stat stat;
     double cpu_s;                /* its own, to the nanosecond */
@@ -29,8 +30,9 @@ struct process {
     struct resident resident;
     double swap_bytes, descriptors;
 
-    struct resident inherited; /* what it shared with others when that was last measured */
+    double inherited_bytes; /* anonymous memory that it shared when that was last measured */
     bool inherited_is_measured;
+    bool borrows_memory; /* it runs in its parent's, between vfork and exec */
 
     int idle_samples;
     struct thread_time *threads; /* by id, as of the last sample in which it ran */
@@ -40,8 +42,11 @@ struct process {
 struct process *process_new(pid_t pid, int depth) NEVER_NULL;
 /* False if it has gone. Adds the time that it has run to `core_seconds`, unless that is NULL. */
 bool process_update(struct process *process, struct per_core *core_seconds, struct buffer *scratch);
-/* Sets `inherited`. The kernel walks all its pages for this, so it is dear. */
-void process_measure_inherited(struct process *process, struct buffer *scratch);
+/* Sets `inherited_bytes`, and returns its share of what it maps: a page counts in equal parts for
+ * the processes that have it. The kernel walks all its pages for this, so it is dear. */
+struct resident process_measure_sharing(struct process *process, struct buffer *scratch);
+/* Brings `resident` up to date. */
+void process_read_memory(struct process *process, struct buffer *scratch);
 bool process_is_alive(const struct process *process);
 void process_free(struct process *process);
 

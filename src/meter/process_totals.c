@@ -10,8 +10,13 @@
 #include "base/intern.h"
 #include "base/number.h"
 
-/* Measuring again what forked processes share gets one part in this many of a core. */
+/* Measuring again what processes share gets one part in this many of a core. */
 #define SHARING_COST_RATIO 500
+/* Mappings change in bursts, mostly at the start, so that time can be saved up to this much. */
+#define MAPPED_CREDIT_MS 1000
+/* A smaller change in their plain sum is not worth a measurement. */
+#define MAPPED_CHANGE 0.02
+#define MAPPED_CHANGE_BYTES (4 << 20)
 
 /* In place of a depth below the root. An outsider stays one: orphans only move up the tree. */
 enum {
@@ -149,14 +154,15 @@ static void read_reaped_io(pid_t supervisor, double io[IO_COUNTER_COUNT], struct
 }
 
 void process_counter_open(struct process_counter *counter, const struct progress *progress,
-                          bool measures_sharing, struct buffer *scratch)
+                          enum sharing sharing, struct buffer *scratch)
 {
     *counter = (struct process_counter){
         .progress = progress,
         .tree = {.root = progress->supervisor,
                  .helpers = {getpid(), progress->filters[FILTER_IN_GROUP].pid,
                              progress->filters[FILTER_APART].pid}},
-        .measures_sharing = measures_sharing,
+        .sharing = sharing,
+        .mapped = {.credit_ms = MAPPED_CREDIT_MS, .credited_ms = monotonic_ms()},
     };
     /* A shell that became the meter by exec has left its earlier children's I/O behind. */
     read_reaped_io(progress->supervisor, counter->io_before, scratch);
@@ -218,24 +224,9 @@ static bool founds_family(struct intern_table *families, const struct process *p
     return intern_add_bytes(families, key, sizeof *key) == count;
 }
 
-/* Returns the CPU time that it took. */
-static double find_inherited(const struct tree *tree, struct process *process, bool again,
-                             struct buffer *scratch)
-{
-    const struct process *parent = tree_find(tree, process->stat.parent);
-    if (parent && borrows_memory(process, parent)) {
-        process->inherited = process->resident;
-        process->inherited_is_measured = false;
-    } else if (again || !process->inherited_is_measured) {
-        double start_ms = thread_cpu_ms();
-        process_measure_inherited(process, scratch);
-        return thread_cpu_ms() - start_ms;
-    }
-    return 0;
-}
-
-/* The memory that a family shares counts in its founder, or if that has gone, in one member. */
-static void find_sharing(struct process_counter *counter, struct buffer *scratch)
+/* The anonymous memory that a family shares counts in its founder, or if that has gone, in one
+ * member. A write makes a page private without any change in size, so it is measured again. */
+static void find_inherited(struct process_counter *counter, struct buffer *scratch)
 {
     const struct tree *tree = &counter->tree;
     struct intern_table families = {0};
@@ -243,34 +234,116 @@ static void find_sharing(struct process_counter *counter, struct buffer *scratch
         if (process_is_alive(tree->members[i]) && !tree->members[i]->stat.only_forked)
             founds_family(&families, tree->members[i]);
 
-    bool again = ms_until(counter->next_sharing_ms) == 0;
-    double cost_ms = 0;
+    bool again = ms_until(counter->next_inherited_ms) == 0;
+    double start_ms = thread_cpu_ms();
     for (size_t i = 0; i < tree->member_count; i++) {
         struct process *process = tree->members[i];
-        if (process_is_alive(process) && process->stat.only_forked &&
-            !founds_family(&families, process)) {
-            cost_ms += find_inherited(tree, process, again, scratch);
-        } else {
-            process->inherited = (struct resident){0};
+        bool inherits = process_is_alive(process) && process->stat.only_forked &&
+                        !founds_family(&families, process);
+        const struct process *parent = inherits ? tree_find(tree, process->stat.parent) : NULL;
+        process->borrows_memory = parent && borrows_memory(process, parent);
+        if (!inherits || process->borrows_memory) {
+            process->inherited_bytes = 0;
             process->inherited_is_measured = false;
+        } else if (again || !process->inherited_is_measured) {
+            process_measure_sharing(process, scratch);
         }
     }
     if (again)
-        counter->next_sharing_ms = monotonic_ms() + (int64_t)(cost_ms * SHARING_COST_RATIO);
+        counter->next_inherited_ms =
+            monotonic_ms() + (int64_t)((thread_cpu_ms() - start_ms) * SHARING_COST_RATIO);
     intern_free(&families);
+}
+
+static bool has_own_memory(const struct process *process)
+{
+    return process_is_alive(process) && !process->borrows_memory;
 }
 
 static void add_levels(struct process_totals *totals, const struct process *process)
 {
-    const struct resident *all = &process->resident, *inherited = &process->inherited;
+    const struct resident *all = &process->resident;
     totals->processes++;
     totals->threads += process->stat.threads;
     totals->descriptors += process->descriptors;
     totals->swap_bytes += process->swap_bytes;
     totals->rss_bytes += all->anon + all->file + all->shared_memory;
-    totals->resident.anon += larger(all->anon - inherited->anon, 0);
-    totals->resident.file += larger(all->file - inherited->file, 0);
-    totals->resident.shared_memory += larger(all->shared_memory - inherited->shared_memory, 0);
+    if (!has_own_memory(process))
+        return;
+    totals->resident.anon += larger(all->anon - process->inherited_bytes, 0);
+    totals->resident.file += all->file;
+    totals->resident.shared_memory += all->shared_memory;
+}
+
+/* Processes are measured one by one, so a page that one maps or drops meanwhile may count twice.
+ * All such change is taken off. False if there was enough of it to measure again. */
+static bool measure_mapped(const struct tree *tree, struct resident *once, struct buffer *scratch)
+{
+    struct resident *before = xcalloc(tree->member_count + 1, sizeof *before);
+    *once = (struct resident){0};
+    for (size_t i = 0; i < tree->member_count; i++) {
+        struct process *process = tree->members[i];
+        before[i] = process->resident;
+        struct resident share = has_own_memory(process) ? process_measure_sharing(process, scratch)
+                                                        : (struct resident){0};
+        once->file += share.file;
+        once->shared_memory += share.shared_memory;
+    }
+    double changed = 0;
+    for (size_t i = 0; i < tree->member_count; i++) {
+        struct process *process = tree->members[i];
+        process_read_memory(process, scratch);
+        double file = fabs(process->resident.file - before[i].file);
+        double shared_memory = fabs(process->resident.shared_memory - before[i].shared_memory);
+        once->file -= file;
+        once->shared_memory -= shared_memory;
+        changed += file + shared_memory;
+    }
+    free(before);
+    return changed < MAPPED_CHANGE_BYTES;
+}
+
+static bool differs(double now, double before)
+{
+    return !(fabs(now - before) <= larger(before * MAPPED_CHANGE, MAPPED_CHANGE_BYTES));
+}
+
+/* Takes plain sums, and counts each page of mapped files and of shared memory once. */
+static void count_mapped_once(struct process_counter *counter, struct resident *sum,
+                              struct buffer *scratch)
+{
+    const struct tree *tree = &counter->tree;
+    bool with_tasks = counter->sharing == SHARING_WITH_TASKS;
+    struct resident largest = {0};
+    for (size_t i = 0; !with_tasks && i < tree->member_count; i++)
+        if (has_own_memory(tree->members[i])) {
+            const struct resident *own = &tree->members[i]->resident;
+            largest.file = larger(largest.file, own->file);
+            largest.shared_memory = larger(largest.shared_memory, own->shared_memory);
+        }
+
+    struct mapped_memory *mapped = &counter->mapped;
+    int64_t now_ms = monotonic_ms();
+    mapped->credit_ms += (double)(now_ms - mapped->credited_ms) / SHARING_COST_RATIO;
+    mapped->credit_ms = smaller(mapped->credit_ms, MAPPED_CREDIT_MS);
+    mapped->credited_ms = now_ms;
+
+    bool may_overlap = sum->file > largest.file || sum->shared_memory > largest.shared_memory;
+    bool has_changed = differs(sum->file, mapped->plain_sum.file) ||
+                       differs(sum->shared_memory, mapped->plain_sum.shared_memory);
+    /* What other tasks map changes our share, and nothing here shows it. */
+    bool may_have_changed = with_tasks && sum->shared_memory > MAPPED_CHANGE_BYTES &&
+                            mapped->credit_ms > MAPPED_CREDIT_MS / 2.0;
+    if (may_overlap && (has_changed || may_have_changed) && mapped->credit_ms > 0) {
+        double start_ms = thread_cpu_ms();
+        mapped->plain_sum = *sum;
+        if (!measure_mapped(tree, &mapped->once, scratch))
+            mapped->plain_sum.file = ABSENT;
+        mapped->credit_ms -= thread_cpu_ms() - start_ms;
+    }
+    sum->file = smaller(larger(mapped->once.file, largest.file), sum->file);
+    sum->shared_memory =
+        smaller(larger(mapped->once.shared_memory, largest.shared_memory), sum->shared_memory);
 }
 
 /* Parents are read before their children, so a child that is reaped meanwhile is missed for one
@@ -295,11 +368,13 @@ void process_counter_update(struct process_counter *counter, struct per_core *co
     for (size_t i = 0; i < tree->member_count; i++)
         if (process_update(tree->members[i], core_seconds, scratch))
             add_counters(&totals, tree->members[i]);
-    if (counter->measures_sharing)
-        find_sharing(counter, scratch);
+    if (counter->sharing != SHARING_IGNORED)
+        find_inherited(counter, scratch);
     for (size_t i = 0; i < tree->member_count; i++)
         if (process_is_alive(tree->members[i]))
             add_levels(&totals, tree->members[i]);
+    if (counter->sharing != SHARING_IGNORED)
+        count_mapped_once(counter, &totals.resident, scratch);
     keep_rising(&totals, &counter->totals);
     counter->totals = totals;
 }

@@ -25,22 +25,36 @@ struct process_totals {
     double cpu_s, user_s, system_s, minor_faults, major_faults, io[IO_COUNTER_COUNT];
     /* Now. */
     double processes, threads, descriptors, rss_bytes, swap_bytes;
-    struct resident resident; /* less what forked processes share with their parents */
+    struct resident resident; /* with what they share counted once */
     double largest_rss_bytes; /* the kernel's peak for any process that has been reaped */
+};
+
+/* How far to find out which memory the processes share, which costs time. */
+enum sharing {
+    SHARING_IGNORED,    /* `resident` is a plain sum */
+    SHARING_WITHIN,     /* a page counts once */
+    SHARING_WITH_TASKS, /* and one that the job's other tasks have too, in part */
+};
+
+/* Mapped files and shared memory, as last measured. */
+struct mapped_memory {
+    struct resident plain_sum, once;
+    double credit_ms; /* CPU time that measuring may take */
+    int64_t credited_ms;
 };
 
 struct process_counter {
     const struct progress *progress;
     struct tree tree;
-    bool measures_sharing;
-    int64_t next_sharing_ms;
+    enum sharing sharing;
+    int64_t next_inherited_ms;
+    struct mapped_memory mapped;
     double io_before[IO_COUNTER_COUNT];
     struct process_totals totals;
 };
 
-/* Without `measures_sharing`, which costs time, `resident` is a plain sum. */
 void process_counter_open(struct process_counter *counter, const struct progress *progress,
-                          bool measures_sharing, struct buffer *scratch);
+                          enum sharing sharing, struct buffer *scratch);
 /* Adds the time run on each core to `core_seconds`, unless that is NULL. */
 void process_counter_update(struct process_counter *counter, struct per_core *core_seconds,
                             struct buffer *scratch);

@@ -227,7 +227,9 @@ static void measurement_open(struct measurement *self, const struct job *job,
     self->memory_limit_bytes = cgroup_effective_limit(controllers, &self->scratch);
     network_open(&self->network, options->sysroot, &self->scratch);
     nvidia_open(&self->nvidia, options->interval_ms);
-    process_counter_open(&self->counter, progress, !controllers->of[CONTROLLER_MEMORY].directory,
+    process_counter_open(&self->counter, progress,
+                         controllers->of[CONTROLLER_MEMORY].directory ? SHARING_IGNORED
+                                                                      : SHARING_WITHIN,
                          &self->scratch);
     cgroup_read_cores(controllers, &self->scratch, &self->core_seconds_before);
     self->cgroup_before = cgroup_read(controllers, &self->scratch);

@@ -66,6 +66,28 @@ def test_forked_workers_share_their_parents_memory(tmp_path, kind):
     assert summary["peak_rss_bytes"] > 850 * MIB
 
 
+@pytest.mark.parametrize("kind", ["forks", "programs", "parts"])
+def test_shared_memory_counts_once(tmp_path, kind):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as segment:
+        segment.truncate(60 * MIB)
+        run = metered(tmp_path, workload("sharers", segment.name, 60, kind, tmp_path / "log.ndjson"))
+    # Five interpreters need 3 to 5 MiB each.
+    assert 60 * MIB <= run.summary["peak_memory_anon_bytes"] <= 90 * MIB
+
+
+def test_mapped_file_counts_once(tmp_path, disk):
+    (disk / "input").write_bytes(bytes(100 * MIB))
+    run = metered(tmp_path, workload("sharers", disk / "input", 100, "programs", tmp_path / "log.ndjson"))
+    assert 100 * MIB <= run.summary["peak_memory_cache_bytes"] <= 115 * MIB
+
+
+def test_process_whose_first_thread_has_ended(tmp_path):
+    run = metered(tmp_path, workload("first_thread_ends", 200, tmp_path / "log.ndjson"))
+    fullest = max(run.samples, key=lambda sample: sample["memory_anon_bytes"])
+    assert fullest["memory_anon_bytes"] == pytest.approx(200 * MIB, rel=0.1)
+    assert (fullest["processes"], fullest["threads"]) == (1, 1) and fullest["descriptors"] >= 3
+
+
 def test_starting_programs_does_not_double_memory(tmp_path):
     script = ("import os, subprocess; held = b'x' * (250 << 20)\n"
               "for _ in range(30): subprocess.run('true'); os.spawnlp(os.P_WAIT, 'true', 'true')")

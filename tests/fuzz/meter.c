@@ -30,7 +30,7 @@ static void read_proc(struct meter_sample *sample, struct per_core *cores, struc
 {
     struct process *process = process_new(getpid(), 0);
     if (process_update(process, cores, scratch)) {
-        process_measure_inherited(process, scratch);
+        sample->value[MEMORY_CACHE_BYTES] = process_measure_sharing(process, scratch).file;
         sample->value[RSS_BYTES] = process->resident.anon;
         sample->value[IO_READ_CHARS] = process->io[READ_CHARS];
     }

@@ -76,6 +76,60 @@ def workers(shared, count, each, kind):
         in_batch([(work,)] * int(count), kind == "orphans")
 
 
+def await_samples(log, count=3):
+    def lines():
+        with open(log) as file:
+            return file.read().count("\n")
+    target = lines() + count
+    while lines() < target:
+        time.sleep(0.02)
+
+
+def map_part(path, first, end):
+    """Reads these MiB of a file through a shared mapping, a little at a time."""
+    with open(path, "r+b") as file:
+        segment = mmap.mmap(file.fileno(), 0)
+    for at in range(int(first), int(end)):
+        sum(segment[at * MIB:(at + 1) * MIB:mmap.PAGESIZE])
+        time.sleep(0.002)
+    return segment
+
+
+def sharer(path, first, end, count, log):
+    """Holds a part of the file until `count` of its kind do, and that has been sampled."""
+    with map_part(path, first, end):
+        for stage in "mapped", "sampled":
+            with open(f"{log}.{stage}", "a") as file:
+                file.write("x")
+            while os.path.getsize(f"{log}.{stage}") < int(count):
+                time.sleep(0.02)
+            await_samples(log)
+
+
+def sharers(path, mebibytes, kind, log):
+    """Four processes map one file: all of it each, or for "parts" a quarter."""
+    step = int(mebibytes) // 4
+    spans = [(i * step, (i + 1) * step) if kind == "parts" else (0, mebibytes) for i in range(4)]
+    calls = [(sharer, path, *span, 4, log) for span in spans]
+    if kind == "programs":
+        calls = [(os.execv, sys.executable, [sys.executable, "-IS", __file__, "sharer", *map(str, call[1:])])
+                 for call in calls]
+    in_batch(calls, False)
+
+
+def first_thread_ends(mebibytes, log):
+    def work():
+        while open("/proc/self/stat").read().rpartition(")")[2].split()[0] != "Z":
+            time.sleep(0.02)
+        with allocate(mebibytes):
+            await_samples(log)
+        os._exit(0)
+
+    import ctypes
+    threading.Thread(target=work).start()
+    ctypes.CDLL(None).pthread_exit(None)
+
+
 def write(path, mebibytes):
     with open(path, "wb") as file:
         file.write(bytes(int(mebibytes) * MIB))
