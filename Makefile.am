@@ -50,6 +50,7 @@ include src/report/Makemodule.am
 include src/pipeline/Makemodule.am
 include src/cli/Makemodule.am
 include src/cli/check/Makemodule.am
+include src/advice/Makemodule.am
 include src/meter/Makemodule.am
 include contrib/Makemodule.am
 include tests/bench/Makemodule.am

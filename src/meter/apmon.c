@@ -38,6 +38,14 @@ static void add_text(struct parameters *list, const char *name, const char *text
         *APPEND(list->of, list->count) = (struct apmon_parameter){name, APMON_STRING, .text = text};
 }
 
+static void add_gpu_number(struct parameters *list, const struct gpu *gpu, const char *figure,
+                           double number)
+{
+    char name[64];
+    snprintf(name, sizeof name, "gpu%d_%s", gpu->index, figure);
+    add_number(list, arena_strdup(&list->names, name), number);
+}
+
 static void add_sample(struct parameters *list, const struct meter_sample *sample)
 {
     add_number(list, "elapsed_seconds", sample->elapsed_s);
@@ -49,12 +57,11 @@ static void add_sample(struct parameters *list, const struct meter_sample *sampl
     add_number(list, "gpu_is_node_scoped", sample->gpu_is_node_scoped);
 
     for (const struct gpu *gpu = sample->gpus.of;
-         gpu != END_OF(sample->gpus.of, sample->gpus.count); gpu++)
-        for (size_t i = 0; i < GPU_FIGURE_COUNT; i++) {
-            char name[64];
-            snprintf(name, sizeof name, "gpu%d_%s", gpu->index, gpu_figure_names[i]);
-            add_number(list, arena_strdup(&list->names, name), gpu->figures[i]);
-        }
+         gpu != END_OF(sample->gpus.of, sample->gpus.count); gpu++) {
+        for (size_t i = 0; i < GPU_FIGURE_COUNT; i++)
+            add_gpu_number(list, gpu, gpu_figure_names[i], gpu->figures[i]);
+        add_gpu_number(list, gpu, "shared", gpu->shared);
+    }
 }
 
 static int send_sample(struct apmon_sender *sender, const char *node,
@@ -64,8 +71,8 @@ static int send_sample(struct apmon_sender *sender, const char *node,
     struct parameters list = {0};
     add_text(&list, "host", allocation->host);
     add_text(&list, "queue", allocation->queue);
-    add_number(&list, "booked_cores", allocation->cores);
-    add_number(&list, "booked_memory_bytes", allocation->memory_bytes);
+    add_number(&list, "booked_cores", allocation->own.cores);
+    add_number(&list, "booked_memory_bytes", allocation->own.memory_bytes);
     add_number(&list, "booked_walltime_seconds", allocation->walltime_s);
     add_sample(&list, sample);
 
@@ -86,6 +93,23 @@ static int open_sender(struct apmon_sender *sender, const struct meter_options *
     return apmon_open(sender, &options->apmon, password->bytes, err);
 }
 
+/* Each task, and each node of a parallel job, has figures of its own. */
+static char *name_node(const struct allocation *allocation)
+{
+    if (!allocation->job_id)
+        return xasprintf("%d@%s", getppid(), allocation->host);
+    struct buffer name = {0};
+    const struct task *task = &allocation->task;
+    buffer_add_text(&name, allocation->job_id);
+    if (task->step)
+        buffer_printf(&name, ".%s", task->step);
+    if (is_known(task->rank))
+        buffer_printf(&name, ".%.0f", task->rank);
+    if (allocation->nodes > 1)
+        buffer_printf(&name, "@%s", allocation->host);
+    return buffer_take(&name);
+}
+
 static _Noreturn void run_relay(int fd, const struct meter_options *options,
                                 const struct allocation *allocation)
 {
@@ -97,11 +121,7 @@ static _Noreturn void run_relay(int fd, const struct meter_options *options,
         _exit(1);
     }
 
-    /* Each node of a parallel job has figures of its own. */
-    const char *node = !allocation->job_id ? xasprintf("%d@%s", getppid(), allocation->host)
-                       : allocation->nodes > 1
-                           ? xasprintf("%s@%s", allocation->job_id, allocation->host)
-                           : allocation->job_id;
+    const char *node = name_node(allocation);
     struct meter_sample sample;
     bool warned = false;
     while (recv(fd, &sample, sizeof sample, 0) == sizeof sample)

@@ -43,16 +43,20 @@ static char *own_path(const struct controller *controller, const char *cgroups)
     return path;
 }
 
-/* The path down to the job's own cgroup, so without its steps and tasks, or NULL. */
-static char *job_path(const char *path, const struct allocation *allocation)
+/* The path down to the job's own cgroup, so without its steps and tasks, or NULL. `task_end` is
+ * set to the length of the path of our task's own cgroup, if it has one. */
+static char *job_path(const char *path, const struct allocation *allocation, size_t *task_end)
 {
     char *copy = xstrdup(path), *names = copy, *found = NULL;
     const char *parent = "";
-    for (const char *name; !found && (name = text_next_word(&names, "/")); parent = name) {
+    for (const char *name; (name = text_next_word(&names, "/")); parent = name) {
+        size_t end = (size_t)(name - copy) + strlen(name);
         if (text_equal(name, "..")) /* outside our cgroup namespace */
             break;
-        if (allocation_owns_cgroup(allocation, parent, name))
-            found = xstrndup(path, (size_t)(name - copy) + strlen(name));
+        if (found && task_owns_cgroup(&allocation->task, name))
+            *task_end = end;
+        if (!found && allocation_owns_cgroup(allocation, parent, name))
+            found = xstrndup(path, end);
     }
     free(copy);
     return found;
@@ -93,26 +97,30 @@ static void try_mount(struct controller *controller, char *line, const char *pat
     const char *below = path + strlen(root);
     if (*below && *below != '/')
         return;
-    controller->directory = xasprintf("%s%s%s", sysroot, unescape(mount[4]), below);
-    controller->mount_length = strlen(controller->directory) - strlen(below);
+    controller->job_directory = xasprintf("%s%s%s", sysroot, unescape(mount[4]), below);
+    controller->mount_length = strlen(controller->job_directory) - strlen(below);
 }
 
 static void find_directory(struct controller *controller, const char *path, const char *sysroot,
                            const char *mounts)
 {
     char *copy = xstrdup(mounts), *lines = copy;
-    for (char *line; !controller->directory && (line = text_next_word(&lines, "\n"));)
+    for (char *line; !controller->job_directory && (line = text_next_word(&lines, "\n"));)
         try_mount(controller, line, path, sysroot);
     free(copy);
 }
 
-static void require_file(struct controller *controller, const char *name)
+/* Uses the cgroup at the first `length` bytes of `below`, if it has this file. */
+static void use_directory(struct controller *controller, const char *below, size_t length,
+                          const char *name)
 {
-    char *file = xasprintf("%s/%s", controller->directory, name);
-    if (access(file, R_OK) < 0) {
-        free(controller->directory);
-        controller->directory = NULL;
-        controller->problem = "not enabled for this job";
+    char *directory = xasprintf("%s%.*s", controller->job_directory, (int)length, below);
+    char *file = xasprintf("%s/%s", directory, name);
+    if (access(file, R_OK) == 0) {
+        controller->directory = directory;
+    } else {
+        controller->problem = length ? "not enabled for this task" : "not enabled for this job";
+        free(directory);
     }
     free(file);
 }
@@ -123,7 +131,8 @@ static struct controller locate(enum controller_kind kind, int version,
 {
     struct controller controller = {.name = kinds[kind][version].name, .version = version};
     controller.path = own_path(&controller, cgroups);
-    char *path = controller.path ? job_path(controller.path, allocation) : NULL;
+    size_t task_end = 0;
+    char *path = controller.path ? job_path(controller.path, allocation, &task_end) : NULL;
     if (!controller.path) {
         controller.version = 0;
         controller.problem = "not in this kernel";
@@ -131,10 +140,13 @@ static struct controller locate(enum controller_kind kind, int version,
         controller.problem = "not this job's";
     } else {
         find_directory(&controller, path, sysroot, mounts);
-        if (controller.directory)
-            require_file(&controller, kinds[kind][version].file);
-        else
+        if (!controller.job_directory)
             controller.problem = "not mounted here";
+        else if (is_known(allocation->task.rank) && !task_end)
+            controller.problem = "shared with other tasks";
+        else
+            use_directory(&controller, controller.path + strlen(path),
+                          task_end ? task_end - strlen(path) : 0, kinds[kind][version].file);
     }
     free(path);
     return controller;
@@ -143,6 +155,7 @@ static struct controller locate(enum controller_kind kind, int version,
 static void controller_free(struct controller *controller)
 {
     free(controller->path);
+    free(controller->job_directory);
     free(controller->directory);
 }
 
@@ -216,16 +229,18 @@ static void split_memory(const char *stat, const char *anon, const char *cache, 
 }
 
 /* v1 counts a kill only in the victim's own cgroup, which may be that of a step or a task. */
-static double count_oom_kills_v1(const struct controller *memory, struct buffer *scratch)
+static double count_oom_kills(char *directory, int version, struct buffer *scratch)
 {
-    double kills = keyed_count(read_file(memory, "memory.oom_control", scratch), "oom_kill");
-    FTS *walk = fts_open((char *[]){memory->directory, NULL},
-                         FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    const char *name = version == 1 ? "memory.oom_control" : "memory.events";
+    double kills = keyed_count(kernel_read(scratch, "%s/%s", directory, name), "oom_kill");
+    FTS *walk = version == 1 ? fts_open((char *[]){directory, NULL},
+                                        FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL)
+                             : NULL;
     if (!walk)
         return kills;
     for (const FTSENT *entry; (entry = fts_read(walk));)
         if (entry->fts_info == FTS_D && entry->fts_level > FTS_ROOTLEVEL) {
-            const char *text = kernel_read(scratch, "%s/memory.oom_control", entry->fts_path);
+            const char *text = kernel_read(scratch, "%s/%s", entry->fts_path, name);
             kills += larger(keyed_count(text, "oom_kill"), 0);
         }
     fts_close(walk);
@@ -237,7 +252,6 @@ static void read_memory_v1(const struct controller *memory, struct buffer *scrat
 {
     out->memory_bytes = read_count(memory, "memory.usage_in_bytes", scratch);
     out->peak_bytes = read_count(memory, "memory.max_usage_in_bytes", scratch);
-    out->oom_kills = count_oom_kills_v1(memory, scratch);
 
     /* Only the total_ keys include the cgroups of steps and tasks. */
     const char *stat = read_file(memory, "memory.stat", scratch);
@@ -256,7 +270,6 @@ static void read_memory_v2(const struct controller *memory, struct buffer *scrat
     out->memory_bytes = read_count(memory, "memory.current", scratch);
     out->peak_bytes = read_count(memory, "memory.peak", scratch); /* from Linux 5.19 on */
     out->swap_bytes = read_count(memory, "memory.swap.current", scratch);
-    out->oom_kills = keyed_count(read_file(memory, "memory.events", scratch), "oom_kill");
     split_memory(read_file(memory, "memory.stat", scratch), "anon", "file", "shmem", out);
 }
 
@@ -297,6 +310,11 @@ struct cgroup_usage cgroup_read(const struct controllers *controllers, struct bu
     const struct controller *memory = &controllers->of[CONTROLLER_MEMORY];
     if (memory->directory)
         (memory->version == 1 ? read_memory_v1 : read_memory_v2)(memory, scratch, &out);
+    /* A task without a cgroup of its own is killed for the job's. */
+    if (memory->job_directory)
+        out.oom_kills =
+            count_oom_kills(memory->directory ? memory->directory : memory->job_directory,
+                            memory->version, scratch);
     return out;
 }
 
@@ -318,22 +336,23 @@ static double limit_at(const struct controller *memory, size_t length, struct bu
 {
     const char *name = memory->version == 1 ? "memory.limit_in_bytes" : "memory.max";
     double limit =
-        leading_count(kernel_read(scratch, "%.*s/%s", (int)length, memory->directory, name));
+        leading_count(kernel_read(scratch, "%.*s/%s", (int)length, memory->job_directory, name));
     return limit > 0 && limit < NO_LIMIT_FROM ? limit : ABSENT;
 }
 
 double cgroup_own_limit(const struct controllers *controllers, struct buffer *scratch)
 {
     const struct controller *memory = &controllers->of[CONTROLLER_MEMORY];
-    return memory->directory ? limit_at(memory, strlen(memory->directory), scratch) : ABSENT;
+    return memory->job_directory ? limit_at(memory, strlen(memory->job_directory), scratch)
+                                 : ABSENT;
 }
 
 double cgroup_effective_limit(const struct controllers *controllers, struct buffer *scratch)
 {
     const struct controller *memory = &controllers->of[CONTROLLER_MEMORY];
     double lowest = cgroup_own_limit(controllers, scratch);
-    for (size_t at = memory->mount_length; memory->directory && memory->directory[at]; at++)
-        if (memory->directory[at] == '/')
+    for (size_t at = memory->mount_length; memory->job_directory && memory->job_directory[at]; at++)
+        if (memory->job_directory[at] == '/')
             lowest = smaller(lowest, limit_at(memory, at, scratch));
     return lowest;
 }
@@ -356,8 +375,8 @@ double parse_core_list(const char *text)
 double cgroup_core_count(const struct controllers *controllers, struct buffer *scratch)
 {
     const struct controller *cpuset = &controllers->of[CONTROLLER_CPUSET];
-    if (!cpuset->directory)
+    if (!cpuset->job_directory)
         return ABSENT;
-    return parse_core_list(read_file(
-        cpuset, cpuset->version == 1 ? "cpuset.effective_cpus" : "cpuset.cpus.effective", scratch));
+    return parse_core_list(kernel_read(scratch, "%s/%s", cpuset->job_directory,
+                                       kinds[CONTROLLER_CPUSET][cpuset->version].file));
 }

@@ -21,9 +21,10 @@ struct controller {
     const char *name;    /* as its cgroup version calls it */
     int version;         /* 1 or 2; 0 if the kernel has neither */
     char *path;          /* of our own cgroup, or NULL */
-    char *directory;     /* of the job's cgroup, or NULL if it cannot be used... */
+    char *job_directory; /* of the job's cgroup, or NULL */
+    size_t mount_length; /* how much of that is the mount point */
+    char *directory;     /* the same, or a task's own; NULL if there is none to use... */
     const char *problem; /* ...for this reason */
-    size_t mount_length; /* how much of `directory` is the mount point */
 };
 
 struct controllers {

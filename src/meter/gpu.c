@@ -1,7 +1,6 @@
 #include "meter/gpu.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +20,6 @@
 #define NEVER INT64_MAX
 #define DEADLINE_MS 10000
 #define OUTPUT_LIMIT ((size_t)1 << 20)
-#define NOT_INSTALLED 127
 
 /* A run costs far more than a sample, so there is one in four samples, or one in two seconds. */
 #define SAMPLES_A_RUN 4
@@ -61,6 +59,7 @@ static void parse_device(struct devices *devices, char *line)
     char *part[2];
     int64_t index;
     if (text_starts_with(uuid, "MIG-") && devices->count > 0) {
+        devices->of[devices->count - 1].card.shared = true;
         device.card = devices->of[devices->count - 1].card;
         device.card.mig = true;
     } else if (text_starts_with(line, "GPU ") && text_split(line + 4, ':', part, 2) == 2 &&
@@ -200,26 +199,6 @@ void nvidia_open(struct nvidia *nvidia, int64_t interval_ms)
     nvidia->due_ms = nvidia->is_listed ? NEVER : 0;
 }
 
-static _Noreturn void become_nvidia_smi(const struct nvidia *nvidia, int output)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    setpgid(0, 0); /* it may be a script with children */
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
-
-    struct buffer uuids = {0};
-    for (size_t i = 0; i < nvidia->gpus.count; i++)
-        buffer_printf(&uuids, "%s%s", i ? "," : "", nvidia->gpus.of[i].uuid);
-    if (!nvidia->is_listed)
-        execlp("nvidia-smi", "nvidia-smi", "-L", NULL);
-    else /* without -i it reads them all */
-        execlp("nvidia-smi", "nvidia-smi", GPU_QUERY, "--format=csv,noheader,nounits",
-               nvidia->visible ? "-i" : NULL, uuids.bytes, NULL);
-    _exit(NOT_INSTALLED);
-}
-
 static void note_failure(struct nvidia *nvidia, const char *what)
 {
     if (!nvidia->warned)
@@ -240,23 +219,20 @@ static void close_output(struct nvidia *nvidia)
 
 static void start(struct nvidia *nvidia)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0) {
-        note_failure(nvidia, "cannot be started");
-        return;
-    }
-    pid_t pid = fork_dependent();
-    if (pid == 0)
-        become_nvidia_smi(nvidia, ends[1]);
-    close(ends[1]);
-    nvidia->fd = ends[0];
+    struct buffer uuids = {0};
+    for (size_t i = 0; i < nvidia->gpus.count; i++)
+        buffer_printf(&uuids, "%s%s", i ? "," : "", nvidia->gpus.of[i].uuid);
+    const char *list[] = {"nvidia-smi", "-L", NULL};
+    /* Without -i it reads them all. */
+    const char *query[] = {
+        "nvidia-smi", GPU_QUERY, "--format=csv,noheader,nounits", nvidia->visible ? "-i" : NULL,
+        uuids.bytes,  NULL};
+    pid_t pid = helper_start(nvidia->is_listed ? query : list, &nvidia->fd);
+    buffer_free(&uuids);
     if (pid < 0) {
-        close_output(nvidia);
         note_failure(nvidia, "cannot be started");
         return;
     }
-    setpgid(pid, pid);
-    fcntl(nvidia->fd, F_SETFL, O_NONBLOCK);
     buffer_truncate(&nvidia->output, 0);
     nvidia->pid = pid;
     nvidia->due_ms = monotonic_ms() + DEADLINE_MS;
@@ -283,7 +259,7 @@ static void take_answer(struct nvidia *nvidia, int status)
     error_set(&problem, "%s: %.*s", status ? "failed" : "gave an unknown answer",
               (int)min64((int64_t)strcspn(output, "\r\n"), 200), output);
 
-    if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_INSTALLED) {
+    if (WIFEXITED(status) && WEXITSTATUS(status) == HELPER_NOT_INSTALLED) {
         nvidia->warned |= !nvidia->visible; /* most nodes have no GPU */
         note_failure(nvidia, "is not on PATH");
         nvidia->due_ms = NEVER;

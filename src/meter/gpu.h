@@ -29,7 +29,8 @@ extern const char *const gpu_figure_names[GPU_FIGURE_COUNT];
 struct gpu {
     int index;
     char uuid[64], name[96];
-    bool mig; /* the job has only a slice of it */
+    bool mig;    /* the job has only a slice of it */
+    bool shared; /* other jobs may be on it, so its figures are not this one's */
     double figures[GPU_FIGURE_COUNT];
 };
 

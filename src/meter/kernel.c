@@ -72,7 +72,7 @@ double seconds_from_ticks(double ticks)
 
 bool parse_process_stat(const char *text, struct process_stat *stat)
 {
-    const char *next = strrchr(text, ')'); /* the name before it can hold anything */
+    const char *name_end = strrchr(text, ')'), *next = name_end; /* the name can hold anything */
     if (!next || next[1] != ' ' || !next[2])
         return false;
     char state = next[2];
@@ -105,5 +105,8 @@ bool parse_process_stat(const char *text, struct process_stat *stat)
         .stack_address = field[STAT_STACK_ADDRESS],
         .core = (int)field[STAT_CORE],
     };
+    const char *name = strchr(text, '(');
+    if (name && name < name_end)
+        memcpy(stat->name, name + 1, (size_t)min64(name_end - name - 1, sizeof stat->name - 1));
     return true;
 }

@@ -19,6 +19,12 @@ static inline bool is_known(double figure)
     return isfinite(figure);
 }
 
+/* The first if it is known. */
+static inline double either(double first, double second)
+{
+    return is_known(first) ? first : second;
+}
+
 /* The larger of those that are known. */
 static inline double larger(double a, double b)
 {
@@ -40,7 +46,7 @@ double keyed_count(const char *text, const char *key);
 
 /* From /proc/PID/stat. Times are in seconds. */
 struct process_stat {
-    char state;
+    char name[16], state;
     pid_t parent;
     bool only_forked; /* it has not called exec */
     double user, system, reaped_user, reaped_system;

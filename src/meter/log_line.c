@@ -69,21 +69,43 @@ static void jsonline_flag(struct buffer *out, const char *key, bool flag)
 static void add_allocation(struct buffer *out, const struct allocation *allocation)
 {
     jsonline_text(out, "host", allocation->host);
+    jsonline_text(out, "node_name", allocation->node_name);
     jsonline_text(out, "scheduler", allocation->scheduler);
+    jsonline_text(out, "scheduler_variant", allocation->is_torque ? "torque" : NULL);
     jsonline_text(out, "job_id", allocation->job_id);
     jsonline_text(out, "queue", allocation->queue);
+    jsonline_text(out, "parallel_environment", allocation->parallel_environment);
+    jsonline_number(out, "job_start_time", allocation->start_time, 0);
     jsonline_number(out, "nodes", allocation->nodes, 0);
     jsonline_text(out, "node_list", allocation->node_list);
-    jsonline_number(out, "booked_cores", allocation->cores, 3);
-    jsonline_number(out, "booked_memory_bytes", allocation->memory_bytes, 0);
-    jsonline_number(out, "booked_gpus", allocation->gpus, 3);
+    jsonline_number(out, "booked_tasks", allocation->tasks, 0);
+    jsonline_number(out, "booked_cores", allocation->own.cores, 3);
+    jsonline_number(out, "booked_memory_bytes", allocation->own.memory_bytes, 0);
+    jsonline_number(out, "booked_gpus", allocation->own.gpus, 3);
     jsonline_number(out, "booked_walltime_seconds", allocation->walltime_s, 0);
+}
+
+static void add_task(struct buffer *out, const struct job *job)
+{
+    const struct allocation *allocation = &job->allocation;
+    jsonline_number(out, "meter_pid", job->meter, 0);
+    jsonline_number(out, "outer_meter_pid", job->outer_meter ? job->outer_meter : ABSENT, 0);
+    if (!is_known(allocation->task.rank))
+        return;
+    jsonline_text(out, "step", allocation->task.step);
+    jsonline_number(out, "task", allocation->task.rank, 0);
+    jsonline_number(out, "tasks", allocation->task.count, 0);
+    jsonline_number(out, "node_booked_cores", allocation->node.cores, 3);
+    jsonline_number(out, "node_booked_memory_bytes", allocation->node.memory_bytes, 0);
+    jsonline_number(out, "node_booked_gpus", allocation->node.gpus, 3);
 }
 
 static void add_sources(struct buffer *out, const struct meter_sample *sample)
 {
     for (size_t i = 0; i < SOURCE_COUNT; i++)
         jsonline_text(out, source_names[i], sample->source[i]);
+    if (sample->misses_tasks)
+        jsonline_flag(out, "misses_tasks", true);
     jsonline_flag(out, "net_is_node_scoped", true);
     jsonline_flag(out, "gpu_is_node_scoped", sample->gpu_is_node_scoped);
     if (!sample->gpus_are_listed)
@@ -98,7 +120,7 @@ static void add_sources(struct buffer *out, const struct meter_sample *sample)
     buffer_add_char(out, ']');
 }
 
-static void open_line(struct buffer *out, const char *type, const struct allocation *allocation,
+static void open_line(struct buffer *out, const char *type, const struct job *job,
                       const struct meter_sample *sample)
 {
     buffer_truncate(out, 0);
@@ -107,7 +129,8 @@ static void open_line(struct buffer *out, const char *type, const struct allocat
     jsonline_text(out, "type", type);
     jsonline_number(out, "time", sample->time, 3);
     jsonline_number(out, "elapsed_seconds", sample->elapsed_s, 3);
-    add_allocation(out, allocation);
+    add_allocation(out, &job->allocation);
+    add_task(out, job);
     add_sources(out, sample);
 }
 
@@ -133,9 +156,10 @@ static void add_cores(struct buffer *out, const char *key, const struct per_core
 }
 
 /* With `summaries`, their peaks in place of the latest figures. */
-static void add_gpus(struct buffer *out, const struct gpus *gpus,
+static void add_gpus(struct buffer *out, const struct meter_sample *sample,
                      const struct gpu_summary *summaries)
 {
+    const struct gpus *gpus = &sample->gpus;
     if (gpus->count == 0)
         return;
     jsonline_open(out, "gpus", '[');
@@ -146,6 +170,8 @@ static void add_gpus(struct buffer *out, const struct gpus *gpus,
         jsonline_text(out, "uuid", gpu->uuid);
         jsonline_text(out, "name", gpu->name);
         jsonline_flag(out, "mig", gpu->mig);
+        if (!sample->gpu_is_node_scoped) /* which says that of them all */
+            jsonline_flag(out, "shared", gpu->shared);
         const double *figures = summaries ? summaries[i].peak : gpu->figures;
         for (size_t figure = 0; figure < GPU_FIGURE_COUNT; figure++)
             add_prefixed(out, summaries ? "peak_" : "", gpu_figure_names[figure], figures[figure],
@@ -158,15 +184,15 @@ static void add_gpus(struct buffer *out, const struct gpus *gpus,
     buffer_add_char(out, ']');
 }
 
-void log_line_of_sample(struct buffer *out, const struct allocation *allocation,
+void log_line_of_sample(struct buffer *out, const struct job *job,
                         const struct meter_sample *sample, const struct per_core *core_load)
 {
-    open_line(out, "sample", allocation, sample);
+    open_line(out, "sample", job, sample);
     for (size_t i = 0; i < METRIC_COUNT; i++)
         jsonline_number(out, metrics[i].name, sample->value[i], metrics[i].decimals);
-    if (is_known(sample->value[CPU_CORES]))
+    if (core_load && is_known(sample->value[CPU_CORES]))
         add_cores(out, "cpu_per_core", core_load);
-    add_gpus(out, &sample->gpus, NULL);
+    add_gpus(out, sample, NULL);
     buffer_add_text(out, "}\n");
 }
 
@@ -198,7 +224,7 @@ static void add_run(struct buffer *out, const struct summary *summary)
 static void add_account(struct buffer *out, const struct summary *summary)
 {
     double used_s = summary->last.value[CPU_SECONDS];
-    double booked_s = summary->allocation->cores * summary->last.elapsed_s;
+    double booked_s = summary->job->allocation.own.cores * summary->last.elapsed_s;
     jsonline_number(out, "core_seconds", used_s, 3);
     jsonline_number(out, "core_hours", used_s / HOUR_S, 7);
     jsonline_number(out, "booked_core_seconds", booked_s, 3);
@@ -212,16 +238,16 @@ static void add_account(struct buffer *out, const struct summary *summary)
 
 void log_line_of_summary(struct buffer *out, const struct summary *summary)
 {
-    open_line(out, "summary", summary->allocation, &summary->last);
+    open_line(out, "summary", summary->job, &summary->last);
     add_run(out, summary);
     add_account(out, summary);
     for (size_t i = 0; i < METRIC_COUNT; i++) {
-        if (metrics[i].summarised == AS_LAST)
+        if (metrics[i].kind == METRIC_TOTAL)
             jsonline_number(out, metrics[i].name, summary->last.value[i], metrics[i].decimals);
-        else if (metrics[i].summarised == AS_PEAK)
+        else if (metrics[i].kind != METRIC_IN_SAMPLES_ONLY)
             add_prefixed(out, "peak_", metrics[i].name, summary->peak[i], metrics[i].decimals);
     }
     add_cores(out, "peak_cpu_per_core", &summary->peak_core_load);
-    add_gpus(out, &summary->last.gpus, summary->gpus);
+    add_gpus(out, &summary->last, summary->gpus);
     buffer_add_text(out, "}\n");
 }

@@ -5,7 +5,8 @@
 #include "base/buffer.h"
 #include "meter/summary.h"
 
-void log_line_of_sample(struct buffer *out, const struct allocation *allocation,
+/* `core_load` may be NULL. */
+void log_line_of_sample(struct buffer *out, const struct job *job,
                         const struct meter_sample *sample, const struct per_core *core_load);
 void log_line_of_summary(struct buffer *out, const struct summary *summary);
 

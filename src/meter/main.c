@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "advice/job_verdict.h"
 #include "base/number.h"
 #include "base/utf8.h"
 #include "meter/cgroup.h"
@@ -14,7 +16,6 @@
 #include "meter/kernel.h"
 #include "meter/network.h"
 #include "meter/options.h"
-#include "meter/summary_text.h"
 #include "meter/supervisor.h"
 #include "meter/warn.h"
 
@@ -38,6 +39,8 @@ static void describe_job(struct buffer *text, const struct allocation *allocatio
     }
     buffer_printf(text, "%s %s", allocation->scheduler,
                   allocation->job_id ? allocation->job_id : "(no id)");
+    if (is_known(allocation->task.rank))
+        buffer_printf(text, ", task %.0f", allocation->task.rank);
     if (allocation->queue)
         buffer_printf(text, " in queue %s", allocation->queue);
     if (allocation->node_list)
@@ -46,14 +49,14 @@ static void describe_job(struct buffer *text, const struct allocation *allocatio
 
 static void describe_allocation(struct buffer *text, const struct allocation *allocation)
 {
-    if (is_known(allocation->cores))
-        buffer_printf(text, "cores %g", allocation->cores);
+    if (is_known(allocation->own.cores))
+        buffer_printf(text, "cores %g", allocation->own.cores);
     else
         buffer_add_text(text, "cores unknown");
-    buffer_printf(text, ", memory %s, walltime %s", describe_bytes(allocation->memory_bytes).text,
-                  allocation->walltime_s < 1e15
-                      ? format_duration((int64_t)allocation->walltime_s).text
-                      : "unknown");
+    buffer_printf(
+        text, ", memory %s, walltime %s", describe_bytes(allocation->own.memory_bytes).text,
+        allocation->walltime_s < 1e15 ? format_duration((int64_t)allocation->walltime_s).text
+                                      : "unknown");
 }
 
 static void describe_controller(struct buffer *text, const struct controller *controller,
@@ -90,7 +93,6 @@ static void describe_network(struct buffer *text, const char *sysroot, struct bu
 static void describe_gpus(struct buffer *text, int64_t interval_ms)
 {
     struct nvidia nvidia;
-    signal(SIGCHLD, SIG_DFL); /* if it were ignored, nvidia-smi's status would be lost */
     nvidia_open(&nvidia, interval_ms);
     for (nvidia_advance(&nvidia); !nvidia.is_listed && !nvidia.warned; nvidia_advance(&nvidia))
         poll(NULL, 0, POLL_MS);
@@ -112,7 +114,10 @@ static void print_check(const struct meter_options *options)
 {
     struct job job;
     struct buffer text = {0}, scratch = {0};
-    job_find(&job, options);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status of helpers would be lost */
+    job_find(&job, getpid(), options);
+    job_ask_scheduler(&job);
+    job_settle(&job, options);
     describe_job(&text, &job.allocation);
     print_row("job", &text);
     describe_allocation(&text, &job.allocation);

@@ -15,6 +15,7 @@ enum metric {
     CPU_EFFICIENCY,
     MEMORY_BYTES,
     MEMORY_PEAK_BYTES,
+    MEMORY_NEEDED_BYTES,
     MEMORY_ANON_BYTES,
     MEMORY_CACHE_BYTES,
     SWAP_BYTES,
@@ -52,16 +53,17 @@ enum metric {
     METRIC_COUNT
 };
 
-/* What the summary says of a metric. */
-enum summarised {
-    AS_LAST,
-    AS_PEAK,
-    NOT_SUMMARISED
+/* The summary has the last value of a total, and the highest of a level or a rate. */
+enum metric_kind {
+    METRIC_TOTAL,
+    METRIC_LEVEL,
+    METRIC_RATE,
+    METRIC_IN_SAMPLES_ONLY
 };
 
 extern const struct metric_definition {
     const char *name;
-    enum summarised summarised;
+    enum metric_kind kind;
     int decimals;
 } metrics[METRIC_COUNT];
 
@@ -83,6 +85,7 @@ struct meter_sample {
     double time, elapsed_s;
     double value[METRIC_COUNT]; /* or ABSENT */
     const char *source[SOURCE_COUNT];
+    bool misses_tasks; /* it has started some that are not its descendants */
     bool gpu_is_node_scoped, gpus_are_listed;
     struct gpus gpus;
 };

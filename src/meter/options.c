@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define DEFAULT_INTERVAL_MS 500
+#define DEFAULT_LOG_LIMIT (32 << 20)
 #define MOST_CORES 1000000
 
 const char meter_usage[] =
@@ -15,10 +16,11 @@ const char meter_usage[] =
     "\n"
     "  --interval SECONDS          time between samples (default 0.5)\n"
     "  --log FILE                  write each sample, then the summary, as a line of JSON\n"
+    "  --log-limit SIZE            thin the log out so that it stays below this (default 32M)\n"
     "  --summary FILE              keep the summary here as JSON, also during the run\n"
     "  --apmon HOST[:PORT]         send each sample to MonALISA (default port 8884)\n"
     "  --apmon-password-file FILE  the listener's password\n"
-    "  --cores N                   the booking on this node, in place of the scheduler's:\n"
+    "  --cores N                   the booking of this node or task, in place of the scheduler's:\n"
     "  --memory SIZE                 such as 512M or 4G\n"
     "  --walltime DURATION           such as 90m or 12:00:00\n"
     "  --check                     say what would be measured, and from where\n"
@@ -26,11 +28,13 @@ const char meter_usage[] =
     "  -h, --help\n"
     "  -V, --version\n"
     "\n"
+    "In FILE, %j stands for the job, %s for its step, %t for the task and %h for the host.\n"
     "The exit status is the command's, or 2 for wrong usage.\n";
 
 static const struct option long_options[] = {
     {"interval", required_argument, NULL, 'i'},
     {"log", required_argument, NULL, 'l'},
+    {"log-limit", required_argument, NULL, 'L'},
     {"summary", required_argument, NULL, 's'},
     {"apmon", required_argument, NULL, 'a'},
     {"apmon-password-file", required_argument, NULL, 'p'},
@@ -76,6 +80,10 @@ static int take_option(int letter, const char *value, struct meter_options *opti
     case 'l':
         options->log = value;
         break;
+    case 'L':
+        if (!parse_size(value, &options->log_limit_bytes) || options->log_limit_bytes < 64 << 10)
+            return fail(err, "--log-limit takes a size of 64K or more, not '%s'", value);
+        break;
     case 's':
         options->summary = value;
         break;
@@ -93,8 +101,10 @@ static int take_option(int letter, const char *value, struct meter_options *opti
 
 int meter_options_parse(int argc, char **argv, struct meter_options *options, struct error *err)
 {
-    *options =
-        (struct meter_options){.argv = argv, .interval_ms = DEFAULT_INTERVAL_MS, .sysroot = ""};
+    *options = (struct meter_options){.argv = argv,
+                                      .interval_ms = DEFAULT_INTERVAL_MS,
+                                      .log_limit_bytes = DEFAULT_LOG_LIMIT,
+                                      .sysroot = ""};
     for (;;) {
         int at = optind, letter = getopt_long(argc, argv, "+:hV", long_options, NULL);
         if (letter == -1)

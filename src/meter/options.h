@@ -17,8 +17,8 @@ enum meter_action {
 struct meter_options {
     enum meter_action action;
     char **argv, **command;
-    int64_t interval_ms;
-    const char *log, *summary;
+    int64_t interval_ms, log_limit_bytes;
+    const char *log, *summary; /* patterns */
     struct apmon_address apmon;
     const char *apmon_password_file;
     int64_t cores, memory_bytes, walltime_s;

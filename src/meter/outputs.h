@@ -4,29 +4,20 @@
 
 #include "base/buffer.h"
 #include "meter/apmon.h"
+#include "meter/output_file.h"
 #include "meter/summary.h"
-
-/* A file or pipe that takes whole lines. What it has no room for is dropped, with one warning,
- * and later lines are tried again. */
-struct line_file {
-    const char *path;
-    int fd;             /* -1 if it takes nothing */
-    bool is_own_file;   /* a regular file that is not the job's stdout or stderr */
-    struct buffer line; /* the latest */
-    size_t sent;        /* how much of it is done with */
-    bool warned;
-};
 
 struct outputs {
     struct buffer line;
-    struct line_file log;
+    struct output_file log, summary;
     struct apmon_relay relay;
-
-    char *summary_path;              /* of a file that can be replaced by rename, or NULL... */
-    struct line_file summary_stream; /* ...and else this takes the last summary */
-    mode_t summary_mode;
     double summary_due_s;
-    bool summary_warned;
+
+    double log_bytes, summary_bytes; /* so far; of the first one */
+    bool warned_of_room;
+    /* The samples since the log's last line: highest levels, and rates times their seconds. */
+    double unlogged[METRIC_COUNT], unlogged_count, unlogged_rate_s;
+    double latest_s; /* of the sample before */
 };
 
 /* Writes a first summary, so that none of an earlier run is left. */

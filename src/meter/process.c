@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -135,6 +136,7 @@ static void follow_live_thread(struct process *process, struct buffer *scratch)
             parse_process_stat(kernel_read(scratch, "/proc/%s/stat", file->d_name), &stat)) {
             process->shown_by = (pid_t)id;
             stat.only_forked = process->stat.only_forked;
+            memcpy(stat.name, process->stat.name, sizeof stat.name);
             stat.threads--;
             process->stat = stat;
             break;

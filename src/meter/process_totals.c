@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/number.h"
+#include "base/text.h"
 
 /* Measuring again what processes share gets one part in this many of a core. */
 #define SHARING_COST_RATIO 500
@@ -225,8 +226,8 @@ static bool founds_family(struct intern_table *families, const struct process *p
 }
 
 /* The anonymous memory that a family shares counts in its founder, or if that has gone, in one
- * member. A write makes a page private without any change in size, so it is measured again. */
-static void find_inherited(struct process_counter *counter, struct buffer *scratch)
+ * member. A write makes a page private without any change in size, but with a page fault. */
+static void find_inherited(struct process_counter *counter, double faults, struct buffer *scratch)
 {
     const struct tree *tree = &counter->tree;
     struct intern_table families = {0};
@@ -234,7 +235,9 @@ static void find_inherited(struct process_counter *counter, struct buffer *scrat
         if (process_is_alive(tree->members[i]) && !tree->members[i]->stat.only_forked)
             founds_family(&families, tree->members[i]);
 
-    bool again = ms_until(counter->next_inherited_ms) == 0;
+    bool again =
+        ms_until(counter->next_inherited_ms) == 0 &&
+        (faults != counter->inherited_faults || tree->member_count != counter->inherited_members);
     double start_ms = thread_cpu_ms();
     for (size_t i = 0; i < tree->member_count; i++) {
         struct process *process = tree->members[i];
@@ -249,9 +252,12 @@ static void find_inherited(struct process_counter *counter, struct buffer *scrat
             process_measure_sharing(process, scratch);
         }
     }
-    if (again)
+    if (again) {
         counter->next_inherited_ms =
             monotonic_ms() + (int64_t)((thread_cpu_ms() - start_ms) * SHARING_COST_RATIO);
+        counter->inherited_faults = faults;
+        counter->inherited_members = tree->member_count;
+    }
     intern_free(&families);
 }
 
@@ -263,6 +269,8 @@ static bool has_own_memory(const struct process *process)
 static void add_levels(struct process_totals *totals, const struct process *process)
 {
     const struct resident *all = &process->resident;
+    static const char *const launchers[] = {"srun", "blaunch", "pbsdsh", "pbs_tmrsh", "qrsh", NULL};
+    totals->has_launcher |= text_listed(process->stat.name, launchers);
     totals->processes++;
     totals->threads += process->stat.threads;
     totals->descriptors += process->descriptors;
@@ -369,7 +377,7 @@ void process_counter_update(struct process_counter *counter, struct per_core *co
         if (process_update(tree->members[i], core_seconds, scratch))
             add_counters(&totals, tree->members[i]);
     if (counter->sharing != SHARING_IGNORED)
-        find_inherited(counter, scratch);
+        find_inherited(counter, totals.minor_faults + totals.major_faults, scratch);
     for (size_t i = 0; i < tree->member_count; i++)
         if (process_is_alive(tree->members[i]))
             add_levels(&totals, tree->members[i]);

@@ -25,6 +25,7 @@ struct process_totals {
     double cpu_s, user_s, system_s, minor_faults, major_faults, io[IO_COUNTER_COUNT];
     /* Now. */
     double processes, threads, descriptors, rss_bytes, swap_bytes;
+    bool has_launcher;        /* a program that has the scheduler start tasks, outside our tree */
     struct resident resident; /* with what they share counted once */
     double largest_rss_bytes; /* the kernel's peak for any process that has been reaped */
 };
@@ -47,7 +48,10 @@ struct process_counter {
     const struct progress *progress;
     struct tree tree;
     enum sharing sharing;
+    /* When what forks inherited may be measured again, and the job as it was the last time. */
     int64_t next_inherited_ms;
+    double inherited_faults;
+    size_t inherited_members;
     struct mapped_memory mapped;
     double io_before[IO_COUNTER_COUNT];
     struct process_totals totals;

@@ -37,7 +37,7 @@ struct measurement {
 
     struct meter_sample sample; /* the latest */
     struct per_core core_load;  /* that sample's; empty if it has no rates */
-    double highest_memory_bytes;
+    double highest_memory_bytes, highest_cache_bytes;
 };
 
 static const char *cgroup_or(bool from_cgroup, const char *other)
@@ -97,6 +97,20 @@ static void find_memory_peak(struct measurement *self, const struct cgroup_usage
     }
 }
 
+/* What the job could not have done without. Between samples only the peak shows that, and the
+ * peak may be page cache: so it counts as far as one process has held it. */
+static void find_memory_needed(struct measurement *self, double before)
+{
+    double *value = self->sample.value;
+    self->highest_cache_bytes = larger(self->highest_cache_bytes, value[MEMORY_CACHE_BYTES]);
+    double sampled = value[MEMORY_ANON_BYTES] + either(value[SWAP_BYTES], 0);
+    double unsampled = smaller(value[MEMORY_PEAK_BYTES] - either(self->highest_cache_bytes, 0),
+                               self->counter.totals.largest_rss_bytes);
+    value[MEMORY_NEEDED_BYTES] = larger(before, sampled);
+    if (unsampled > value[MEMORY_NEEDED_BYTES])
+        value[MEMORY_NEEDED_BYTES] = unsampled;
+}
+
 static void measure_io(struct meter_sample *sample, const struct block_io *now,
                        const struct block_io *before, const double io[IO_COUNTER_COUNT])
 {
@@ -145,11 +159,16 @@ static void measure_network(struct measurement *self)
     value[NET_TX_PACKETS] = self->network.total[TX_PACKETS];
 }
 
-static void copy_gpus(struct meter_sample *sample, const struct nvidia *nvidia)
+static void copy_gpus(struct meter_sample *sample, const struct nvidia *nvidia,
+                      const struct allocation *allocation)
 {
     sample->gpu_is_node_scoped = !nvidia->visible;
     sample->gpus_are_listed = nvidia->is_listed;
     sample->gpus = nvidia->gpus;
+    /* A job that sees more cards than it booked has not been told which are its own. */
+    for (size_t i = 0; i < sample->gpus.count; i++)
+        sample->gpus.of[i].shared |= !nvidia->visible || allocation->gpus_are_shared ||
+                                     (double)sample->gpus.count > allocation->node.gpus;
     sample->value[GPU_AGE_SECONDS] =
         nvidia->read_ms ? (double)(monotonic_ms() - nvidia->read_ms) / 1e3 : ABSENT;
 }
@@ -166,7 +185,7 @@ static void derive_rates(struct measurement *self, const double *before, double 
     for (size_t i = 0; i < COUNT_OF(rates); i++)
         value[rates[i].rate] =
             growth(value[rates[i].total], larger(before[rates[i].total], 0)) / seconds;
-    value[CPU_EFFICIENCY] = value[CPU_CORES] / self->job->allocation.cores;
+    value[CPU_EFFICIENCY] = value[CPU_CORES] / self->job->allocation.own.cores;
 
     self->core_load.count = 0;
     for (size_t core = 0; core < self->core_seconds.count; core++) {
@@ -186,10 +205,10 @@ static double epoch_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void measurement_take(struct measurement *self, double elapsed_s)
+static void measurement_take(struct measurement *self, double time, double elapsed_s)
 {
     struct meter_sample *sample = &self->sample, before = *sample;
-    sample->time = epoch_seconds();
+    sample->time = time;
     sample->elapsed_s = elapsed_s;
 
     const struct controllers *controllers = &self->job->controllers;
@@ -204,6 +223,10 @@ static void measurement_take(struct measurement *self, double elapsed_s)
     measure_cpu(sample, &now, start, processes);
     measure_memory(sample, &now, processes);
     find_memory_peak(self, &now);
+    find_memory_needed(self, before.value[MEMORY_NEEDED_BYTES]);
+    sample->misses_tasks |=
+        processes->has_launcher && (is_known(self->job->allocation.task.rank) ||
+                                    !is_known(now.cpu_s) || !is_known(now.memory_bytes));
     sample->value[CGROUP_MEMORY_LIMIT_BYTES] = self->memory_limit_bytes;
     /* In v1 a step's count goes with its cgroup. */
     sample->value[CGROUP_OOM_KILLS] =
@@ -211,7 +234,7 @@ static void measurement_take(struct measurement *self, double elapsed_s)
     measure_io(sample, &now.io, &start->io, processes->io);
     measure_counts(sample->value, processes);
     measure_network(self);
-    copy_gpus(sample, &self->nvidia);
+    copy_gpus(sample, &self->nvidia, &self->job->allocation);
 
     /* Over a very short time the counters' steps would make false peaks. */
     double seconds = elapsed_s - before.elapsed_s;
@@ -229,6 +252,7 @@ static void measurement_open(struct measurement *self, const struct job *job,
     nvidia_open(&self->nvidia, options->interval_ms);
     process_counter_open(&self->counter, progress,
                          controllers->of[CONTROLLER_MEMORY].directory ? SHARING_IGNORED
+                         : job->allocation.task.count_here > 1        ? SHARING_WITH_TASKS
                                                                       : SHARING_WITHIN,
                          &self->scratch);
     cgroup_read_cores(controllers, &self->scratch, &self->core_seconds_before);
@@ -237,7 +261,7 @@ static void measurement_open(struct measurement *self, const struct job *job,
     self->sample.time = epoch_seconds();
     for (size_t i = 0; i < METRIC_COUNT; i++)
         self->sample.value[i] = ABSENT;
-    copy_gpus(&self->sample, &self->nvidia);
+    copy_gpus(&self->sample, &self->nvidia, &job->allocation);
 }
 
 static void measurement_close(struct measurement *self)
@@ -296,7 +320,9 @@ static void take_sample(struct sampler *self)
 {
     const struct progress *progress = self->progress;
     int64_t end_ms = progress->end_ms, now_ms = end_ms ? end_ms : monotonic_ms();
-    measurement_take(&self->measurement, (double)(now_ms - progress->start_ms) / 1e3);
+    /* The last sample is dated at the end of the command, however late it is taken. */
+    measurement_take(&self->measurement, epoch_seconds() - (double)(monotonic_ms() - now_ms) / 1e3,
+                     (double)(now_ms - progress->start_ms) / 1e3);
     summary_add(&self->summary, &self->measurement.sample, &self->measurement.core_load);
     if (end_ms)
         summary_end(&self->summary, progress);
@@ -334,13 +360,15 @@ void run_sampler(const struct meter_options *options, struct progress *progress)
     settle_streams();
 
     struct sampler self = {.progress = progress};
-    job_find(&self.job, options);
+    job_find(&self.job, progress->supervisor, options);
     job_warn_of_gaps(&self.job);
     measurement_open(&self.measurement, &self.job, options, progress);
     progress->ready = true;
     kill(progress->supervisor, SIGCHLD);
 
-    summary_open(&self.summary, &self.job.allocation, options, &self.measurement.sample);
+    job_ask_scheduler(&self.job);
+    job_settle(&self.job, options);
+    summary_open(&self.summary, &self.job, options, &self.measurement.sample);
     outputs_open(&self.outputs, &self.summary);
     sample_until_the_end(&self, options->interval_ms);
     measurement_close(&self.measurement);

@@ -9,10 +9,10 @@
 #define WALLTIME_MARGIN 0.05
 #define LONGEST_WALLTIME_MARGIN_S 60
 
-void summary_open(struct summary *summary, const struct allocation *allocation,
+void summary_open(struct summary *summary, const struct job *job,
                   const struct meter_options *options, const struct meter_sample *blank)
 {
-    *summary = (struct summary){.allocation = allocation, .options = options, .last = *blank};
+    *summary = (struct summary){.job = job, .options = options, .last = *blank};
     for (size_t i = 0; i < METRIC_COUNT; i++)
         summary->peak[i] = ABSENT;
     for (size_t i = 0; i < GPU_LIMIT; i++)
@@ -59,9 +59,9 @@ static bool was_told_to_end(const struct summary *summary, const struct progress
 
 static bool reached_walltime(const struct summary *summary)
 {
-    double limit_s = summary->allocation->walltime_s;
+    double limit_s = summary->job->allocation.walltime_s;
     double used_s =
-        larger(summary->last.elapsed_s, summary->last.time - summary->allocation->start_time);
+        larger(summary->last.elapsed_s, summary->last.time - summary->job->allocation.start_time);
     return used_s >= limit_s - smaller(limit_s * WALLTIME_MARGIN, LONGEST_WALLTIME_MARGIN_S);
 }
 
@@ -85,9 +85,9 @@ struct efficiencies summary_efficiencies(const struct summary *summary)
 {
     const struct meter_sample *last = &summary->last;
     return (struct efficiencies){
-        .cpu = last->value[CPU_SECONDS] / (summary->allocation->cores * last->elapsed_s),
-        .memory = summary->peak[MEMORY_BYTES] / summary->allocation->memory_bytes,
-        .walltime = last->elapsed_s / summary->allocation->walltime_s,
+        .cpu = last->value[CPU_SECONDS] / (summary->job->allocation.own.cores * last->elapsed_s),
+        .memory = summary->peak[MEMORY_BYTES] / summary->job->allocation.own.memory_bytes,
+        .walltime = last->elapsed_s / summary->job->allocation.walltime_s,
     };
 }
 

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "meter/allocation.h"
+#include "meter/job.h"
 #include "meter/kernel.h"
 #include "meter/meter_sample.h"
 #include "meter/options.h"
@@ -24,7 +24,7 @@ struct gpu_summary {
 };
 
 struct summary {
-    const struct allocation *allocation;
+    const struct job *job;
     const struct meter_options *options;
     int64_t samples;
     struct meter_sample last;
@@ -42,7 +42,7 @@ struct efficiencies {
 };
 
 /* `blank` is a sample from before the job. */
-void summary_open(struct summary *summary, const struct allocation *allocation,
+void summary_open(struct summary *summary, const struct job *job,
                   const struct meter_options *options, const struct meter_sample *blank);
 void summary_add(struct summary *summary, const struct meter_sample *sample,
                  const struct per_core *core_load);

@@ -17,7 +17,7 @@ TOP = Path(__file__).resolve().parents[2]
 METER = Path(os.environ.get("GLUEQ_BUILD", TOP / "build")) / "glueq-meter"
 PROCESSES = 50
 TARGET_SHARE = 0.02
-TARGET_RATIO = 0.2
+TARGET_RATIO = 0.15
 
 # The meter skips a process that has not run since the last sample, so in the first two trees all do.
 WORK = "import time\nheld = b'x' * (8 << 20)\nwhile True: time.sleep(0.2)"

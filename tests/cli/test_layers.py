@@ -5,10 +5,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 # A folder may include those before it, and the folders beneath itself.
-FLOW = ["base", "apmon", "model", "config", "state", "runner", "backends", "capacity", "aggregate",
+FLOW = ["base", "apmon", "advice", "model", "config", "state", "runner", "backends", "capacity", "aggregate",
         "estimate", "plan", "chart", "history", "format", "ldif", "report", "pipeline", "cli"]
 # These may include less than their place would allow.
-ONLY = {"capacity": {"base", "model"}, "meter": {"base", "apmon"}}
+ONLY = {"capacity": {"base", "model"}, "meter": {"base", "apmon", "advice"}}
 # backends/ holds both what each backend implements and the list of them all.
 INTERFACE = "backends/backend.h"
 

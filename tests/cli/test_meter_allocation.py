@@ -1,11 +1,12 @@
 """The job and its booking, from each scheduler's environment."""
 
 import socket
+import time
 
 import pytest
 
-from support.meter import MIB, metered
-from support.program import write
+from support.meter import MIB, meter, metered, srun_task, warnings, with_files
+from support.program import DATA, write
 
 HERE = socket.gethostname().split(".")[0]
 KEYS = ("scheduler", "job_id", "queue", "nodes", "node_list", "booked_cores", "booked_memory_bytes",
@@ -19,7 +20,6 @@ RequestCpus = 2.0
 RequestMemory = ifthenelse(MemoryUsage =!= undefined,MemoryUsage,1)
 """
 
-# A value that ends in a newline is the text of the file that the variable names.
 CASES = {
     "none": ({"JOB_ID": "of some other software"}, [None] * 9),
     "slurm": (
@@ -60,11 +60,112 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_every_line_has_the_booking(tmp_path, case):
     variables, expected = CASES[case]
-    env = {name: write(tmp_path / name, value) if str(value).endswith("\n") else value
-           for name, value in variables.items()}
-    run = metered(tmp_path, ["true"], "--sysroot", tmp_path, env=env)
+    run = metered(tmp_path, ["true"], "--sysroot", tmp_path, env=with_files(tmp_path, variables))
     for record in *run.samples, run.summary:
         assert [record.get(key) for key in KEYS] == expected
+
+
+def qstat(**attributes):
+    rows = "".join(f"    {name.replace('__', '.')} = {value}\n" for name, value in attributes.items())
+    return f"Job Id: 5.srv\n    Job_Name = exec_vnode = (x:ncpus=99)\n{rows}\n"
+
+
+def pbs_job(directory, answer, **variables):
+    env = with_files(directory, {"PBS_JOBID": "5.srv", "QSTAT_ANSWER": answer, **variables})
+    return metered(directory, ["true"], "--sysroot", directory, env=env)
+
+
+GIB = 1024 * MIB
+HOUR = {"Resource_List__walltime": "01:00:00"}
+# What qstat says, the environment, and the cores, memory, GPUs and wall time on this node.
+PBS_JOBS = {
+    "4 cores, 2 ranks": (qstat(exec_host="wn/0*4", exec_vnode="(wn:ncpus=4:mem=2097152kb)", **HOUR),
+                         {"NCPUS": 2, "PBS_NODEFILE": "wn\nwn\n"}, [4, 2 * GIB, None, 3600]),
+    "4 cores, 1 thread": (qstat(exec_host="wn/0*4", exec_vnode="(wn:ncpus=4:ngpus=2)"),
+                          {"NCPUS": 1, "PBS_NODEFILE": "wn\n"}, [4, None, 2, None]),
+    "2 chunks": (qstat(exec_host="wn/0*2+wn/1*2", exec_vnode="(wn:ncpus=2:mem=1gb)+(wn:ncpus=2:mem=1gb)"),
+                 {"NCPUS": 2, "PBS_NODEFILE": "wn\nwn\n"}, [4, 2 * GIB, None, None]),
+    "2 nodes, vnodes, folded": (
+        qstat(exec_host=f"other/0*8+{HERE}/0*6", Resource_List__mem="11gb",
+              Resource_List__walltime="100:00:00",
+              exec_vnode="(other:ncpus=8:mem=8gb)+(socket0:ncpus=4:mem=2gb+socket1:ncp\n\tus=2:mem=1gb)"),
+        {"NCPUS": 8, "PBS_NODEFILE": f"other\n{HERE}.example.org\n"}, [6, 3 * GIB, None, 360000]),
+    "torque, mem": (qstat(exec_host="wn/0-1", Resource_List__mem="3gb", **HOUR),
+                    {"PBS_NUM_PPN": 2, "PBS_NODEFILE": "wn\nwn\n"}, [2, 3 * GIB, None, 3600]),
+    "torque, pmem": (qstat(exec_host=f"{HERE}/0-1+other/0", Resource_List__pmem="1gb"),
+                     {"PBS_NUM_PPN": 2, "PBS_NODEFILE": f"{HERE}\n{HERE}\nother\n"},
+                     [2, 2 * GIB, None, None]),
+    "rank of mpirun": (qstat(exec_host="wn/0*4", exec_vnode="(wn:ncpus=4:mem=2gb)", **HOUR),
+                       {"PMI_RANK": 1, "PMI_SIZE": 2, "MPI_LOCALNRANKS": 2}, [2, GIB, None, 3600]),
+}
+
+
+@pytest.mark.parametrize("case", PBS_JOBS)
+def test_pbs_booking_comes_from_qstat(tmp_path, case):
+    answer, variables, expected = PBS_JOBS[case]
+    run = pbs_job(tmp_path, answer, **variables)
+    for record in *run.samples, run.summary:
+        assert [record.get(key) for key in KEYS[5:]] == expected
+    assert not warnings(run.done.stderr)
+
+
+def test_answer_of_a_real_openpbs(tmp_path):
+    """The job was submitted with select=1:ncpus=4 and an hour."""
+    answer = (DATA / "pbs/openpbs-vnodes/qstat_f_t_w.out").read_text().split("\n\n")[0] + "\n"
+    summary = pbs_job(tmp_path, answer, NCPUS=1).summary
+    assert [summary.get(key) for key in KEYS[5:]] == [4, None, None, 3600]
+
+
+def test_pbs_job_that_started_before_the_meter(tmp_path):
+    start = int(time.time()) - 3000
+    answer = qstat(exec_host="wn/0", stime=time.asctime(time.gmtime(start)), **HOUR)
+    run = pbs_job(tmp_path, answer, TZ="UTC")
+    assert run.summary["job_start_time"] == start
+    assert "time well booked" in run.done.stderr and "most of the job ran before" in run.done.stderr
+
+
+def test_without_qstat_unclear_cores_are_unknown(tmp_path):
+    run = pbs_job(tmp_path, "qstat: cannot connect to server\n", NCPUS=2, PBS_NODEFILE="wn\nwn\n")
+    assert "booked_cores" not in run.summary
+    assert ["cannot connect to server" in line for line in warnings(run.done.stderr)] == [True]
+    assert "qstat is not on PATH" in meter("--check", env={"PBS_JOBID": "5.srv", "PATH": tmp_path}).stderr
+
+
+def test_job_starts_before_qstat_answers(tmp_path):
+    started = tmp_path / "started"
+    script = f"#!/bin/sh\nuntil [ -e {started} ]; do /bin/sleep 0.02; done\necho 'exec_vnode = (a:ncpus=4)'"
+    write(tmp_path / "qstat", script).chmod(0o755)
+    run = metered(tmp_path, ["/bin/sh", "-c", f": >{started}"], env={"PBS_JOBID": "5.srv", "PATH": tmp_path})
+    assert run.summary["booked_cores"] == 4
+
+
+TASK_KEYS = ("step", "task", "tasks", "booked_cores", "booked_memory_bytes", "node_booked_cores")
+BATCH = {**SLURM, "SLURM_MEM_PER_NODE": 2000, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}
+OPEN_MPI = {"OMPI_COMM_WORLD_RANK": 3, "OMPI_COMM_WORLD_SIZE": 4, "OMPI_COMM_WORLD_LOCAL_SIZE": 2}
+TASKS = {
+    "batch script": (BATCH, [None, None, None, 4, 2000 * MIB, None]),
+    "shell of salloc": ({**BATCH, "SLURM_STEP_ID": 4294967290}, [None, None, None, 4, 2000 * MIB, None]),
+    "srun": (srun_task(2), ["0", 2, 4, 1, 500 * MIB, 4]),
+    "srun, uneven nodes": (srun_task(8, 9, SLURM_JOB_NUM_NODES=4, SLURM_STEP_TASKS_PER_NODE="3,2(x2),2",
+                                     SLURM_NODEID=2, SLURM_CPUS_ON_NODE=6, SLURM_MEM_PER_NODE=900),
+                           ["0", 8, 9, 3, 450 * MIB, 6]),
+    "srun, part of the job": (srun_task(0, 1, SLURM_CPUS_PER_TASK=2, SLURM_CPUS_ON_NODE=2,
+                                        SLURM_JOB_CPUS_PER_NODE="8(x2)"), ["0", 0, 1, 2, 1000 * MIB, 8]),
+    "srun with PMI": (srun_task(2, PMI_RANK=2, PMI_SIZE=4), ["0", 2, 4, 1, 500 * MIB, 4]),
+    "open mpi": ({**BATCH, **OPEN_MPI}, [None, 3, 4, 2, 1000 * MIB, 4]),
+    "open mpi through srun": (srun_task(0, 1, SLURM_CPUS_ON_NODE=4, **OPEN_MPI),
+                              [None, 3, 4, 2, 1000 * MIB, 4]),
+    "mpich, no job": ({"PMI_RANK": 1, "PMI_SIZE": 2, "MPI_LOCALNRANKS": 2}, [None, 1, 2, None, None, None]),
+    "payload of a pilot under srun": (srun_task(2, PMI_RANK=2, _CONDOR_JOB_AD=JOB_AD),
+                                      [None, None, None, 2, None, None]),
+}
+
+
+@pytest.mark.parametrize("case", TASKS)
+def test_task_has_its_part_of_the_booking(tmp_path, case):
+    variables, expected = TASKS[case]
+    summary = metered(tmp_path, ["true"], "--sysroot", tmp_path, env=with_files(tmp_path, variables)).summary
+    assert [summary.get(key) for key in TASK_KEYS] == expected
 
 
 def test_options_come_before_the_scheduler(tmp_path):

@@ -322,7 +322,7 @@ def test_hung_sender_holds_up_neither_job_nor_log(tmp_path, listener):
     ("--walltime 1:30 -- echo", "--walltime"), ("--apmon host:x -- echo", "port"),
     ("--log -- echo", "--log needs a value"), ("--log", "--log needs a value"),
     ("--log a --summary a -- echo", "same file"), ("--colour -- echo", "'--colour'"),
-    ("--check echo", "no command")])
+    ("--log-limit 100 -- echo", "--log-limit"), ("--check echo", "no command")])
 def test_wrong_usage_runs_nothing(words, message):
     done = meter(*words.split())
     assert (done.returncode, done.stdout) == (2, "")

@@ -1,5 +1,6 @@
 """glueq-meter's figures on jobs of known size, without cgroups."""
 
+import json
 import os
 import re
 import resource
@@ -11,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from support.meter import MIB, meter, metered, read_log, until_logged, workload
+from support.meter import (MIB, VALIDATORS, finish, meter, metered, read_log, srun_task, start, until_logged,
+                           wait_for, workload)
 from support.program import BUILD, DATA, TOP
 
 
@@ -54,6 +56,7 @@ def test_peak_memory(tmp_path, interval, seconds):
     job = workload("hold", 250, seconds)
     summary = metered(tmp_path, job, "--memory", "1000M", interval=interval).summary
     assert summary["peak_memory_bytes"] == pytest.approx(250 * MIB, rel=0.1)
+    assert summary["memory_needed_bytes"] == pytest.approx(250 * MIB, rel=0.1)
     assert summary["memory_efficiency"] == pytest.approx(0.25, rel=0.1)
     assert summary["minor_faults"] > 0
 
@@ -73,6 +76,22 @@ def test_shared_memory_counts_once(tmp_path, kind):
         run = metered(tmp_path, workload("sharers", segment.name, 60, kind, tmp_path / "log.ndjson"))
     # Five interpreters need 3 to 5 MiB each.
     assert 60 * MIB <= run.summary["peak_memory_anon_bytes"] <= 90 * MIB
+
+
+def test_tasks_divide_the_memory_that_they_share(tmp_path):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as segment:
+        segment.truncate(60 * MIB)
+        logs = [tmp_path / f"log{rank}" for rank in range(2)]
+        tasks = [start("--interval", 0.05, "--log", log, *workload("holder", segment.name, 60),
+                       env=srun_task(rank, 2), stdin=subprocess.PIPE) for rank, log in enumerate(logs)]
+        for task in tasks:
+            assert task.stdout.readline() == "ready\n"
+        for log in logs:
+            seen = log.read_text().count("\n")
+            latest = wait_for(lambda: log.read_text().split("\n")[seen + 2:-1])[-1]
+            assert 30 * MIB <= json.loads(latest)["memory_anon_bytes"] <= 40 * MIB
+        for task in tasks:
+            finish(task)
 
 
 def test_mapped_file_counts_once(tmp_path, disk):
@@ -137,6 +156,6 @@ def test_manual_has_every_option_and_key():
     manual = (TOP / "docs/glueq-meter.1").read_text().replace("\\-", "-")
     assert len(options) > 10 and not [option for option in options if option not in manual]
     page = (TOP / "docs/meter-log.md").read_text()
-    keys = {key for record in read_log(DATA / "meter/job.ndjson") for key in record}
+    keys = {key for validator in VALIDATORS.values() for key in validator.schema["properties"]}
     described = set(re.findall(r"`(\w+)`", page))
     assert not keys - described - {f"peak_{key}" for key in described}

@@ -1,5 +1,5 @@
-/* The meter's readers: the part "environment", the kernel's files, and nvidia-smi's answers.
- * What they give goes into a line of the log, which must be JSON. */
+/* The meter's readers: the part "environment", the kernel's files, and the answers of qstat
+ * and nvidia-smi. What they give goes into a line of the log, which must be JSON. */
 #include <jansson.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@
 #include "meter/log_line.h"
 #include "meter/network.h"
 #include "meter/process.h"
+#include "meter/qstat.h"
 #include "tests/fuzz/stand_ins.h"
 #include "tests/fuzz/targets.h"
 
@@ -72,14 +73,19 @@ static bool measure(const struct input *input)
     struct meter_sample sample = {0};
     struct per_core cores = {0};
     struct buffer scratch = {0};
-    job_find(&job, &(struct meter_options){.sysroot = STAND_IN_ROOT});
+    const struct meter_options options = {.sysroot = STAND_IN_ROOT};
+    job_find(&job, getpid(), &options);
+    char *qstat = part_copy(input_part(input, "qstat -f"));
+    qstat_parse(&job.allocation, qstat);
+    free(qstat);
+    job_settle(&job, &options);
     read_cgroup(&job.controllers, &sample, &cores, &scratch);
     read_proc(&sample, &cores, &scratch);
     read_gpus(input, &sample);
     for (size_t i = 0; i < METRIC_COUNT; i++)
         EXPECT(!(sample.value[i] < 0));
 
-    log_line_of_sample(&scratch, &job.allocation, &sample, &cores);
+    log_line_of_sample(&scratch, &job, &sample, &cores);
     check_line(&scratch);
     bool is_job = job.allocation.system != NULL;
     free(cores.of);

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import jsonschema
 
-from support.program import BUILD, DATA, TOP
+from support.program import BUILD, DATA, TOP, write
 
 METER = BUILD / "glueq-meter"
 MIB = 1 << 20
@@ -20,10 +20,25 @@ VALIDATORS = {
 
 
 def environment(**variables):
-    """Free of any scheduler that runs these tests, and with no GPU unless the test gives one."""
+    """Free of any scheduler that runs these tests, and with no GPU unless the test gives one.
+    qstat is a stand-in."""
     kept = {name: value for name, value in os.environ.items() if name == "PATH" or "SAN_OPTIONS" in name}
+    kept["PATH"] = f"{DATA / 'meter/pbs'}:{kept['PATH']}"
     wanted = {**kept, "CUDA_VISIBLE_DEVICES": "", **variables}
     return {name: str(value) for name, value in wanted.items() if value is not None}
+
+
+def with_files(directory, variables):
+    """A value that ends in a newline is the text of the file that the variable names."""
+    return {name: write(directory / name, value) if str(value).endswith("\n") else value
+            for name, value in variables.items()}
+
+
+def srun_task(rank, count=4, **more):
+    """The variables of a task in a step on one node, of one core and 500 MiB for each."""
+    return {"SLURM_JOB_ID": 123, "SLURM_STEP_ID": 0, "SLURM_PROCID": rank, "SLURM_LOCALID": rank,
+            "SLURM_NODEID": 0, "SLURM_JOB_NUM_NODES": 1, "SLURM_STEP_NUM_TASKS": count,
+            "SLURM_STEP_TASKS_PER_NODE": count, "SLURM_CPUS_ON_NODE": count, "SLURM_MEM_PER_CPU": 500, **more}
 
 
 def workload(*words):

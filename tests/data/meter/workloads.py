@@ -61,6 +61,17 @@ def hold(mebibytes, seconds):
         time.sleep(float(seconds))
 
 
+def rank(size, path, count):
+    """Holds 50 MiB and burns 0.25 s for each of `size`, until all `count` ranks have."""
+    with allocate(50 * int(size)):
+        burn(int(size) / 4)
+        with open(path, "a") as file:
+            file.write("x")
+        while os.path.getsize(path) < int(count):
+            time.sleep(0.1)
+        time.sleep(0.5)
+
+
 def workers(shared, count, each, kind):
     """Forks workers that only read the parent's memory, and all hold some of their own at once."""
     waiting, filled = os.pipe()
@@ -93,6 +104,12 @@ def map_part(path, first, end):
         sum(segment[at * MIB:(at + 1) * MIB:mmap.PAGESIZE])
         time.sleep(0.002)
     return segment
+
+
+def holder(path, mebibytes):
+    with map_part(path, 0, mebibytes):
+        print("ready", flush=True)
+        sys.stdin.read()
 
 
 def sharer(path, first, end, count, log):
