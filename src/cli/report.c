@@ -6,15 +6,26 @@
 #include "report/job_log.h"
 #include "report/job_page.h"
 
-static enum exit_status draw_job(struct invocation *call, const char *path)
+/* The value of --job, then the operands. */
+static const char *log_path(const struct invocation *call, size_t index)
 {
-    struct job_log *log = job_log_new();
-    int result = job_log_read(log, path, &call->error);
-    if (result == 0 && log->skipped_lines > 0)
-        warnings_add(&call->warnings, "%s: damaged lines left out: %zu", path, log->skipped_lines);
+    return index == 0 ? cli_value(call, "job") : call->operands[index - 1];
+}
+
+static enum exit_status draw_job(struct invocation *call)
+{
+    struct job_logs *logs = job_logs_new();
+    int result = 0;
+    for (size_t i = 0; result == 0 && i <= call->operand_count; i++) {
+        size_t skipped = logs->skipped_lines;
+        result = job_logs_read(logs, log_path(call, i), &call->error);
+        if (result == 0 && logs->skipped_lines > skipped)
+            warnings_add(&call->warnings, "%s: damaged lines left out: %zu", log_path(call, i),
+                         logs->skipped_lines - skipped);
+    }
     if (result == 0)
-        job_page_add(&call->out, log);
-    job_log_free(log);
+        result = job_page_add(&call->out, logs, &call->error);
+    job_logs_free(logs);
     return result == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -31,12 +42,15 @@ static enum exit_status run(struct invocation *call)
     const char *job = cli_value(call, "job"), *path = cli_value(call, "output");
     if (path && !file_is_replaceable(path))
         return usage_error(call, "--output replaces only a plain file, which %s is not", path);
+    if (!job && call->operand_count > 0)
+        return usage_error(call, "unexpected argument '%s'; logs follow --job", call->operands[0]);
     struct stat old, log;
-    if (path && job && stat(path, &old) == 0 && stat(job, &log) == 0 && log.st_dev == old.st_dev &&
-        log.st_ino == old.st_ino)
-        return usage_error(call, "--output would replace the log %s itself", job);
+    for (size_t i = 0; path && job && i <= call->operand_count; i++)
+        if (stat(path, &old) == 0 && stat(log_path(call, i), &log) == 0 &&
+            log.st_dev == old.st_dev && log.st_ino == old.st_ino)
+            return usage_error(call, "--output would replace the log %s itself", log_path(call, i));
 
-    enum exit_status status = job ? draw_job(call, job) : cli_print(call);
+    enum exit_status status = job ? draw_job(call) : cli_print(call);
     if (!path || call->out.length == 0)
         return status;
     struct error err;
@@ -51,18 +65,20 @@ static enum exit_status run(struct invocation *call)
 const struct cli_command command_report = {
     .name = "report",
     .summary = "one HTML page: the cluster's dashboard, or what a job used",
-    .usage = "[--output FILE]\n--job LOG [--output FILE]",
+    .usage = "[--output FILE]\n--job LOG... [--output FILE]",
     .description =
         "Writes a page that needs no other file and no network: cores, nodes and jobs,\n"
         "the queues and VOs with their waits, the plan, and the last day, week and month.\n"
         "It names no user and no job. When the scheduler does not answer, the page says\n"
         "so and the exit status is 1. To keep it current, set `report` in [snapshot].\n\n"
-        "With --job, draws a job's use from the log or summary of glueq-meter instead.\n",
+        "With --job, judges a job's booking and draws its use, from the logs or summaries\n"
+        "that glueq-meter wrote for it: one for each of its tasks or nodes.\n",
     .options =
         (const struct cli_option[]){
             {"output", "FILE", "replace this file in one step, and print nothing"},
             {"job", "LOG", "the meter's log, which may be gzipped; - for stdin"},
             {0},
         },
+    .max_operands = SIZE_MAX,
     .run = run,
 };

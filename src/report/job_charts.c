@@ -11,13 +11,19 @@
 /* A chart in the making. */
 struct drawing {
     struct buffer *out;
-    const struct job_log *log;
+    const struct job_sum *sum;
     struct chart_series series[SERIES_MAX];
     double values[SERIES_MAX][JOB_WINDOWS];
     size_t count;
 };
 
-struct byte_unit byte_unit_for(double bytes)
+struct byte_unit {
+    double size;
+    const char *name;
+};
+
+/* The largest unit that is not above the amount. */
+static struct byte_unit byte_unit_for(double bytes)
 {
     static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
     struct byte_unit unit = {1, names[0]};
@@ -38,13 +44,12 @@ static double *add_curve(struct drawing *drawing, size_t curve, const char *labe
                          enum chart_shape shape, enum chart_colour colour)
 {
     double *values = add_series(drawing, label, shape, colour);
-    job_log_curve(drawing->log, curve, values);
+    memcpy(values, drawing->sum->curves[curve], sizeof drawing->sum->curves[curve]);
     return values;
 }
 
-static void add_booking(struct drawing *drawing, const char *key)
+static void add_booking(struct drawing *drawing, double booked)
 {
-    double booked = job_log_number(drawing->log, key);
     if (isnan(booked))
         return;
     double *values = add_series(drawing, "Booked", CHART_DASHED_LINE, CHART_INK);
@@ -57,7 +62,7 @@ static void draw(struct drawing *drawing, const char *title, const char *note, d
 {
     bool known = false;
     for (size_t i = 0; i < drawing->count; i++) {
-        for (size_t j = 0; j < drawing->log->window_count; j++) {
+        for (size_t j = 0; j < drawing->sum->window_count; j++) {
             drawing->values[i][j] /= unit;
             known |= !isnan(drawing->values[i][j]);
         }
@@ -66,8 +71,8 @@ static void draw(struct drawing *drawing, const char *title, const char *note, d
         page_add_chart_card(drawing->out,
                             &(struct chart){.title = title,
                                             .note = note,
-                                            .window_s = drawing->log->window_s,
-                                            .window_count = drawing->log->window_count,
+                                            .window_s = drawing->sum->window_s,
+                                            .window_count = drawing->sum->window_count,
                                             .series = drawing->series,
                                             .series_count = drawing->count,
                                             .elapsed = true});
@@ -78,12 +83,17 @@ static void draw_bytes(struct drawing *drawing, const char *title, const char *a
 {
     double highest = 0;
     for (size_t i = 0; i < drawing->count; i++)
-        for (size_t j = 0; j < drawing->log->window_count; j++)
+        for (size_t j = 0; j < drawing->sum->window_count; j++)
             highest = fmax(highest, drawing->values[i][j]);
     struct byte_unit unit = byte_unit_for(highest / 3); /* ticks are whole units */
     char note[64];
     snprintf(note, sizeof note, "%s%s", unit.name, after_unit);
     draw(drawing, title, note, unit.size);
+}
+
+static bool is_ever_above_zero(const struct drawing *drawing, size_t curve)
+{
+    return page_worth_drawing(drawing->sum->curves[curve], drawing->sum->window_count);
 }
 
 static void draw_memory(struct drawing *drawing)
@@ -93,9 +103,9 @@ static void draw_memory(struct drawing *drawing)
     for (size_t i = 0; i < JOB_WINDOWS; i++)
         if (!isnan(rest[i]) && !isnan(anonymous[i]))
             rest[i] = fmax(rest[i] - anonymous[i], 0);
-    if (job_log_peak(drawing->log, CURVE_SWAP) > 0)
+    if (is_ever_above_zero(drawing, CURVE_SWAP))
         add_curve(drawing, CURVE_SWAP, "Swap", CHART_LINE, CHART_RED);
-    add_booking(drawing, "booked_memory_bytes");
+    add_booking(drawing, drawing->sum->all_memory_bytes);
     draw_bytes(drawing, "Memory", "");
 }
 
@@ -103,47 +113,63 @@ static void draw_memory(struct drawing *drawing)
 static void draw_traffic(struct drawing *drawing, const char *title, size_t curve_in,
                          const char *label_in, const char *label_out)
 {
-    if (!(job_log_peak(drawing->log, curve_in) > 0 || job_log_peak(drawing->log, curve_in + 1) > 0))
+    if (!is_ever_above_zero(drawing, curve_in) && !is_ever_above_zero(drawing, curve_in + 1))
         return;
     add_curve(drawing, curve_in, label_in, CHART_LINE, CHART_BLUE);
     add_curve(drawing, curve_in + 1, label_out, CHART_LINE, CHART_ORANGE);
     draw_bytes(drawing, title, "/s");
 }
 
-static void add_gpu_curves(struct drawing *drawing, size_t first_curve, char (*labels)[32])
+void job_card_add_label(struct buffer *out, const struct job_sum *sum, const struct job_card *card)
 {
-    for (size_t i = 0; i < drawing->log->gpu_count; i++)
-        add_curve(drawing, first_curve + i, labels[i],
+    const struct job_gpu *gpu = &card->meter->log->gpus[card->at];
+    if (sum->node_count > 1)
+        buffer_printf(out, "%s ", job_meter_node(card->meter));
+    buffer_printf(out, "GPU %" PRId64, gpu->index);
+    if (!isnan(card->meter->task) && sum->meter_count > 1) /* each may have a GPU 0 */
+        buffer_printf(out, " of task %.0f", card->meter->task);
+}
+
+static void add_gpu_curves(struct drawing *drawing, size_t first_curve, const struct buffer *labels)
+{
+    for (size_t i = 0; i < JOB_GPUS_MAX && labels[i].bytes; i++)
+        add_curve(drawing, first_curve + i, labels[i].bytes,
                   i < CHART_INK ? CHART_LINE : CHART_DASHED_LINE,
                   (enum chart_colour)(i % CHART_INK));
 }
 
 static void draw_gpus(struct drawing *drawing)
 {
-    char labels[JOB_GPUS_MAX][32];
-    for (size_t i = 0; i < drawing->log->gpu_count; i++)
-        snprintf(labels[i], sizeof labels[i], "GPU %" PRId64, drawing->log->gpus[i].index);
+    const struct job_sum *sum = drawing->sum;
+    struct buffer labels[JOB_GPUS_MAX] = {0};
+    for (size_t i = 0; i < JOB_GPUS_MAX && i < sum->card_count; i++)
+        job_card_add_label(&labels[i], sum, &sum->cards[i]);
     add_gpu_curves(drawing, CURVE_GPU_USE, labels);
-    draw(drawing, "GPU use", "per cent", 0.01);
+    draw(drawing, "GPU use", sum->use.shared_gpus > 0 ? "per cent, with any other job" : "per cent",
+         0.01);
     add_gpu_curves(drawing, CURVE_GPU_MEMORY, labels);
-    draw_bytes(drawing, "GPU memory", "");
+    draw_bytes(drawing, "GPU memory", sum->use.shared_gpus > 0 ? ", with any other job" : "");
     add_gpu_curves(drawing, CURVE_GPU_POWER, labels);
     draw(drawing, "GPU power", "watts", 1);
     add_gpu_curves(drawing, CURVE_GPU_TEMPERATURE, labels);
     draw(drawing, "GPU temperature", "°C", 1);
+    for (size_t i = 0; i < JOB_GPUS_MAX; i++)
+        buffer_free(&labels[i]);
 }
 
-void job_charts_add_section(struct buffer *out, const struct job_log *log)
+void job_charts_add_section(struct buffer *out, const struct job_sum *sum)
 {
-    struct drawing drawing = {.out = out, .log = log};
+    struct drawing drawing = {.out = out, .sum = sum};
     buffer_add_text(out, "<section id=\"charts\"><div class=\"heading\"><h2>Over time</h2></div>\n"
                          "<div class=\"cards two\">\n");
     add_curve(&drawing, CURVE_CPU, "Busy", CHART_AREA, CHART_BLUE);
-    add_booking(&drawing, "booked_cores");
+    add_booking(&drawing, sum->use.cores);
     draw(&drawing, "CPU", "cores", 1);
     draw_memory(&drawing);
     draw_traffic(&drawing, "Disk", CURVE_DISK_READ, "Read", "Written");
-    draw_traffic(&drawing, "Network of the whole node", CURVE_NET_IN, "Received", "Sent");
+    draw_traffic(&drawing,
+                 sum->node_count > 1 ? "Network of the whole nodes" : "Network of the whole node",
+                 CURVE_NET_IN, "Received", "Sent");
     add_curve(&drawing, CURVE_PROCESSES, "Processes", CHART_AREA, CHART_SKY);
     add_curve(&drawing, CURVE_THREADS, "Threads", CHART_LINE, CHART_BLUE);
     draw(&drawing, "Processes and threads", "", 1);
@@ -151,7 +177,7 @@ void job_charts_add_section(struct buffer *out, const struct job_log *log)
     draw(&drawing, "File descriptors", "", 1);
     draw_gpus(&drawing);
     buffer_add_text(out, "</div>\n<p class=\"note\">Each point covers ");
-    page_add_duration(out, log->window_s);
+    page_add_duration(out, sum->window_s);
     buffer_add_text(out, ": the mean for CPU, disk, network and GPU use, and the highest value for "
                          "the rest.</p></section>\n");
 }

@@ -2,17 +2,12 @@
 #ifndef GLUEQ_REPORT_JOB_CHARTS_H
 #define GLUEQ_REPORT_JOB_CHARTS_H
 
-#include "report/job_log.h"
+#include "report/job_sum.h"
 
-struct byte_unit {
-    double size;
-    const char *name;
-};
+/* Such as "GPU 0", with the node if the job has several. */
+void job_card_add_label(struct buffer *out, const struct job_sum *sum, const struct job_card *card);
 
-/* The largest unit that is not above the amount. */
-struct byte_unit byte_unit_for(double bytes);
-
-/* The log must have a window. */
-void job_charts_add_section(struct buffer *out, const struct job_log *log);
+/* The sum must have a window. */
+void job_charts_add_section(struct buffer *out, const struct job_sum *sum);
 
 #endif

@@ -9,9 +9,14 @@
 #define FORMAT_VERSION 1
 #define NUMBER_MAX 1e18
 #define ELAPSED_MAX_S 1e9
+#define SHORTEST_RATE_S 0.2 /* over less, the steps of a counter would make a false peak */
 
 enum key {
-    KEY_VERSION = CURVE_GPU_USE, /* the curves come first */
+    KEY_TOTALS = CURVE_GPU_USE, /* the curves come first, then the totals of the rates */
+    KEY_VERSION = KEY_TOTALS + CURVE_MEMORY,
+    KEY_HOST,
+    KEY_METER,
+    KEY_TASK,
     KEY_TYPE,
     KEY_ELAPSED,
     KEY_GPUS,
@@ -30,6 +35,14 @@ static const char *const key_names[KEY_COUNT] = {
     [CURVE_PROCESSES] = "processes",
     [CURVE_THREADS] = "threads",
     [CURVE_DESCRIPTORS] = "descriptors",
+    [KEY_TOTALS + CURVE_CPU] = "cpu_seconds",
+    [KEY_TOTALS + CURVE_DISK_READ] = "io_read_bytes",
+    [KEY_TOTALS + CURVE_DISK_WRITE] = "io_write_bytes",
+    [KEY_TOTALS + CURVE_NET_IN] = "net_rx_bytes",
+    [KEY_TOTALS + CURVE_NET_OUT] = "net_tx_bytes",
+    [KEY_HOST] = "host",
+    [KEY_METER] = "meter_pid",
+    [KEY_TASK] = "task",
     [KEY_VERSION] = "version",
     [KEY_TYPE] = "type",
     [KEY_ELAPSED] = "elapsed_seconds",
@@ -56,6 +69,8 @@ static void double_windows(struct job_log *log)
 {
     for (size_t curve = 0; curve < CURVE_COUNT; curve++) {
         struct job_window *windows = log->windows[curve];
+        if (!windows)
+            continue;
         for (size_t i = 0; i < JOB_WINDOWS / 2; i++) {
             struct job_window a = windows[2 * i], b = windows[2 * i + 1];
             windows[i] = (struct job_window){a.sum + b.sum, a.known_s + b.known_s,
@@ -67,11 +82,13 @@ static void double_windows(struct job_log *log)
 }
 
 /* A sample stands for the time since the one before. */
-static void add_value(struct job_log *log, size_t curve, struct slice text, double until_s)
+static void add_value(struct job_log *log, size_t curve, double value, double until_s)
 {
-    double value = number_of(text), width_s = (double)log->window_s;
+    double width_s = (double)log->window_s;
     if (isnan(value))
         return;
+    if (!log->windows[curve])
+        log->windows[curve] = xcalloc(JOB_WINDOWS, sizeof(struct job_window));
     for (size_t i = (size_t)(log->elapsed_s / width_s); i < log->window_count; i++) {
         struct job_window *window = &log->windows[curve][i];
         double overlap_s =
@@ -82,8 +99,20 @@ static void add_value(struct job_log *log, size_t curve, struct slice text, doub
     }
 }
 
+static const char *keep_text(struct job_logs *logs, struct slice value)
+{
+    buffer_truncate(&logs->scratch, 0);
+    value_add_text(&logs->scratch, value);
+    return arena_strdup(&logs->texts, buffer_text(&logs->scratch));
+}
+
+static bool is_true(struct slice value)
+{
+    return slice_equal(value, slice_of("true"));
+}
+
 /* The GPU's place in the log, or JOB_GPUS_MAX. */
-static size_t find_gpu(struct job_log *log, const struct members *gpu)
+static size_t find_gpu(struct job_logs *logs, struct job_log *log, const struct members *gpu)
 {
     double index = number_of(member_named(gpu, "index"));
     if (isnan(index))
@@ -91,13 +120,14 @@ static size_t find_gpu(struct job_log *log, const struct members *gpu)
     size_t at = 0;
     while (at < log->gpu_count && log->gpus[at].index != (int64_t)index)
         at++;
-    if (at == log->gpu_count && at < JOB_GPUS_MAX) {
-        struct buffer name = {0};
-        value_add_text(&name, member_named(gpu, "name"));
-        log->gpus[log->gpu_count++] =
-            (struct job_gpu){(int64_t)index, buffer_take(&name),
-                             slice_equal(member_named(gpu, "mig"), slice_of("true"))};
-    }
+    if (at == log->gpu_count && at < JOB_GPUS_MAX)
+        log->gpus[log->gpu_count++] = (struct job_gpu){
+            .index = (int64_t)index,
+            .name = keep_text(logs, member_named(gpu, "name")),
+            .uuid = keep_text(logs, member_named(gpu, "uuid")),
+            .mig = is_true(member_named(gpu, "mig")),
+            .shared = is_true(member_named(gpu, "shared")),
+        };
     return at;
 }
 
@@ -118,54 +148,90 @@ static struct slice next_object(const char *at, const char *end)
     return (struct slice){end, 0};
 }
 
-static void add_gpus(struct job_log *log, struct slice list, double until_s)
+static void add_gpus(struct job_logs *logs, struct job_log *log, struct slice list, bool is_sample,
+                     double until_s)
 {
+    static const char *const figures[] = {"utilization", "memory_bytes", "power_watts",
+                                          "temperature_celsius"};
     const char *end = list.bytes + list.length;
-    struct members *gpu = &log->gpu_members;
+    struct members *gpu = &logs->gpu_members;
     for (struct slice object = next_object(list.bytes, end); object_members(object, gpu);
          object = next_object(object.bytes + object.length, end)) {
-        size_t at = find_gpu(log, gpu);
+        size_t at = find_gpu(logs, log, gpu);
         if (at == JOB_GPUS_MAX)
             continue;
-        add_value(log, CURVE_GPU_USE + at, member_named(gpu, "utilization"), until_s);
-        add_value(log, CURVE_GPU_MEMORY + at, member_named(gpu, "memory_bytes"), until_s);
-        add_value(log, CURVE_GPU_POWER + at, member_named(gpu, "power_watts"), until_s);
-        add_value(log, CURVE_GPU_TEMPERATURE + at, member_named(gpu, "temperature_celsius"),
-                  until_s);
+        log->gpus[at].mean_use = number_of(member_named(gpu, "mean_utilization"));
+        for (size_t i = 0; is_sample && i < COUNT_OF(figures); i++)
+            add_value(log, CURVE_GPU_USE + i * JOB_GPUS_MAX + at,
+                      number_of(member_named(gpu, figures[i])), until_s);
     }
+}
+
+/* The last sample may have no rates, as it comes early. */
+static double find_rate(struct job_log *log, size_t curve, const struct slice *values,
+                        double seconds)
+{
+    double rate = number_of(values[curve]), total = number_of(values[KEY_TOTALS + curve]);
+    if (isnan(rate) && !isnan(total))
+        rate = seconds < SHORTEST_RATE_S ? log->latest[curve]
+                                         : fmax(total - log->latest_total[curve], 0) / seconds;
+    if (!isnan(total))
+        log->latest_total[curve] = total;
+    return rate;
 }
 
 static void add_sample(struct job_log *log, const struct slice *values, double elapsed_s)
 {
-    while (elapsed_s > (double)(log->window_s * JOB_WINDOWS))
-        double_windows(log);
-    log->window_count = (size_t)ceil(elapsed_s / (double)log->window_s);
-    for (size_t curve = 0; curve < CURVE_GPU_USE; curve++)
-        add_value(log, curve, values[curve], elapsed_s);
-    add_gpus(log, values[KEY_GPUS], elapsed_s);
-    log->elapsed_s = elapsed_s;
+    /* The last one is taken when the command has gone, and says nothing of what it held. */
+    bool has_gone = number_of(values[CURVE_PROCESSES]) == 0;
+    for (size_t curve = 0; curve < CURVE_GPU_USE; curve++) {
+        if (curve < CURVE_MEMORY)
+            log->latest[curve] = find_rate(log, curve, values, elapsed_s - log->elapsed_s);
+        else if (!has_gone)
+            log->latest[curve] = number_of(values[curve]);
+        add_value(log, curve, log->latest[curve], elapsed_s);
+    }
 }
 
 /* Picks out the values of the keys. Those of a malformed line are all empty. */
-static void pick_values(struct job_log *log, struct slice line, struct slice values[KEY_COUNT])
+static void pick_values(struct job_logs *logs, struct slice line, struct slice values[KEY_COUNT])
 {
     for (size_t key = 0; key < KEY_COUNT; key++)
         values[key] = slice_of("");
-    if (!object_members(line, &log->members))
+    if (!object_members(line, &logs->members))
         return;
-    for (size_t i = 0; i < log->members.count; i++) {
-        const struct member *member = &log->members.items[i];
-        uint32_t key = intern_find_bytes(&log->keys, member->name.bytes, member->name.length);
+    for (size_t i = 0; i < logs->members.count; i++) {
+        const struct member *member = &logs->members.items[i];
+        uint32_t key = intern_find_bytes(&logs->keys, member->name.bytes, member->name.length);
         if (key != NOT_FOUND)
             values[key] = member->value;
     }
 }
 
+/* The log of the meter that wrote a line. */
+static struct job_log *find_log(struct job_logs *logs, const struct slice *values)
+{
+    buffer_truncate(&logs->scratch, 0);
+    for (size_t key = KEY_HOST; key <= KEY_TASK; key++) {
+        buffer_add(&logs->scratch, values[key].bytes, values[key].length);
+        buffer_add_char(&logs->scratch, ',');
+    }
+    size_t first = logs->count - logs->meters.count;
+    size_t at = first + intern_add_bytes(&logs->meters, logs->scratch.bytes, logs->scratch.length);
+    if (at == logs->count) {
+        struct job_log *log = *APPEND(logs->of, logs->count) = xcalloc(1, sizeof *log);
+        log->window_s = 1;
+        for (size_t curve = 0; curve < CURVE_GPU_USE; curve++)
+            log->latest[curve] = NAN;
+    }
+    return logs->of[at];
+}
+
 static int read_line(void *context, char *text, struct error *err)
 {
-    struct job_log *log = context;
+    struct job_logs *logs = context;
     struct slice line = slice_of(text), values[KEY_COUNT];
-    pick_values(log, line, values);
+    pick_values(logs, line, values);
     double version = number_of(values[KEY_VERSION]), elapsed_s = number_of(values[KEY_ELAPSED]);
     bool is_sample = slice_equal(values[KEY_TYPE], slice_of("\"sample\""));
     bool is_summary = slice_equal(values[KEY_TYPE], slice_of("\"summary\""));
@@ -173,88 +239,105 @@ static int read_line(void *context, char *text, struct error *err)
         return fail(err, "the log is of version %g, and this glueq reads version %d", version,
                     FORMAT_VERSION);
     if (version != FORMAT_VERSION || !(elapsed_s <= ELAPSED_MAX_S) || !(is_sample || is_summary)) {
-        log->skipped_lines += line.length > 0;
+        logs->skipped_lines += line.length > 0;
         return 0;
     }
+    struct job_log *log = find_log(logs, values);
     if (elapsed_s < log->elapsed_s)
         return fail(err, "elapsed_seconds goes back; a log must hold one run");
-    if (is_sample)
+    if (is_sample) {
+        while (elapsed_s > (double)(log->window_s * JOB_WINDOWS))
+            double_windows(log);
+        log->window_count = (size_t)ceil(elapsed_s / (double)log->window_s);
         add_sample(log, values, elapsed_s);
+    }
+    add_gpus(logs, log, values[KEY_GPUS], is_sample, elapsed_s);
+    if (is_sample)
+        log->elapsed_s = elapsed_s;
     buffer_truncate(&log->last_line, 0);
     buffer_add(&log->last_line, line.bytes, line.length);
     return 0;
 }
 
-struct job_log *job_log_new(void)
+struct job_logs *job_logs_new(void)
 {
-    struct job_log *log = xcalloc(1, sizeof *log);
-    log->window_s = 1;
-    log->lines = (struct line_splitter){.handle = read_line, .context = log};
+    struct job_logs *logs = xcalloc(1, sizeof *logs);
+    logs->lines = (struct line_splitter){.handle = read_line, .context = logs};
     for (size_t key = 0; key < KEY_COUNT; key++)
-        intern_add(&log->keys, key_names[key]);
-    return log;
+        intern_add(&logs->keys, key_names[key]);
+    return logs;
 }
 
-int job_log_feed(struct job_log *log, char *bytes, size_t length, struct error *err)
+int job_logs_feed(struct job_logs *logs, char *bytes, size_t length, struct error *err)
 {
-    return lines_feed(&log->lines, bytes, length, err);
+    return lines_feed(&logs->lines, bytes, length, err);
 }
 
-int job_log_finish(struct job_log *log, struct error *err)
+int job_logs_finish_file(struct job_logs *logs, struct error *err)
 {
-    size_t skipped = log->skipped_lines;
-    if (lines_flush(&log->lines, err) < 0)
+    size_t skipped = logs->skipped_lines;
+    if (lines_flush(&logs->lines, err) < 0)
         return -1;
-    log->skipped_lines = skipped;
-    if (!object_members(slice_of_buffer(&log->last_line), &log->members))
+    logs->skipped_lines = skipped;
+    logs->lines.number = 0;
+    if (logs->meters.count == 0)
         return fail(err, "there is no sample or summary of glueq-meter in it");
+    for (size_t i = logs->count - logs->meters.count; i < logs->count; i++)
+        object_members(slice_of_buffer(&logs->of[i]->last_line), &logs->of[i]->members);
+    intern_free(&logs->meters);
+    logs->meters = (struct intern_table){0};
     return 0;
 }
 
-int job_log_read(struct job_log *log, const char *path, struct error *err)
+int job_logs_read(struct job_logs *logs, const char *path, struct error *err)
 {
     struct gzip_reader file = gzip_open_path(path);
     int result = 0;
     for (size_t length; result == 0 && (length = gzip_next(&file)) > 0;)
-        result = job_log_feed(log, file.chunk, length, err);
+        result = job_logs_feed(logs, file.chunk, length, err);
     if (result == 0 && file.fault && !file.is_cut)
         result = fail(err, "%s", file.fault);
     gzip_close(&file);
-    if (result < 0 || job_log_finish(log, err) < 0)
+    if (result < 0 || job_logs_finish_file(logs, err) < 0)
         return fail_within(err, "cannot read %s", path);
     return 0;
 }
 
-void job_log_free(struct job_log *log)
+void job_logs_free(struct job_logs *logs)
 {
-    for (size_t i = 0; i < log->gpu_count; i++)
-        free(log->gpus[i].name);
-    buffer_free(&log->last_line);
-    members_free(&log->members);
-    members_free(&log->gpu_members);
-    intern_free(&log->keys);
-    lines_free(&log->lines);
-    free(log);
-}
-
-void job_log_curve(const struct job_log *log, size_t curve, double values[JOB_WINDOWS])
-{
-    bool is_mean = curve < CURVE_MEMORY || (curve >= CURVE_GPU_USE && curve < CURVE_GPU_MEMORY);
-    for (size_t i = 0; i < JOB_WINDOWS; i++) {
-        const struct job_window *window = &log->windows[curve][i];
-        values[i] = window->known_s <= 0 ? NAN
-                    : is_mean            ? window->sum / window->known_s
-                                         : window->highest;
+    for (size_t i = 0; i < logs->count; i++) {
+        for (size_t curve = 0; curve < CURVE_COUNT; curve++)
+            free(logs->of[i]->windows[curve]);
+        buffer_free(&logs->of[i]->last_line);
+        members_free(&logs->of[i]->members);
+        free(logs->of[i]);
     }
+    free(logs->of);
+    arena_free(&logs->texts);
+    intern_free(&logs->keys);
+    intern_free(&logs->meters);
+    lines_free(&logs->lines);
+    members_free(&logs->members);
+    members_free(&logs->gpu_members);
+    buffer_free(&logs->scratch);
+    free(logs);
 }
 
-double job_log_peak(const struct job_log *log, size_t curve)
+struct job_span job_log_span(const struct job_log *log, size_t curve, double from_s, double until_s)
 {
-    double peak = NAN;
-    for (size_t i = 0; i < log->window_count; i++)
-        if (log->windows[curve][i].known_s > 0)
-            peak = fmax(peak, log->windows[curve][i].highest);
-    return peak;
+    double width_s = (double)log->window_s, sum = 0, known_s = 0, highest = NAN;
+    for (size_t i = (size_t)(fmax(from_s, 0) / width_s);
+         log->windows[curve] && i < log->window_count && (double)i * width_s < until_s; i++) {
+        const struct job_window *window = &log->windows[curve][i];
+        double overlap_s = fmin(fmin(until_s, log->elapsed_s), (double)(i + 1) * width_s) -
+                           fmax(from_s, (double)i * width_s);
+        if (window->known_s <= 0 || overlap_s <= 0)
+            continue;
+        sum += overlap_s * window->sum / window->known_s;
+        known_s += overlap_s;
+        highest = fmax(highest, window->highest);
+    }
+    return (struct job_span){known_s > 0 ? sum / known_s : NAN, highest};
 }
 
 struct slice job_log_value(const struct job_log *log, const char *key)
@@ -265,4 +348,19 @@ struct slice job_log_value(const struct job_log *log, const char *key)
 double job_log_number(const struct job_log *log, const char *key)
 {
     return number_of(job_log_value(log, key));
+}
+
+bool job_log_holds(const struct job_log *log, const char *key, const char *json)
+{
+    return slice_equal(job_log_value(log, key), slice_of(json));
+}
+
+const char *job_log_text(struct job_logs *logs, const struct job_log *log, const char *key)
+{
+    return keep_text(logs, job_log_value(log, key));
+}
+
+double job_log_total(const struct job_log *log, size_t curve)
+{
+    return job_log_number(log, key_names[KEY_TOTALS + curve]);
 }

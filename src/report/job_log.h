@@ -1,4 +1,4 @@
-/* Boils the meter's log, of any length, down to a few hundred windows of time. */
+/* Reads the meter's logs, and boils each, of any length, down to a few hundred windows of time. */
 #ifndef GLUEQ_REPORT_JOB_LOG_H
 #define GLUEQ_REPORT_JOB_LOG_H
 
@@ -33,42 +33,66 @@ struct job_window {
     double sum, known_s, highest;
 };
 
+static inline bool job_curve_is_mean(size_t curve)
+{
+    return curve < CURVE_MEMORY || (curve >= CURVE_GPU_USE && curve < CURVE_GPU_MEMORY);
+}
+
 struct job_gpu {
     int64_t index; /* nvidia-smi's */
-    char *name;
-    bool mig;
+    const char *name, *uuid;
+    bool mig, shared;
+    double mean_use; /* the summary's, or NAN */
 };
 
+/* What one meter wrote. */
 struct job_log {
-    struct job_window windows[CURVE_COUNT][JOB_WINDOWS];
+    struct job_window *windows[CURVE_COUNT]; /* JOB_WINDOWS of each, or NULL without a value */
     int64_t window_s;
     size_t window_count;
     double elapsed_s; /* of the last sample */
+    double latest[CURVE_GPU_USE], latest_total[CURVE_MEMORY];
     struct job_gpu gpus[JOB_GPUS_MAX];
     size_t gpu_count;
-    size_t skipped_lines; /* damaged ones, without a last line that was cut off */
 
     struct buffer last_line; /* the summary, or else the last sample */
-    struct members members;  /* of that line, once the log is finished */
-    struct members gpu_members;
-    struct intern_table keys;
-    struct line_splitter lines;
+    struct members members;  /* of that line, once its file is finished */
 };
 
-struct job_log *job_log_new(void) NEVER_NULL;
-/* Takes the log in pieces of any size, and changes them. */
-int job_log_feed(struct job_log *log, char *bytes, size_t length, struct error *err);
-int job_log_finish(struct job_log *log, struct error *err);
-/* Feeds and finishes it from a file, which may be gzipped; "-" is stdin. */
-int job_log_read(struct job_log *log, const char *path, struct error *err);
-void job_log_free(struct job_log *log);
+struct job_logs {
+    struct job_log **of;
+    size_t count;
+    size_t skipped_lines; /* damaged ones, without a last line that was cut off */
+    struct arena texts;
 
-/* NAN where nothing is known. */
-void job_log_curve(const struct job_log *log, size_t curve, double values[JOB_WINDOWS]);
-double job_log_peak(const struct job_log *log, size_t curve);
+    struct intern_table keys;
+    struct intern_table meters; /* of the file that is being read: the last of `of` */
+    struct line_splitter lines;
+    struct members members, gpu_members;
+    struct buffer scratch;
+};
 
-/* These read the last line. What is absent is NAN, or an empty slice. */
+struct job_logs *job_logs_new(void) NEVER_NULL;
+/* Takes a file in pieces of any size, and changes them. It may hold the lines of many meters. */
+int job_logs_feed(struct job_logs *logs, char *bytes, size_t length, struct error *err);
+int job_logs_finish_file(struct job_logs *logs, struct error *err);
+/* Feeds and finishes a file, which may be gzipped; "-" is stdin. */
+int job_logs_read(struct job_logs *logs, const char *path, struct error *err);
+void job_logs_free(struct job_logs *logs);
+
+/* A curve's mean and its highest value over a span of the log's time. NAN if nothing is known. */
+struct job_span {
+    double mean, highest;
+};
+struct job_span job_log_span(const struct job_log *log, size_t curve, double from_s,
+                             double until_s);
+
+/* These read the last line. What is absent is NAN, or an empty slice or text. */
 double job_log_number(const struct job_log *log, const char *key);
 struct slice job_log_value(const struct job_log *log, const char *key);
+bool job_log_holds(const struct job_log *log, const char *key, const char *json);
+const char *job_log_text(struct job_logs *logs, const struct job_log *log, const char *key);
+/* The total of which a curve before CURVE_MEMORY is the rate. */
+double job_log_total(const struct job_log *log, size_t curve);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "report/job_log.h"
 
-/* The log must be finished. */
-void job_page_add(struct buffer *out, const struct job_log *log);
+/* Fails if the logs are of different jobs. There must be one at least, and their files finished. */
+int job_page_add(struct buffer *out, struct job_logs *logs, struct error *err);
 
 #endif

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from support.meter import MIB, meter, metered, until_logged
-from support.program import DATA, write
+from support.meter import MIB, meter, metered, srun_task, until_logged, with_files
+from support.program import DATA, output, write
 
 FILES = DATA / "meter/cgroup"
 APART = ["cpu", "cpuacct", "memory", "blkio", "cpuset"]
@@ -138,6 +138,63 @@ def test_leaves_the_cgroups_of_others_alone(node, env, path):
     holds(run.summary, {"cpu_source": "processes", "memory_source": "processes", "booked_cores": None})
 
 
+PILOTS = "/htcondor/condor_var_lib_condor_execute_slot1_2@wn01.example.org"
+INSIDE = "/var/lib/condor/execute/dir_7/glide/execute/dir_99"
+
+
+@pytest.mark.parametrize("name, scratch, path, owned", [
+    ("slot1_2@wn01.example.org", "/var/lib/condor/execute/dir_7", PILOTS, True),
+    ("slot1_2@wn01.example.org", "/srv", PILOTS + ".slice", True),
+    ("slot1_2@wn01.example.org", "/srv", "/htcondor/condor_execute_slot1_2", True),
+    ("slot1_2@glidein_47@wn01.example.org", "/srv", PILOTS, False),
+    ("slot1_2@glidein_47@wn01.example.org", "/srv", "/htcondor/condor_execute_slot1_2", False),
+    ("slot1_2@wn01", "/srv", PILOTS, False),
+    ("slot1_2@wn01.example.org", INSIDE, PILOTS, False),
+    ("slot1_2@glidein_47@wn01", INSIDE,
+     PILOTS + ".slice/_var_lib_condor_execute_dir_7_glide_execute_slot1_2@glidein_47@wn01.slice", True)])
+def test_payload_takes_no_cgroup_but_its_own(node, name, scratch, path, owned):
+    node.add("", path)
+    env = {"_CONDOR_SLOT": "slot1_2", "_CONDOR_MACHINE_AD": f'Name = "{name}"\n',
+           "_CONDOR_SCRATCH_DIR": scratch}
+    summary = node.run(with_files(node.directory, env)).summary
+    assert summary.get("cgroup_cpu_seconds") == (7.5 if owned else None)
+
+
+@pytest.mark.parametrize("hierarchies, own, below, count", [
+    (V2, SLURM_V2 + "/step_0/user/task_0", "", 4), (JOINED, SLURM_V1 + "/step_0/task_0", "", 4),
+    (JOINED, SLURM_V1 + "/step_0", "", 1), (V2, SLURM_V2 + "/step_0", "/user/task_special", 1)])
+def test_task_reads_its_own_cgroup(node, hierarchies, own, below, count):
+    for hierarchy in hierarchies:
+        node.add(hierarchy, own, below)
+    holds(node.run(srun_task(0, count)).summary, {**CPU, **IO, "peak_memory_bytes": 1024 * MIB})
+
+
+@pytest.mark.parametrize("env, below", [
+    (srun_task(0), "/step_0/user/task_special"),
+    ({**SLURM, "OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_LOCAL_SIZE": 2}, "/step_batch/user/task_0"),
+    (srun_task(0, 1, PMI_RANK=0, MPI_LOCALNRANKS=2), "/step_0/user/task_0")])
+def test_task_without_a_cgroup_counts_its_processes_and_sees_a_kill(node, env, below):
+    group = node.add("", SLURM_V2, below)
+    for file in group.glob("*.*"):
+        shutil.copy(file, group / below[1:])
+    run = node.run(env, f"echo oom_kill 2 >'{group}/memory.events'", "kill -9 $$")
+    holds(run.summary, {"cpu_source": "processes", "memory_source": "processes", "io_source": "processes",
+                        "exit_reason": "out_of_memory", "cgroup_memory_limit_bytes": 4096 * MIB})
+    assert "cpu (shared with other tasks)" in run.done.stderr
+
+
+def test_job_that_only_reads_files_is_not_short_of_memory(node):
+    group = node.add("", SLURM_V2)
+    for name, text in (("current", 4095 * MIB), ("peak", 4096 * MIB), ("swap.current", 0),
+                       ("stat", f"anon {90 * MIB}\nfile {3900 * MIB}\nshmem {10 * MIB}")):
+        write(group / f"next.memory.{name}", f"{text}\n")
+    run = node.run(SLURM)
+    assert run.summary["memory_needed_bytes"] == 100 * MIB
+    for said in run.done.stderr, output("report", "--job", node.directory / "log.ndjson"):
+        assert "memory over-booked" in said.lower() and "--mem=128M" in said
+    assert "100 MiB needed, 2% of the 4.0 GiB booked" in run.done.stderr
+
+
 def test_judges_each_controller_and_notes_a_foreign_one_once(node):
     for hierarchy in JOINED:
         foreign = hierarchy == "blkio"
@@ -258,7 +315,8 @@ def test_io_counts_once_on_stacked_devices(node, stack, hierarchy):
     name, line = (("blkio.throttle.io_service_bytes_recursive", "{0} Read {1}\n{0} Write {2}\n") if hierarchy
                   else ("io.stat", "{0} rbytes={1} wbytes={2} rios=1 wios=1\n"))
     write(group / name, line.format("8:0", 0, 0))
-    write(group / f"next.{name}", "".join(line.format(at, n * MIB // 2, n * MIB) for at, n in charged.items()))
+    write(group / f"next.{name}",
+          "".join(line.format(at, n * MIB // 2, n * MIB) for at, n in charged.items()))
     holds(node.run(SLURM).summary, {"io_read_bytes": written * MIB // 2, "io_write_bytes": written * MIB})
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from support.meter import MIB, meter, metered, until_logged, warnings
-from support.program import DATA, write
+from support.meter import MIB, meter, metered, until_logged, warnings, with_files
+from support.program import DATA, output, write
 
 UUIDS = [line.split(", ")[1] for line in (DATA / "meter/gpu/figures.csv").read_text().splitlines()]
 HAS_FIGURES = "gpu_age_seconds"
@@ -50,6 +50,34 @@ def test_reads_only_the_visible_devices(smi, visible, indices, mig):
     _, *queries = (smi / "calls").read_text().splitlines()
     assert {query.split(" -i ")[1] for query in queries} == {",".join(uuids)}
     assert not warnings(run.done.stderr)
+
+
+TWICE = f'DetectedGPUs = "{UUIDS[0][:12]}, {UUIDS[0][:12]}"\n'
+
+
+@pytest.mark.parametrize("visible, variables, shared", [
+    ("0", {"SLURM_JOB_ID": 1, "SLURM_GPUS_ON_NODE": 1}, False),
+    ("0", {"SLURM_JOB_ID": 1, "SLURM_SHARDS_ON_NODE": 1}, True),
+    (UUIDS[0], {"SLURM_JOB_ID": 1, "SLURM_SHARDS_ON_NODE": 2}, True),
+    ("0", {"SLURM_JOB_ID": 1, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": 25}, True),
+    ("0,1", {"SLURM_JOB_ID": 1, "SLURM_GPUS_ON_NODE": 1}, True),
+    ("0", {"_CONDOR_JOB_AD": "RequestGPUs = 0.25\n"}, True),
+    ("0", {"_CONDOR_SLOT": "slot1", "_CONDOR_MACHINE_AD": TWICE}, True),
+    ("0", {"_CONDOR_SLOT": "slot1", "_CONDOR_MACHINE_AD": 'DetectedGPUs = "GPU-5d5b, GPU-8f6c"\n'}, False),
+    ("2", {}, True), (UUIDS[2], {}, True), ("MIG-41b2c9de", {}, True)])
+def test_card_that_others_may_use_is_marked_and_not_judged(smi, visible, variables, shared):
+    run = run_until(smi, visible, **with_files(smi, variables))
+    assert {gpu["shared"] for record in (run.samples[-1], run.summary) for gpu in record["gpus"]} == {shared}
+    assert ("the whole card, with any other job" in run.done.stderr) == shared
+    assert ("GPUs well booked" in run.done.stderr) != shared
+    page = output("report", "--job", smi.parent / "log.ndjson")
+    assert ("the whole card" in page, "GPUs well booked" in page) == (shared, not shared)
+
+
+def test_idle_card_is_over_booked(smi):
+    write(smi / "figures.csv", (smi / "figures.csv").read_text().replace(", 12,", ", 0,"))
+    said = run_until(smi, "0,1", SLURM_JOB_ID=1, SLURM_GPUS_ON_NODE=2).done.stderr
+    assert "GPUs over-booked" in said and " --gres=gpu:1" in said
 
 
 def test_unset_reads_the_whole_node_and_keeps_peaks(smi):

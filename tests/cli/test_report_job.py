@@ -29,7 +29,9 @@ def leads(page):
 
 def test_a_whole_log_agrees_with_its_summary():
     page, summary = page_of(LINES), json.loads(LINES[-1])
-    assert leads(page) == [f"{summary[f'{name}_efficiency']:.0%}" for name in ("cpu", "memory", "walltime")]
+    assert leads(page) == [f"{share:.0%}" for share in (
+        summary["cpu_efficiency"], summary["peak_memory_anon_bytes"] / summary["booked_memory_bytes"],
+        summary["walltime_efficiency"])]
     assert "Job 48213" in text(page.find(".//header")) and "Exit status 0" in text(page.find(".//header"))
     assert rows(page)["Peak"] == f"{summary['peak_memory_bytes'] / MIB:.0f} MiB"
     assert highest(charts(page)["CPU"]) == pytest.approx({"Busy": 1.9, "Booked": 2}, abs=0.02)
@@ -48,7 +50,7 @@ def test_a_log_cut_by_sigkill_still_draws():
 
 def test_a_summary_alone_has_figures_and_no_charts():
     page = page_of(LINES[-1:])
-    assert leads(page) == ["35%", "34%", "22%"] and charts(page) == {}
+    assert leads(page) == ["35%", "24%", "22%"] and charts(page) == {}
 
 
 @pytest.mark.parametrize("ending, words", [
@@ -81,6 +83,22 @@ def test_a_log_of_the_real_meter_without_a_booking(tmp_path):
     page = page_of((tmp_path / "log").read_text())
     assert "Exit status 7" in text(page) and rows(page)["Time booked"] == "–"
     assert highest(charts(page)["Processes and threads"])["Processes"] >= 1
+
+
+@pytest.mark.parametrize("end_s, busy", [(10.05, 2), (10.9, 1)], ids=["too short for a rate", "from totals"])
+def test_last_interval_is_not_drawn_as_zero(end_s, busy):
+    def change(elapsed):
+        return {"cpu_cores": 2, "cpu_seconds": 2 * elapsed, "memory_bytes": 300 * MIB,
+                "memory_anon_bytes": 300 * MIB, "processes": 4}
+
+    gone = {**json.loads(next(job_lines([end_s]))), "cpu_seconds": 20 + (end_s - 10), "memory_bytes": 0,
+            "memory_anon_bytes": 0, "processes": 0}
+    del gone["cpu_cores"]
+    drawn = charts(page_of([*job_lines(range(2, 11, 2), change), json.dumps(gone)]))
+    for chart, label, level in (("CPU", "Busy", busy), ("Memory", "Anonymous", 300),
+                                ("Processes and threads", "Processes", 4)):
+        (run,) = outlines(drawn[chart])[label]
+        assert max(run) == pytest.approx((1, level), rel=0.02)
 
 
 def test_hostile_text_and_numbers():

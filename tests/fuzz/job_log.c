@@ -10,17 +10,14 @@ bool fuzz_job_log(const struct input *input)
 {
     const struct input_part *file = input_part(input, "job.ndjson");
     char *text = part_copy(file);
-    struct job_log *log = job_log_new();
+    struct job_logs *logs = job_logs_new();
     struct buffer page = {0};
     struct error err;
-    bool accepted =
-        job_log_feed(log, text, file->length, &err) == 0 && job_log_finish(log, &err) == 0;
-    if (accepted) {
-        job_page_add(&page, log);
-        EXPECT(strlen(page.bytes) == page.length);
-    }
+    bool accepted = job_logs_feed(logs, text, file->length, &err) == 0 &&
+                    job_logs_finish_file(logs, &err) == 0 && job_page_add(&page, logs, &err) == 0;
+    EXPECT(!accepted || strlen(page.bytes) == page.length);
     buffer_free(&page);
-    job_log_free(log);
+    job_logs_free(logs);
     free(text);
     return accepted;
 }

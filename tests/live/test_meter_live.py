@@ -1,20 +1,25 @@
 """glueq-meter in a real Slurm, in real cgroups, and against its real deadlines."""
 
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from support import pages
 from support.labs import lab
 from support.meter import (MIB, checked, children, finish, metered, read_log, start, wait_for, warnings,
                            workload)
-from support.program import BUILD, write
+from support.program import BUILD, DATA, output, write
 
 JOB_ID = 4242
-SCENARIO = 'node wn001 8; queue short 3600 "wn001" Default=YES; boot\n'
+SCENARIO = """node wn001 8; node wn002 4; node wn003 4
+queue short 3600 "wn001" Default=YES; queue wide 3600 "wn002 wn003"; boot
+"""
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +86,38 @@ def test_cancelled_slurm_job_gets_one_sigterm(slurm):
     assert outcome(slurm, job)[0] == "CANCELLED"
     assert out.read_text().splitlines().count("TERM") == 1
     assert not checked(stem.with_suffix(".json").read_text())["partial"]
+
+
+def test_step_over_two_nodes(slurm):
+    """Task N burns N + 1 quarters of a second, and holds as many times 50 MiB."""
+    out = slurm.directory / "out"
+    shutil.copy(DATA / "meter/workloads.py", slurm.directory)
+    script = write(slurm.directory / "task", f"exec {sys.executable} -IS {slurm.directory}/workloads.py "
+                   f"rank $((SLURM_PROCID + 1)) {out}/arrived 4\n")
+    job, stem = submit(slurm, "wide", "-p wide -N 2 -n 4 -c 2 -t 30 --mem=2000",
+                       f"--interval 0.1 -- srun -c 2 {slurm.directory}/glueq-meter --interval 0.1 "
+                       f"--log {out}/task.%j.%s.%t.%h --summary {out}/same.json -- sh {script}")
+    assert outcome(slurm, job) == ("COMPLETED", "0:0")
+    logs = sorted(out.glob("task.*"))
+    assert [log.name for log in logs] == [f"task.{job}.0.{rank}.wn00{2 + rank // 2}" for rank in range(4)]
+    assert sorted(checked(path.read_text())["task"] for path in out.glob("same*.json")) == [0, 1, 2, 3]
+    summaries = [read_log(log)[-1] for log in logs]
+    for size, summary in enumerate(summaries, 1):
+        assert (summary["booked_cores"], summary["booked_memory_bytes"]) == (2, 1000 * MIB)
+        assert summary["cpu_seconds"] == pytest.approx(size / 4, abs=0.15)
+        assert summary["memory_needed_bytes"] == pytest.approx(size * 50 * MIB, abs=10 * MIB)
+    assert "the job's tasks ran outside the meter" in stem.with_suffix(".out").read_text()
+
+    page = pages.parse(output("report", "--job", stem.with_suffix(".log"), *logs, *out.glob("same*.json")))
+    use = pages.rows(pages.by_id(page, "use"))
+    assert "4 tasks on 2 nodes" in pages.text(page) and use["Cores booked"] == "8"
+    assert float(use["CPU time"].removesuffix("s")) == pytest.approx(2.5, abs=0.5)
+    assert float(use["Without the page cache"].removesuffix(" MiB")) == pytest.approx(350, abs=20)
+    assert list(pages.rows(pages.by_id(page, "tasks")[1][0]))[0] == "Task 3 on wn003"
+    advice = pages.text(page.find(".//code")).split()
+    assert {"--cpus-per-task=1", "--mem=512M"} <= set(advice)
+    booking = "-p wide -N 2 -n 4 -c 2 -t 30 --mem=2000".split()
+    assert slurm.run("sbatch", "--test-only", *booking, *advice, "--wrap", "true").returncode == 0
 
 
 def own_cgroup(controller):
@@ -169,13 +206,31 @@ def test_real_out_of_memory(tmp_path, groups):
     assert "out of memory" in run.done.stderr
 
 
-def test_full_disk(tmp_path):
-    setup = f'mount -t tmpfs -o size=8k tmpfs {tmp_path} && exec "$@"'
-    done = finish(start("--interval", 0.01, "--log", tmp_path / "log", "--summary", tmp_path / "summary",
-                        "--", "sh", "-c", "sleep 1; exit 7",
+def on_small_disk(directory, size, *words):
+    setup = f'mount -t tmpfs -o size={size} tmpfs {directory} && cd {directory} && exec "$@"'
+    return finish(start("--interval", 0.01, "--log", "log", "--summary", "summary", *words,
                         before=["unshare", "-m", "sh", "-c", setup, "-"]))
+
+
+def test_full_disk(tmp_path):
+    done = on_small_disk(tmp_path, "8k", "sh", "-c", "head -c 8k /dev/zero >fill; sleep 1; exit 7")
     assert done.returncode == 7
-    assert ["No space left" in line for line in warnings(done.stderr)] == [True, True]
+    log, summary, room = sorted(warnings(done.stderr))
+    assert "log: No space left" in log and "summary: No space left" in summary and "little room" in room
+
+
+def test_log_leaves_the_disk_to_the_job(tmp_path):
+    job = """until grep -qE '"samples":[0-9]{3}[0-9]*,' summary && [ $(stat -c %s log) -gt 5000 ]; do
+    sleep 0.1; done; head -c 360k /dev/zero >result"""
+    done = on_small_disk(tmp_path, "400k", "sh", "-c", job)
+    assert done.returncode == 0, done.stderr
+    assert ["little room" in line for line in warnings(done.stderr)] == [True]
+
+
+def test_hung_qstat_is_given_up(tmp_path):
+    write(tmp_path / "qstat", "#!/bin/sh\nexec /bin/sleep 600\n").chmod(0o755)
+    run = metered(tmp_path, ["/bin/true"], env={"PATH": tmp_path, "PBS_JOBID": "5.srv", "NCPUS": 2})
+    assert "qstat does not answer" in run.done.stderr and run.summary["booked_cores"] == 2
 
 
 def test_stuck_sampler_is_given_up():
