@@ -109,11 +109,11 @@ struct cluster *collect_cluster(const struct backend *backend, struct runner *ru
             return NULL;
         cluster = cluster_new(runner_now(runner));
         cluster->scheduler = cluster->product = backend->name;
+        add_named_owners(cluster, config);
+        if (user)
+            cluster_owner(cluster, user, "", "");
         result = backend->collect(&query, cluster, err);
     }
-    add_named_owners(cluster, config);
-    if (user)
-        cluster_owner(cluster, user, "", "");
     bool judges_groups = cluster->holders & (1U << HOLDER_GROUP | 1U << HOLDER_ANY_GROUP);
     if (result == 0 && (query.wants & WANT_GROUPS || judges_groups))
         result = accounts_resolve(runner, cluster, err);

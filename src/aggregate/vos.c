@@ -1,5 +1,6 @@
 #include "aggregate/vos.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -48,7 +49,8 @@ static bool by_group(const struct vo_config *vo, const struct owner *owner)
            (owner->gid && text_listed(owner->gid, vo->groups));
 }
 
-/* The nearest account decides, so that one beneath a VO's can belong to another VO. */
+/* The nearest account decides, so that one beneath a VO's can belong to another VO. Slurm and
+ * HTCondor ignore the case of its name. */
 static uint32_t vo_by_account(const struct cluster *cluster, const struct config *config,
                               const struct owner *owner)
 {
@@ -56,8 +58,9 @@ static uint32_t vo_by_account(const struct cluster *cluster, const struct config
     for (size_t nth = 0; (account = owner_name(cluster, owner, HOLDER_ACCOUNT, nth)) && *account;
          nth++)
         for (uint32_t vo = 0; vo < config->vo_count; vo++)
-            if (text_matches(account, config->vos[vo].accounts))
-                return vo;
+            for (const char **name = config->vos[vo].accounts; name && *name; name++)
+                if (fnmatch(*name, account, FNM_CASEFOLD) == 0)
+                    return vo;
     return NOT_FOUND;
 }
 

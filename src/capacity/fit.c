@@ -33,7 +33,8 @@ void placement_divide(struct placement *job, const struct cluster *cluster)
 static bool is_about(const struct cluster *cluster, const struct node_rule *rule,
                      const struct placement *job)
 {
-    return cluster_set_holds(cluster, rule->queues, job->queue) &&
+    return !(rule->new_jobs_only && job->is_queued) &&
+           cluster_set_holds(cluster, rule->queues, job->queue) &&
            owner_set_holds(cluster, rule->among, job->owner);
 }
 
@@ -90,7 +91,8 @@ static bool is_refused(const struct cluster *cluster, const struct placement *jo
     for (const struct node_rule *rule = node_rule_at(cluster, node->rules); rule;
          rule = node_rule_at(cluster, rule->next))
         if ((rule->kind == NODE_REFUSES ||
-             (rule->kind == NODE_DEMANDS && job->shape.need.of[rule->resource] < rule->amount)) &&
+             (rule->kind == NODE_DEMANDS && job->shape.need.of[rule->resource] < rule->amount) ||
+             (rule->kind == NODE_ALLOWS && job->piece.of[rule->resource] > rule->amount)) &&
             is_about(cluster, rule, job))
             return true;
     return false;
@@ -158,6 +160,16 @@ static void limit_fit(struct node_fit *fit, int64_t pieces, enum limited_by by,
     }
 }
 
+/* Rounds a piece's memory up to the scheduler's step. Gives what the last one may do without. */
+static int64_t round_memory(const struct cluster *cluster, const struct node *node,
+                            struct node_fit *fit)
+{
+    int64_t asked = fit->memory_mb, step = cluster->memory_step_mb;
+    if (step > 0 && asked <= node_usable(node, RESOURCE_MEMORY))
+        fit->memory_mb = min64(divide_up(asked, step) * step, node_usable(node, RESOURCE_MEMORY));
+    return fit->memory_mb - asked;
+}
+
 void fit_on_node(const struct cluster *cluster, const struct placement *job,
                  const struct node *node, enum node_view view, int64_t at, struct node_fit *fit)
 {
@@ -173,6 +185,7 @@ void fit_on_node(const struct cluster *cluster, const struct placement *job,
     }
 
     fit->pieces = AMOUNT_LIMIT;
+    int64_t spare_mb = round_memory(cluster, node, fit);
     bool books_memory = !cluster->queues[job->queue].ignores_memory;
     for (enum resource resource = 0; job->needs >> resource; resource++) {
         int64_t takes = piece_takes(job, fit->cores, fit->memory_mb, resource);
@@ -192,7 +205,8 @@ void fit_on_node(const struct cluster *cluster, const struct placement *job,
         bool needs_all =
             (resource == RESOURCE_CORES && fit->whole) ||
             (resource == RESOURCE_MEMORY && job->shape.memory_unit == MEMORY_WHOLE_NODE);
-        int64_t pieces = needs_all && offer.room < usable ? 0 : offer.left / takes;
+        int64_t left = resource == RESOURCE_MEMORY ? offer.left + spare_mb : offer.left;
+        int64_t pieces = needs_all && offer.room < usable ? 0 : left / takes;
         /* A node's count of jobs does not bound the pieces of one job. */
         if (resource == RESOURCE_JOBS && !job->shape.apart)
             pieces = capped_product(pieces, job->pieces);

@@ -72,6 +72,13 @@ static void bind_usage(struct limits *limits, uint32_t index)
     limits->bound[limits->bound_count++] = index;
 }
 
+static bool is_among(const struct cluster *cluster, const struct limit *limit,
+                     const struct owner *owner)
+{
+    return !(limit->own_jobs_only && owner->foreign) &&
+           owner_set_holds(cluster, limit->among, owner);
+}
+
 static void bind_named(struct limits *limits, const struct row_list *list,
                        const struct owner *owner, struct queue_set queues)
 {
@@ -81,7 +88,7 @@ static void bind_named(struct limits *limits, const struct row_list *list,
         bool in_queue = false;
         for (size_t member = 0; member < queues.count && !in_queue; member++)
             in_queue = cluster_set_holds(cluster, limit->queues, queues.members[member]);
-        if (in_queue && owner_set_holds(cluster, limit->among, owner))
+        if (in_queue && is_among(cluster, limit, owner))
             bind_usage(limits, list->rows[i]);
     }
 }
@@ -136,7 +143,7 @@ void limits_bind(struct limits *limits, const struct owner *owner, struct queue_
         const struct row_list *list = &limits->of_queue[queues.members[member]];
         for (size_t i = 0; i < list->count; i++) {
             const struct limit *limit = &cluster->limits[list->rows[i]];
-            if (limit->most == UNLIMITED || !owner_set_holds(cluster, limit->among, owner))
+            if (limit->most == UNLIMITED || !is_among(cluster, limit, owner))
                 continue;
             if (limit->holder == HOLDER_ALL)
                 bind_usage(limits, list->rows[i]);

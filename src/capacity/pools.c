@@ -147,8 +147,13 @@ void pools_open(struct pools *pools, const struct cluster *cluster)
     *pools = (struct pools){.of_queue = xcalloc(cluster->queue_count, sizeof *pools->of_queue),
                             .queue_count = cluster->queue_count};
     struct sorter sorter = {.pools = pools, .cluster = cluster};
-    for (size_t i = 0; i < cluster->node_count; i++)
-        sort_node(&sorter, &cluster->nodes[i]);
+    for (size_t i = 0; i < cluster->node_count; i++) {
+        const struct node *node = &cluster->nodes[i];
+        if (node->part_count == 0)
+            sort_node(&sorter, node);
+        for (size_t part = 0; part < node->part_count; part++)
+            sort_node(&sorter, &node->parts[part]);
+    }
     intern_free(&sorter.pool_keys);
     intern_free(&sorter.class_keys);
     free(sorter.places);

@@ -145,6 +145,9 @@ struct node {
     /* Its hardware, and what neither jobs nor the system have booked of that. Cores, memory and
      * GPUs may be UNKNOWN. A reservation is a rule, and does not lower `free`. */
     struct resources size, free;
+    /* Where no job can span them, as with HTCondor's slots: see cluster_divide_node(). */
+    const struct node *parts;
+    size_t part_count;
 };
 
 /* What the backend supplies. Without one of these, the figures that need it are unknown. */
@@ -204,6 +207,8 @@ struct cluster {
     /* The scheduler keeps room for jobs from a multiple of this on, and others must end before
      * that. 0 if it is not known to. */
     int64_t backfill_resolution_s;
+    /* A job gets a multiple of this, or what is left if that covers its request. Or 0. */
+    int64_t memory_step_mb;
     int64_t assumed_walltime_s; /* of jobs that have no limit; may be UNLIMITED */
 
     int64_t finished_jobs; /* UNKNOWN unless the scheduler listed them */
@@ -262,6 +267,10 @@ int64_t cluster_job_length(const struct cluster *cluster, uint32_t queue, int64_
 struct node node_of_cpus(const char *name, int64_t cpus, int64_t free_cpus);
 /* Copies the node and its strings, and gives its index. No node may be added twice. */
 uint32_t cluster_add_node(struct cluster *cluster, const struct node *node);
+/* Jobs are then placed on these, with their own rules, and the node stays their sum for the
+ * figures. Copies them, under the node's name. */
+void cluster_divide_node(struct cluster *cluster, uint32_t node, const struct node *parts,
+                         size_t count);
 /* The node's parts of the Total and Free figures, of cores, memory or GPUs. May be UNKNOWN. */
 int64_t node_total(const struct node *node, enum resource resource);
 int64_t node_free(const struct cluster *cluster, const struct node *node, enum resource resource);

@@ -23,6 +23,15 @@ static int64_t plausible(int64_t amount)
     return amount == UNKNOWN ? amount : min64(max64(amount, 0), AMOUNT_LIMIT);
 }
 
+static void make_plausible(const struct cluster *cluster, struct node *node)
+{
+    node->total_cpus = plausible(node->total_cpus);
+    for (enum resource resource = RESOURCE_CORES; resource < cluster->resource_count; resource++) {
+        node->size.of[resource] = plausible(node->size.of[resource]);
+        node->free.of[resource] = plausible(node->free.of[resource]);
+    }
+}
+
 uint32_t cluster_add_node(struct cluster *cluster, const struct node *node)
 {
     struct node *kept = APPEND(cluster->nodes, cluster->node_count);
@@ -30,12 +39,24 @@ uint32_t cluster_add_node(struct cluster *cluster, const struct node *node)
     kept->name = arena_strdup(&cluster->arena, node->name);
     kept->reason = *node->reason ? arena_strdup(&cluster->arena, node->reason) : "";
     kept->platform = *node->platform ? arena_strdup(&cluster->arena, node->platform) : "";
-    kept->total_cpus = plausible(node->total_cpus);
-    for (enum resource resource = RESOURCE_CORES; resource < cluster->resource_count; resource++) {
-        kept->size.of[resource] = plausible(node->size.of[resource]);
-        kept->free.of[resource] = plausible(node->free.of[resource]);
-    }
+    make_plausible(cluster, kept);
     return (uint32_t)cluster->node_count - 1;
+}
+
+void cluster_divide_node(struct cluster *cluster, uint32_t node, const struct node *parts,
+                         size_t count)
+{
+    struct node *kept = arena_alloc(&cluster->arena, count * sizeof *kept);
+    struct node *whole = &cluster->nodes[node];
+    for (size_t i = 0; i < count; i++) {
+        kept[i] = parts[i];
+        kept[i].name = whole->name;
+        kept[i].reason = whole->reason;
+        kept[i].platform = whole->platform;
+        make_plausible(cluster, &kept[i]);
+    }
+    whole->parts = kept;
+    whole->part_count = count;
 }
 
 int64_t node_total(const struct node *node, enum resource resource)

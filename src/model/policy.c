@@ -100,17 +100,22 @@ void cluster_admit_only(struct cluster *cluster, uint32_t queues, const struct o
 }
 
 /* A node's rules are a list whose equal tails are one, so nodes with equal rules have one index. */
-void cluster_add_node_rule(struct cluster *cluster, uint32_t node, struct node_rule rule)
+uint32_t cluster_extend_rules(struct cluster *cluster, uint32_t rules, struct node_rule rule)
 {
-    rule.next = cluster->nodes[node].rules;
+    rule.next = rules;
     if (is_finite(rule.amount))
         rule.amount = rule.amount < 0 ? 0 : rule.amount > AMOUNT_LIMIT ? AMOUNT_LIMIT : rule.amount;
-    const int64_t key[] = {rule.kind,  rule.resource, rule.amount, rule.queues,
-                           rule.among, rule.from,     rule.until,  rule.next};
+    const int64_t key[] = {rule.kind, rule.resource, rule.amount, rule.queues,       rule.among,
+                           rule.from, rule.until,    rule.next,   rule.new_jobs_only};
     uint32_t index = intern_add_bytes(&cluster->node_rule_keys, key, sizeof key) + 1;
     if (index == cluster->node_rule_count)
         *APPEND(cluster->node_rules, cluster->node_rule_count) = rule;
-    cluster->nodes[node].rules = index;
+    return index;
+}
+
+void cluster_add_node_rule(struct cluster *cluster, uint32_t node, struct node_rule rule)
+{
+    cluster->nodes[node].rules = cluster_extend_rules(cluster, cluster->nodes[node].rules, rule);
 }
 
 static uint32_t add_account(struct cluster *cluster, const char *name)

@@ -70,6 +70,7 @@ struct limit {
      */
     const char *name;
     bool counts_suspended; /* as running */
+    bool own_jobs_only;    /* foreign owners neither count nor are bound */
     bool use_is_given;     /* by the scheduler, in `used`; for a row with one holder */
     int64_t used;
     int64_t from, until; /* of LIMIT_CLOSED. The end may be UNKNOWN */
@@ -81,6 +82,7 @@ struct node_rule {
     enum node_rule_kind {
         NODE_REFUSES,  /* these jobs, always */
         NODE_DEMANDS,  /* that they ask for at least `amount` */
+        NODE_ALLOWS,   /* them to ask for at most `amount` here */
         NODE_LEAVES,   /* them at most `amount` now, which may be UNKNOWN: a queue's own slots */
         NODE_ADDS,     /* `amount` for them: what they would preempt or oversubscribe */
         NODE_RESERVES, /* `amount` of what is free against them, from `from` to `until` */
@@ -92,6 +94,8 @@ struct node_rule {
     uint32_t among;      /* an owner set: likewise */
     int64_t from, until; /* the end may be UNKNOWN */
     uint32_t next;       /* set by the cluster: the node's next rule, or 0 */
+    /* A refusal or bound that a job which waits may get round, by asking for what is not read. */
+    bool new_jobs_only;
 };
 
 /* For `check`: what the backend made of the site's policy. */
@@ -136,6 +140,8 @@ uint32_t cluster_owner_set(struct cluster *cluster, const struct owner_term *ter
 void cluster_admit_only(struct cluster *cluster, uint32_t queues, const struct owner_term *terms,
                         size_t count, const char *source);
 void cluster_add_node_rule(struct cluster *cluster, uint32_t node, struct node_rule rule);
+/* The same for a node that is yet to be added: gives its new `rules` for the old. */
+uint32_t cluster_extend_rules(struct cluster *cluster, uint32_t rules, struct node_rule rule);
 /* Makes an account part of another. One that has a parent, or would close a loop, stays as it is.
  */
 void cluster_set_parent_account(struct cluster *cluster, const char *account, const char *parent);
