@@ -142,6 +142,8 @@ static void add_counts(const struct cluster *cluster, struct figures *figures,
         [JOB_OTHER] = {FIGURE_WAITING_JOBS, FIGURE_OTHER_JOBS, FIGURE_OTHER_CORES},
     };
     for (size_t state = 0; state < COUNT_OF(figures_of); state++) {
+        if (counts->jobs[state] == 0 && figures->of[FIGURE_OTHER_JOBS] != UNKNOWN)
+            continue;
         add(figures, FIGURE_TOTAL_JOBS, counts->jobs[state]);
         add(figures, figures_of[state].side, counts->jobs[state]);
         add(figures, figures_of[state].cores, counts->cores[state]);
@@ -215,61 +217,75 @@ static void count_jobs(const struct capacity *capacity, struct snapshot *snapsho
     free(buckets);
 }
 
-/* A job that started lately, in one of the views that count it. */
-struct recent_start {
-    struct figures *figures;
-    int64_t wait_s, tasks;
+/* The jobs of one view that started lately. */
+struct recent_starts {
+    struct recent_start {
+        int64_t wait_s, tasks;
+    } * items;
+    size_t count;
+    int64_t tasks, longest_s;
 };
 
-static int compare_starts(const void *left, const void *right)
+static void add_start(struct recent_starts *starts, int64_t wait_s, int64_t tasks)
 {
-    const struct recent_start *a = left, *b = right;
-    if (a->figures != b->figures)
-        return (uintptr_t)a->figures < (uintptr_t)b->figures ? -1 : 1;
-    return (a->wait_s > b->wait_s) - (a->wait_s < b->wait_s);
+    *APPEND(starts->items, starts->count) = (struct recent_start){wait_s, tasks};
+    starts->tasks += tasks;
+    starts->longest_s = max64(starts->longest_s, wait_s);
 }
 
-static struct recent_start *find_recent_starts(const struct cluster *cluster,
-                                               struct queue_view *const *views, size_t *count)
+/* The wait of the nth task, from 1, in the order of their waits. Faster than sorting them. */
+static int64_t nth_wait(const struct recent_starts *starts, int64_t nth)
 {
-    struct recent_start *starts = NULL;
-    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
-         job++) {
-        bool started =
-            job_holds_cpus(job) || job->state == JOB_FINISHED || job->state == JOB_SUSPENDED;
-        if (!started || job->start_time == UNKNOWN || job->submit_time == UNKNOWN ||
-            job->start_time < cluster->now - DAY_S || job->queues == NO_QUEUES)
-            continue;
-        const struct owner *owner = &cluster->owners[job->owner];
-        struct queue_view *queue = views[cluster->queue_sets[job->queues].members[0]];
-        if (!queue || owner->foreign)
-            continue;
-        int64_t wait_s = max64(job->start_time - max64(job->submit_time, job->eligible_time), 0);
-        struct vo_view *vo = find_vo(queue, owner->vo);
-        *APPEND(starts, *count) = (struct recent_start){&queue->figures, wait_s, job->tasks};
-        if (vo)
-            *APPEND(starts, *count) = (struct recent_start){&vo->figures, wait_s, job->tasks};
+    int64_t low = 0, high = starts->longest_s;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2, within = 0;
+        for (size_t i = 0; i < starts->count; i++)
+            within += starts->items[i].wait_s <= middle ? starts->items[i].tasks : 0;
+        if (within >= nth)
+            high = middle;
+        else
+            low = middle + 1;
     }
-    return starts;
+    return low;
+}
+
+/* Frees the starts. */
+static int64_t median_wait(struct recent_starts *starts)
+{
+    int64_t median = starts->tasks ? nth_wait(starts, (starts->tasks + 1) / 2) : UNKNOWN;
+    if (starts->tasks > 0 && starts->tasks % 2 == 0)
+        median = (median + nth_wait(starts, starts->tasks / 2 + 1)) / 2;
+    free(starts->items);
+    return median;
 }
 
 static void find_recent_waits(const struct cluster *cluster, struct queue_view *const *views)
 {
-    size_t count = 0;
-    struct recent_start *starts = find_recent_starts(cluster, views, &count);
-    if (count > 1)
-        qsort(starts, count, sizeof *starts, compare_starts);
-    for (size_t first = 0, past = 0; first < count; first = past) {
-        int64_t tasks = 0, below = 0;
-        for (; past < count && starts[past].figures == starts[first].figures; past++)
-            tasks += starts[past].tasks;
-        size_t middle = first;
-        while (2 * (below += starts[middle].tasks) < tasks)
-            middle++;
-        /* Of an even number, midway between the two in the middle. */
-        size_t next = 2 * below == tasks && middle + 1 < past ? middle + 1 : middle;
-        starts[first].figures->of[FIGURE_RECENT_WAIT] =
-            (starts[middle].wait_s + starts[next].wait_s) / 2;
+    /* For each queue, those of each VO and then those of all. */
+    size_t stride = cluster->vo_count + 1;
+    struct recent_starts *starts = xcalloc(cluster->queue_count * stride, sizeof *starts);
+    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
+         job++) {
+        bool started =
+            job_holds_cpus(job) || job->state == JOB_FINISHED || job->state == JOB_SUSPENDED;
+        const struct owner *owner = &cluster->owners[job->owner];
+        if (!started || job->start_time == UNKNOWN || job->submit_time == UNKNOWN ||
+            job->start_time < cluster->now - DAY_S || job->queues == NO_QUEUES || owner->foreign)
+            continue;
+        struct recent_starts *own = &starts[cluster->queue_sets[job->queues].members[0] * stride];
+        int64_t wait_s = max64(job->start_time - max64(job->submit_time, job->eligible_time), 0);
+        add_start(&own[cluster->vo_count], wait_s, job->tasks);
+        if (owner->vo != NOT_FOUND)
+            add_start(&own[owner->vo], wait_s, job->tasks);
+    }
+    for (size_t i = 0; i < cluster->queue_count * stride; i++) {
+        struct queue_view *queue = starts[i].count ? views[i / stride] : NULL;
+        struct vo_view *vo = queue ? find_vo(queue, (uint32_t)(i % stride)) : NULL;
+        int64_t median = median_wait(&starts[i]);
+        if (vo)
+            vo->figures.of[FIGURE_RECENT_WAIT] = median;
+        else if (queue && i % stride == cluster->vo_count)
+            queue->figures.of[FIGURE_RECENT_WAIT] = median;
     }
     free(starts);
 }
@@ -283,18 +299,23 @@ static const struct {
     {RESOURCE_CORES, FIGURE_TOTAL_CPUS, FIGURE_FREE_CPUS}, /* last: a queue has its own sums */
 };
 
-/* Sets the first so many rows of node_figures, over the nodes of some queue sets. */
-static void sum_nodes(int64_t *of, const struct figures *sets, const bool *chosen, size_t set_count,
-                      size_t rows)
+struct node_sums {
+    int64_t total[COUNT_OF(node_figures)], free[COUNT_OF(node_figures)];
+};
+
+static void add_sums(struct node_sums *sums, const struct node_sums *more)
+{
+    for (size_t row = 0; row < COUNT_OF(node_figures); row++) {
+        sums->total[row] = sum_if_known(sums->total[row], more->total[row]);
+        sums->free[row] = sum_if_known(sums->free[row], more->free[row]);
+    }
+}
+
+static void set_sums(struct figures *figures, const struct node_sums *sums, size_t rows)
 {
     for (size_t row = 0; row < rows; row++) {
-        enum figure total = node_figures[row].total, left = node_figures[row].free;
-        of[total] = of[left] = 0;
-        for (size_t set = 0; set < set_count; set++)
-            if (!chosen || chosen[set]) {
-                of[total] = sum_if_known(of[total], sets[set].of[total]);
-                of[left] = sum_if_known(of[left], sets[set].of[left]);
-            }
+        figures->of[node_figures[row].total] = sums->total[row];
+        figures->of[node_figures[row].free] = sums->free[row];
     }
 }
 
@@ -302,31 +323,30 @@ static void sum_nodes(int64_t *of, const struct figures *sets, const bool *chose
 static void count_resources(const struct capacity *capacity, struct snapshot *snapshot)
 {
     const struct cluster *cluster = capacity->cluster;
-    struct figures *sets = xcalloc(cluster->queue_set_count, sizeof *sets);
-    for (const struct node *node = cluster->nodes;
-         node != END_OF(cluster->nodes, cluster->node_count); node++)
+    struct node_sums all = {0}, *of_set = xcalloc(cluster->queue_set_count, sizeof *of_set);
+    struct node_sums *of_queue = xcalloc(cluster->queue_count, sizeof *of_queue);
+    for (size_t i = 0; i < cluster->node_count; i++) {
+        struct node_sums one;
         for (size_t row = 0; row < COUNT_OF(node_figures); row++) {
-            enum resource resource = node_figures[row].resource;
-            int64_t *total = &sets[node->queues].of[node_figures[row].total];
-            int64_t *left = &sets[node->queues].of[node_figures[row].free];
-            *total = sum_if_known(*total, node_total(node, resource));
-            *left = sum_if_known(*left, node_free(cluster, node, resource));
+            one.total[row] = node_total(&cluster->nodes[i], node_figures[row].resource);
+            one.free[row] = node_free(cluster, &cluster->nodes[i], node_figures[row].resource);
         }
-    sum_nodes(snapshot->cluster.of, sets, NULL, cluster->queue_set_count, COUNT_OF(node_figures));
-
-    bool *chosen = xcalloc(cluster->queue_set_count, sizeof *chosen);
-    for (size_t i = 0; i < snapshot->queue_count; i++) {
-        uint32_t queue = snapshot->queues[i].queue;
-        const struct queue_pools *own = &capacity->pools.of_queue[queue];
-        if (own->unknown || (own->count > 0 && own->node_most.of[RESOURCE_CORES] == UNKNOWN))
-            continue;
-        for (size_t set = 0; set < cluster->queue_set_count; set++)
-            chosen[set] = queue_set_holds(&cluster->queue_sets[set], queue);
-        sum_nodes(snapshot->queues[i].figures.of, sets, chosen, cluster->queue_set_count,
-                  COUNT_OF(node_figures) - 1);
+        add_sums(&of_set[cluster->nodes[i].queues], &one);
     }
-    free(chosen);
-    free(sets);
+    for (size_t set = 0; set < cluster->queue_set_count; set++) {
+        add_sums(&all, &of_set[set]);
+        for (size_t i = 0; i < cluster->queue_sets[set].count; i++)
+            add_sums(&of_queue[cluster->queue_sets[set].members[i]], &of_set[set]);
+    }
+    set_sums(&snapshot->cluster, &all, COUNT_OF(node_figures));
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        struct queue_view *queue = &snapshot->queues[i];
+        const struct queue_pools *own = &capacity->pools.of_queue[queue->queue];
+        if (!own->unknown && own->node_most.of[RESOURCE_CORES] != UNKNOWN)
+            set_sums(&queue->figures, &of_queue[queue->queue], COUNT_OF(node_figures) - 1);
+    }
+    free(of_queue);
+    free(of_set);
 }
 
 static void count_nodes(const struct cluster *cluster, int64_t *of)

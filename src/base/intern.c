@@ -12,10 +12,22 @@ uint64_t hash_bytes(const void *bytes, size_t length)
     return hash;
 }
 
+/* Takes eight bytes at a time. Unlike hash_bytes(), it is never stored. */
 static struct intern_key key_of(const void *bytes, size_t length)
 {
-    uint64_t hash = hash_bytes(bytes, length);
-    return (struct intern_key){bytes, (uint32_t)length, (uint32_t)(hash ^ hash >> 32)};
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    const unsigned char *next = bytes, *end = next + length;
+    uint64_t hash = length, word = 0;
+    for (; end - next >= 8; next += 8) {
+        memcpy(&word, next, sizeof word);
+        hash = (hash ^ word) * odd;
+        hash ^= hash >> 32;
+    }
+    for (word = 0; next < end; next++)
+        word = word << 8 | *next;
+    hash = (hash ^ word) * odd;
+    return (struct intern_key){bytes, (uint32_t)length,
+                               (uint32_t)((hash ^ hash >> 32) * odd >> 32)};
 }
 
 /* The slot that holds the key's number, or the empty one where it belongs. */

@@ -135,20 +135,24 @@ bool cluster_set_holds(const struct cluster *cluster, uint32_t set, uint32_t que
 
 uint32_t cluster_add_owner(struct cluster *cluster, const struct owner *owner)
 {
-    /* The key is the strings, each with its NUL, and the owner points into it. */
+    /* The key is the strings up to the last that is set, each with its NUL, and the owner points
+     * into it. */
     const char *parts[] = {owner->user, owner->group, owner->vo_label, owner->account, owner->qos};
     struct buffer *key = &cluster->owner_key;
     buffer_truncate(key, 0);
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
+    size_t count = COUNT_OF(parts);
+    while (count > 0 && !owner->foreign && !(parts[count - 1] && *parts[count - 1]))
+        count--;
+    for (size_t i = 0; i < count; i++)
         buffer_add(key, parts[i] ? parts[i] : "", parts[i] ? strlen(parts[i]) + 1 : 1);
-    if (owner->foreign)
-        buffer_add_char(key, 1);
+    if (owner->foreign || count == 0)
+        buffer_add_char(key, (char)owner->foreign);
     uint32_t index = intern_add_bytes(&cluster->owner_keys, key->bytes, key->length);
 
     if (index == cluster->owner_count) {
         parts[0] = cluster->owner_keys.items[index].text;
         for (size_t i = 1; i < COUNT_OF(parts); i++)
-            parts[i] = strchr(parts[i - 1], '\0') + 1;
+            parts[i] = i < count ? strchr(parts[i - 1], '\0') + 1 : "";
         struct owner added = {parts[0],     parts[1],   parts[2],
                               parts[3],     parts[4],   owner->foreign,
                               UNREGISTERED, owner->gid, owner->other_groups,
