@@ -59,6 +59,10 @@ static void shape_new_job(const struct capacity *capacity, struct job_size size,
     struct shape *shape = &verdict->job.shape;
     int64_t *need = shape->need.of;
     *shape = queue->default_job;
+    if (queue->spans_nodes && size.cores > need[RESOURCE_CORES]) {
+        shape->pieces = 0;
+        shape->apart = false;
+    }
     verdict->job.length_s = size.walltime_s == UNKNOWN ? need[RESOURCE_WALLTIME] : 0;
     need[RESOURCE_JOBS] = 1;
     need[RESOURCE_NODES] = shape->apart ? max64(shape->pieces, 1) : 1;

@@ -83,6 +83,8 @@ static int64_t job_takes(const struct placement *job, const struct batch *batch,
                      : limit->resource == RESOURCE_MEMORY
                          ? batch->memory_mb
                          : shape_amount(&job->shape, limit->resource);
+    if (limit->counts_requests)
+        amount = shape_amount(&job->shape, limit->resource);
     return limit->kind == LIMIT_BUDGET ? capped_product(amount, job->length_s) : amount;
 }
 

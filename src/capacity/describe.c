@@ -40,9 +40,10 @@ int64_t capacity_most(const struct capacity *capacity, uint32_t index, enum limi
                               has_nodes ? own->node_most.of[resource] : UNKNOWN);
     if (resource != RESOURCE_CORES)
         return tighter(most, on_node);
-    int64_t nodes = queue->default_job.pieces == 1 && !queue->default_job.apart
-                        ? 1
-                        : tightest_row(capacity, index, LIMIT_PER_JOB, RESOURCE_NODES);
+    int64_t nodes =
+        queue->default_job.pieces == 1 && !queue->default_job.apart && !queue->spans_nodes
+            ? 1
+            : tightest_row(capacity, index, LIMIT_PER_JOB, RESOURCE_NODES);
     if (is_finite(nodes) && is_finite(on_node))
         most = tighter(most, capped_product(nodes, on_node));
     return tighter(most, has_nodes ? own->capacity_cpus : UNKNOWN);

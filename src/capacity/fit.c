@@ -11,6 +11,14 @@ void placement_divide(struct placement *job, const struct cluster *cluster)
 {
     const int64_t *need = job->shape.need.of;
     int64_t cores = max64(need[RESOURCE_CORES], 1);
+    if (job->shape.uneven) {
+        job->shape.apart = false;
+        job->shape.pieces = 0;
+        job->pieces = cores;
+        job->piece = (struct resources){{1, 1}};
+        job->needs = 1U << RESOURCE_JOBS | 1U << RESOURCE_CORES;
+        return;
+    }
     /* A job whose cores may lie anywhere still has its share of them beside each GPU. */
     job->pieces = job->shape.pieces         ? min64(job->shape.pieces, cores)
                   : need[RESOURCE_GPUS] > 0 ? min64(cores, need[RESOURCE_GPUS])
@@ -46,6 +54,25 @@ static bool keeps_room(const struct node_rule *rule, const struct placement *job
     return counts && at != UNKNOWN && runs_into(at, job->length_s, rule->from, rule->until);
 }
 
+/* What is kept from the job at one moment, beyond what running jobs have given back by then. */
+static int64_t kept_at(const struct cluster *cluster, const struct placement *job,
+                       const struct node *node, enum resource resource, enum node_view view,
+                       int64_t moment)
+{
+    int64_t kept = 0;
+    for (const struct node_rule *rule = node_rule_at(cluster, node->rules); rule;
+         rule = node_rule_at(cluster, rule->next)) {
+        if (rule->from > moment || rule->resource != resource || !is_finite(rule->amount) ||
+            !is_about(cluster, rule, job))
+            continue;
+        if (rule->kind == NODE_REGAINS && view == AS_IT_IS && moment > cluster->now)
+            kept -= rule->amount;
+        else if (keeps_room(rule, job, view, moment))
+            kept += rule->amount;
+    }
+    return kept;
+}
+
 /* What a node's rules make of one resource. */
 struct offer {
     int64_t room; /* for all queues */
@@ -68,7 +95,9 @@ static struct offer apply_rules(const struct cluster *cluster, const struct plac
             !is_about(cluster, rule, job))
             continue;
         if (keeps) {
-            kept = capped_sum(kept, max64(rule->amount, 0));
+            kept = max64(kept, whole_node ? UNLIMITED
+                                          : kept_at(cluster, job, node, resource, view,
+                                                    max64(rule->from, at)));
             if (offer.kept_by != LIMITED_BY_RESERVATION)
                 offer.kept_by = rule->kind == NODE_PLANS ? LIMITED_BY_PLAN : LIMITED_BY_RESERVATION;
         } else if (view == AS_IT_IS && rule->kind == NODE_ADDS) {

@@ -178,8 +178,9 @@ uint32_t cluster_shape(struct cluster *cluster, const struct shape *shape)
     need[RESOURCE_JOBS] = need[RESOURCE_CORES] = need[RESOURCE_NODES] = need[RESOURCE_WALLTIME] = 0;
     kept.pieces = (uint32_t)min64(kept.pieces, CORES_LIMIT);
     /* Most needs are 0, so the key lists the others. */
-    int64_t key[RESOURCE_COUNT + 1] = {(int64_t)kept.pieces << 8 | kept.memory_unit << 3 |
-                                       kept.apart << 2 | kept.whole_nodes << 1 | kept.constrained};
+    int64_t key[RESOURCE_COUNT + 1] = {(int64_t)kept.pieces << 8 | kept.uneven << 7 |
+                                       kept.memory_unit << 3 | kept.apart << 2 |
+                                       kept.whole_nodes << 1 | kept.constrained};
     size_t length = 1;
     for (enum resource resource = 0; resource < cluster->resource_count; resource++)
         if ((need[resource] = min64(max64(need[resource], 0), AMOUNT_LIMIT)) > 0)

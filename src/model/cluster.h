@@ -103,6 +103,7 @@ struct queue {
      * where every job lies on one node. Its wall time is 0, unless the scheduler keeps reservations
      * clear by another than default_walltime_s. */
     struct shape default_job;
+    bool spans_nodes; /* a job that names its cores is not bound to the pieces of the default job */
     struct job_size job_size; /* of its jobs, from the configuration */
 };
 

@@ -71,6 +71,7 @@ struct limit {
     const char *name;
     bool counts_suspended; /* as running */
     bool own_jobs_only;    /* foreign owners neither count nor are bound */
+    bool counts_requests;  /* what a job asks for, though it is given a whole node */
     bool use_is_given;     /* by the scheduler, in `used`; for a row with one holder */
     int64_t used;
     int64_t from, until; /* of LIMIT_CLOSED. The end may be UNKNOWN */
@@ -87,6 +88,7 @@ struct node_rule {
         NODE_ADDS,     /* `amount` for them: what they would preempt or oversubscribe */
         NODE_RESERVES, /* `amount` of what is free against them, from `from` to `until` */
         NODE_PLANS,    /* the same, for a waiting job: backfill's plan, a top job */
+        NODE_REGAINS,  /* `amount` at `from`, as a job ends: what is kept later takes that first */
     } kind;
     enum resource resource;
     int64_t amount;      /* UNLIMITED, in a reservation or plan, is the whole node */

@@ -46,6 +46,7 @@ struct shape {
     } memory_unit;
     bool apart;       /* no two pieces share a node */
     bool whole_nodes; /* no other job shares its nodes */
+    bool uneven;      /* its parts differ, so only its cores are placed, and anywhere */
     bool constrained; /* it asks for more that glueq does not judge: named nodes, features */
 };
 

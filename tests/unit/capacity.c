@@ -395,6 +395,65 @@ START_TEST(a_plan_keeps_nodes_from_new_jobs_but_is_no_certain_wait)
 }
 END_TEST
 
+START_TEST(what_is_kept_counts_at_its_peak_and_comes_first_out_of_jobs_that_end)
+{
+    node(in_a, 16, 8);
+    rule((struct node_rule){NODE_RESERVES, RESOURCE_CORES, 3, .from = NOW + 100,
+                            .until = NOW + 200});
+    rule((struct node_rule){NODE_PLANS, RESOURCE_CORES, 4, .from = NOW + 200, .until = NOW + 400});
+    ck_assert_int_eq(slots(ann, A), 8 - 4);
+    rule((struct node_rule){NODE_RESERVES, RESOURCE_CORES, 2, .from = NOW + 399, .until = UNKNOWN});
+    ck_assert_int_eq(slots(ann, A), 8 - 4 - 2);
+    rule((struct node_rule){NODE_REGAINS, RESOURCE_CORES, 1, .from = NOW + 400});
+    ck_assert_int_eq(slots(ann, A), 8 - 4 - 2);
+    rule((struct node_rule){NODE_REGAINS, RESOURCE_CORES, 2, .from = NOW + 399});
+    ck_assert_int_eq(slots(ann, A), 8 - 4);
+    rule((struct node_rule){NODE_REGAINS, RESOURCE_CORES, 5, .from = NOW + 100});
+    ck_assert_int_eq(slots(ann, A), 8);
+}
+END_TEST
+
+START_TEST(a_limit_may_count_the_request_of_a_job_that_is_given_a_whole_node)
+{
+    for (int i = 0; i < 4; i++)
+        node(in_both, 4, 4)->exclusive = true;
+    limit((struct limit){LIMIT_RUNNING, RESOURCE_CORES, 9, .queues = in_a});
+    limit(
+        (struct limit){LIMIT_RUNNING, RESOURCE_CORES, 3, .queues = in_b, .counts_requests = true});
+    ck_assert_int_eq(slots(ann, A), 2);
+    ck_assert_int_eq(slots(ann, B), 3);
+}
+END_TEST
+
+START_TEST(only_the_default_job_of_a_queue_that_spans_nodes_lies_on_one)
+{
+    node(in_a, 8, 3);
+    node(in_a, 8, 5);
+    cluster->queues[A].default_job = (struct shape){.need.of[RESOURCE_CORES] = 4, .pieces = 1};
+    EXPECT_REFUSAL(ask(ann, A, sized(9, UNKNOWN, 60)), REFUSAL_CORES, 8);
+    cluster->queues[A].spans_nodes = true;
+    ck_assert_int_eq(slots(ann, A), 1);
+    ck_assert_int_eq(ask(ann, A, sized(8, UNKNOWN, 60)).starts_now, 1);
+    ck_assert_int_eq(capacity_most(capacity, A, LIMIT_PER_JOB, RESOURCE_CORES), 16);
+}
+END_TEST
+
+START_TEST(a_job_of_uneven_parts_needs_only_its_cores_to_be_runnable)
+{
+    with(node(in_a, 2, 0), RESOURCE_GPUS, 1, 0);
+    node(in_a, 16, 0);
+    struct shape shape = {.need.of[RESOURCE_GPUS] = 1, .pieces = 2};
+    jobs(JOB_QUEUED, ann, in_a, 1, 18)->shape = cluster_shape(cluster, &shape);
+    shape.uneven = true;
+    jobs(JOB_QUEUED, ann, in_a, 1, 18)->shape = cluster_shape(cluster, &shape);
+    jobs(JOB_QUEUED, ann, in_a, 1, 19)->shape = cluster_shape(cluster, &shape);
+    reopen();
+    ck_assert_int_eq(cluster->jobs[0].blocked_by, BLOCKED_BY_REQUEST);
+    ck_assert_int_eq(cluster->jobs[1].blocked_by, BLOCKED_BY_NOTHING);
+    ck_assert_int_eq(cluster->jobs[2].blocked_by, BLOCKED_BY_REQUEST);
+}
+END_TEST
+
 START_TEST(closings_in_a_row_give_the_end_of_the_last)
 {
     node(in_a, 8, 8);
@@ -624,6 +683,10 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, a_nodes_rules_bind_their_queues_and_owners_alone);
     tcase_add_test(tests, a_job_must_end_before_a_reservation_or_wait_for_its_end);
     tcase_add_test(tests, a_plan_keeps_nodes_from_new_jobs_but_is_no_certain_wait);
+    tcase_add_test(tests, what_is_kept_counts_at_its_peak_and_comes_first_out_of_jobs_that_end);
+    tcase_add_test(tests, a_limit_may_count_the_request_of_a_job_that_is_given_a_whole_node);
+    tcase_add_test(tests, only_the_default_job_of_a_queue_that_spans_nodes_lies_on_one);
+    tcase_add_test(tests, a_job_of_uneven_parts_needs_only_its_cores_to_be_runnable);
     tcase_add_test(tests, closings_in_a_row_give_the_end_of_the_last);
     tcase_add_test(tests,
                    no_end_is_in_sight_of_a_spent_budget_a_limit_of_zero_or_nodes_that_are_down);
