@@ -1,160 +1,250 @@
-#include "backends/pbs/placement.h"
-
+/* Puts the nodes into the model: which queues may use each, and how many jobs it takes. */
 #include <stdlib.h>
 
+#include "backends/pbs/server.h"
 #include "base/number.h"
 #include "base/text.h"
 
+/* Torque names a running job's GPUs, wn1-gpu/0+wn1-gpu/1, also where a node has no gpu_status. */
+static void count_torque_gpus(struct pbs_server *server)
+{
+    static const char mark[] = "-gpu/";
+    struct intern_table seen = {0};
+    int64_t *used = xcalloc(server->node_count, sizeof *used);
+    for (size_t i = 0; i < server->job_count; i++) {
+        if (!server->jobs[i].vnodes || !job_holds_cpus(&server->cluster->jobs[i]))
+            continue;
+        char *copy = xstrdup(server->jobs[i].vnodes), *cursor = copy;
+        for (char *gpu; (gpu = text_next_word(&cursor, "+"));) {
+            size_t known = seen.count;
+            const char *end = strstr(gpu, mark);
+            uint32_t node =
+                end ? intern_find_bytes(&server->node_names, gpu, (size_t)(end - gpu)) : NOT_FOUND;
+            if (node != NOT_FOUND && intern_add(&seen, gpu) == known)
+                server->nodes[node].used_gpus = max64(server->nodes[node].used_gpus, ++used[node]);
+        }
+        free(copy);
+    }
+    free(used);
+    intern_free(&seen);
+}
+
 /* How one execution queue picks its nodes. */
-struct rule {
+struct choice {
     const struct pbs_queue *queue;
     const char *const *patterns; /* from the configuration, in place of all else; or NULL */
+    const char *needs;           /* settings: labels and flags, or Torque's properties as names */
     bool has_own_nodes;          /* some node names it */
 };
 
-/* A node, with what each rule asks about it. */
-struct candidate {
-    const struct pbs_nodes *all;
-    const struct pbs_node *node;
-    uint32_t queue; /* the one that it names, or NOT_FOUND */
-};
-
-static const char *properties_of(const struct pbs_nodes *nodes, const struct pbs_node *node)
+/* Amounts, such as ncpus or ppn=2, say how much a job gets and not where. */
+static const char *needs_of(struct pbs_server *server, const struct pbs_queue *queue)
 {
-    const char *properties = pbs_node_resource(nodes, node, "");
-    return properties ? properties : "";
+    struct buffer *needs = &server->scratch;
+    buffer_truncate(needs, 0);
+    for (struct pbs_setting at = {.rest = queue->defaults}; pbs_next_setting(&at, "");) {
+        if (intern_find(&server->on_nodes, at.name) != NOT_FOUND &&
+            pbs_amount_asked(at.value) == UNKNOWN)
+            pbs_add_setting(needs, at.name, at.value);
+        if (server->dialect != DIALECT_TORQUE || !text_equal(at.name, "neednodes"))
+            continue;
+        int64_t count;
+        char *cursor = arena_strdup(&server->arena, at.value);
+        for (char *word; (word = text_next_word(&cursor, ":"));)
+            if (!strchr(word, '=') && !parse_count(word, INT64_MAX, &count))
+                pbs_add_setting(needs, word, "");
+    }
+    return arena_strndup(&server->arena, buffer_text(needs), needs->length);
 }
 
-static bool matches(const struct candidate *candidate, const char *const *patterns)
+static struct choice *make_choices(struct pbs_server *server, size_t *count)
 {
-    bool found = text_matches(candidate->node->name, patterns);
-    char *properties = xstrdup(properties_of(candidate->all, candidate->node));
-    char *cursor = properties;
+    const struct cluster *cluster = server->cluster;
+    bool *is_named = xcalloc(cluster->queue_count, sizeof *is_named);
+    for (size_t i = 0; i < server->node_count; i++) {
+        uint32_t queue = cluster_find_queue(cluster, server->nodes[i].queue);
+        if (queue != NOT_FOUND)
+            is_named[queue] = true;
+    }
+    struct choice *choices = xcalloc(server->queue_count, sizeof *choices);
+    *count = 0;
+    for (size_t i = 0; i < server->queue_count; i++) {
+        const struct pbs_queue *own = &server->queues[i];
+        const struct queue *queue = &cluster->queues[i];
+        const struct queue_config *configured =
+            config_find_queue(server->query->config, queue->name);
+        if (!queue->routes && !own->is_reservation)
+            choices[(*count)++] = (struct choice){own, configured ? configured->nodes : NULL,
+                                                  needs_of(server, own), is_named[i]};
+    }
+    free(is_named);
+    return choices;
+}
+
+static bool matches(const char *name, const struct pbs_node *node, const char *const *patterns)
+{
+    bool found = text_matches(name, patterns);
+    char *properties = xstrdup(node->properties), *cursor = properties;
     for (char *property; !found && (property = text_next_word(&cursor, ","));)
         found = text_matches(property, patterns);
     free(properties);
     return found;
 }
 
-static bool meets(const struct candidate *candidate, const struct pbs_resource *need)
+/* On Torque a node's name is a property too. On OpenPBS a flag that is not set is false. */
+static bool meets(const struct pbs_server *server, uint32_t index, const struct pbs_setting *need)
 {
-    const char *value = pbs_node_resource(candidate->all, candidate->node, need->name);
-    if (value && pbs_list_has(value, need->value))
-        return true;
-    if (!*need->name) /* on Torque, a node's name is a property too */
-        return text_equal(candidate->node->name, need->value);
-    /* A flag that is not set is false, and a resource that no node has selects none. */
-    return !value && (text_equal(need->value, "False") ||
-                      intern_find(&candidate->all->resource_names, need->name) == NOT_FOUND);
+    const struct pbs_node *node = &server->nodes[index];
+    if (server->dialect == DIALECT_TORQUE)
+        return pbs_list_has(node->properties, need->name) ||
+               text_equal(server->node_names.items[index].text, need->name);
+    const char *value = pbs_find(node->available, "", need->name);
+    return value ? pbs_list_has(value, need->value) : pbs_is_false(need->value);
 }
 
-static bool admits(const struct rule *rule, const struct candidate *candidate)
+static bool admits(const struct pbs_server *server, const struct choice *choice, uint32_t index)
 {
-    const struct pbs_queue *queue = rule->queue;
-    if (rule->patterns)
-        return matches(candidate, rule->patterns);
-    if (rule->has_own_nodes ? candidate->queue != queue->index : candidate->node->queue != NULL)
+    const struct pbs_node *node = &server->nodes[index];
+    if (choice->patterns)
+        return matches(server->node_names.items[index].text, node, choice->patterns);
+    const char *name = server->cluster->queues[choice->queue->index].name;
+    if (!text_equal(node->queue, choice->has_own_nodes ? name : "") ||
+        !text_equal(node->partition, choice->queue->partition))
         return false;
-    for (size_t i = 0; i < queue->need_count; i++)
-        if (!meets(candidate, &queue->needs[i]))
+    for (struct pbs_setting need = {.rest = choice->needs}; pbs_next_setting(&need, "");)
+        if (!meets(server, index, &need))
             return false;
-    return text_equal(queue->partition, candidate->node->partition);
+    return true;
 }
 
-static uint32_t queue_named_by(const struct pbs_node *node, const struct cluster *cluster)
+/* Whether Torque's queues may differ in their nodes, and nothing tells this account how. */
+static bool is_mapping_hidden(const struct pbs_server *server, const struct choice *choices,
+                              size_t count)
 {
-    return node->queue ? cluster_find_queue(cluster, node->queue) : NOT_FOUND;
-}
-
-static struct rule *make_rules(const struct config *config, const struct pbs_queues *queues,
-                               const struct pbs_nodes *nodes, size_t *count)
-{
-    const struct cluster *cluster = queues->cluster;
-    bool *is_named = xcalloc(cluster->queue_count, sizeof *is_named);
-    for (size_t i = 0; i < nodes->count; i++) {
-        uint32_t queue = queue_named_by(&nodes->nodes[i], cluster);
-        if (queue != NOT_FOUND)
-            is_named[queue] = true;
-    }
-    struct rule *rules = xcalloc(queues->count, sizeof *rules);
-    *count = 0;
-    for (size_t i = 0; i < queues->count; i++) {
-        const struct pbs_queue *own = &queues->queues[i];
-        const struct queue *queue = &cluster->queues[own->index];
-        const struct queue_config *settings = config_find_queue(config, queue->name);
-        if (!queue->routes && !own->is_reservation)
-            rules[(*count)++] =
-                (struct rule){own, settings ? settings->nodes : NULL, is_named[own->index]};
-    }
-    free(is_named);
-    return rules;
-}
-
-static void add_nodes(struct cluster *cluster, const struct pbs_nodes *nodes,
-                      const struct rule *rules, size_t rule_count)
-{
-    uint32_t *members = xcalloc(rule_count, sizeof *members);
-    for (size_t i = 0; i < nodes->count; i++) {
-        const struct pbs_node *node = &nodes->nodes[i];
-        const struct candidate candidate = {nodes, node, queue_named_by(node, cluster)};
-        size_t count = 0;
-        for (size_t at = 0; at < rule_count; at++)
-            if (admits(&rules[at], &candidate))
-                members[count++] = rules[at].queue->index;
-        struct node facts = node->facts;
-        facts.queues = cluster_queue_set(cluster, members, count);
-        cluster_add_node(cluster, &facts);
-    }
-    free(members);
-}
-
-/* While a reservation runs, its nodes show its CPUs as in use, and its queue has them. */
-static void size_reservations(const struct pbs_queues *queues)
-{
-    for (size_t i = 0; i < queues->count; i++) {
-        const struct pbs_queue *own = &queues->queues[i];
-        struct queue *queue = &queues->cluster->queues[own->index];
-        if (!own->is_reservation)
-            continue;
-        queue->total_cpus = queue->free_cpus = UNKNOWN;
-        if (queue->status == STATUS_PRODUCTION || queue->status == STATUS_DRAINING) {
-            queue->total_cpus = min64(own->limits.of[PBS_MAX_RUNNING_CORES], CORES_LIMIT);
-            queue->free_cpus = max64(queue->total_cpus - own->assigned_cpus, 0);
-        }
-    }
-}
-
-/* Whether the queues may differ in their nodes, and nothing tells how. */
-static bool mapping_is_open(const struct pbs_nodes *nodes, const struct rule *rules,
-                            size_t rule_count)
-{
-    for (size_t i = 0; i < rule_count; i++)
-        if (rules[i].patterns || rules[i].queue->need_count > 0)
+    if (server->dialect != DIALECT_TORQUE || server->listed_jobs == 0 || server->shown_in_full)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (choices[i].patterns || *choices[i].needs)
             return false;
-    for (size_t i = 1; i < nodes->count; i++)
-        if (!text_equal(properties_of(nodes, &nodes->nodes[i]), properties_of(nodes, nodes->nodes)))
+    for (size_t i = 1; i < server->node_count; i++)
+        if (!text_equal(server->nodes[i].properties, server->nodes[0].properties))
             return true;
     return false;
 }
 
-void pbs_place_nodes(const struct query *query, const struct pbs_queues *queues,
-                     const struct pbs_nodes *nodes, bool needs_hidden)
+static void leave_jobs(struct pbs_server *server, uint32_t node, int64_t jobs, uint32_t among)
 {
-    struct cluster *cluster = queues->cluster;
-    size_t rule_count;
-    struct rule *rules = make_rules(query->config, queues, nodes, &rule_count);
-    add_nodes(cluster, nodes, rules, rule_count);
-    cluster_sum_queue_cpus(cluster);
-    size_reservations(queues);
+    cluster_add_node_rule(server->cluster, node,
+                          (struct node_rule){.kind = NODE_LEAVES,
+                                             .resource = RESOURCE_JOBS,
+                                             .amount = jobs,
+                                             .queues = ALL_QUEUES,
+                                             .among = among});
+}
 
-    if (needs_hidden && mapping_is_open(nodes, rules, rule_count)) {
-        warnings_add(query->warnings,
+/* One job takes all vnodes of such a host, so only the first that has CPUs offers a slot. */
+static void join_exclusive_host(struct pbs_server *server, uint32_t host)
+{
+    bool is_exclusive = false, has_offered = false;
+    for (uint32_t i = host; i != NOT_FOUND; i = server->nodes[i].next)
+        is_exclusive |= server->nodes[i].exclusive_host;
+    for (uint32_t i = host; is_exclusive && i != NOT_FOUND; i = server->nodes[i].next) {
+        server->cluster->nodes[i].exclusive = true;
+        if (has_offered)
+            leave_jobs(server, i, 0, EVERYONE);
+        has_offered |= server->nodes[i].cpus > 0;
+    }
+}
+
+static int64_t most_jobs_of(const struct pbs_node *node, enum holder holder)
+{
+    return holder == HOLDER_USER ? node->max_user_jobs : node->max_group_jobs;
+}
+
+/* A node's max_user_run or max_group_run. A job whose group is hidden leaves an unknown number. */
+static void limit_holders(struct pbs_server *server, enum holder holder)
+{
+    struct cluster *cluster = server->cluster;
+    bool any = false;
+    for (uint32_t i = 0; i < server->node_count; i++)
+        if (most_jobs_of(&server->nodes[i], holder) != UNLIMITED) {
+            leave_jobs(server, i, most_jobs_of(&server->nodes[i], holder), EVERYONE);
+            any = true;
+        }
+    struct intern_table keys = {0};
+    int64_t *running = NULL; /* by number in keys */
+    for (size_t i = 0; any && i < cluster->job_count; i++) {
+        const char *name = owner_name(cluster, &cluster->owners[cluster->jobs[i].owner], holder, 0);
+        size_t count;
+        struct pbs_share *shares = pbs_shares_of(
+            server, job_holds_cpus(&cluster->jobs[i]) ? server->jobs[i].vnodes : NULL, &count);
+        for (const struct pbs_share *share = shares; share != END_OF(shares, count); share++) {
+            int64_t most = most_jobs_of(&server->nodes[share->node], holder);
+            if (most == UNLIMITED)
+                continue;
+            const struct owner_term term = {holder, name, false};
+            uint32_t among = cluster_owner_set(cluster, &term, *name != '\0', EVERYONE);
+            size_t known = keys.count;
+            uint32_t number =
+                intern_add_bytes(&keys, (uint32_t[]){share->node, among}, sizeof(uint32_t[2]));
+            if (number == known)
+                *APPEND(running, known) = 0;
+            leave_jobs(server, share->node, *name ? max64(most - ++running[number], 0) : UNKNOWN,
+                       among);
+        }
+        free(shares);
+    }
+    free(running);
+    intern_free(&keys);
+}
+
+void pbs_add_nodes(struct pbs_server *server)
+{
+    size_t choice_count;
+    struct choice *choices = make_choices(server, &choice_count);
+    uint32_t *members = xcalloc(choice_count, sizeof *members);
+    if (server->dialect == DIALECT_TORQUE)
+        count_torque_gpus(server);
+    for (uint32_t i = 0; i < server->node_count; i++) {
+        size_t count = 0;
+        for (size_t at = 0; at < choice_count; at++)
+            if (admits(server, &choices[at], i))
+                members[count++] = choices[at].queue->index;
+        struct node node = pbs_describe_node(server, i);
+        node.queues = cluster_queue_set(server->cluster, members, count);
+        cluster_add_node(server->cluster, &node);
+    }
+    server->mapping_is_hidden = is_mapping_hidden(server, choices, choice_count);
+    free(members);
+    free(choices);
+
+    for (size_t i = 0; i < server->host_names.count; i++)
+        join_exclusive_host(server, server->hosts[i]);
+    /* The server's limits may bind anywhere. The waits can still be estimated. */
+    for (uint32_t i = 0; i < server->node_count && server->own_failed; i++)
+        leave_jobs(server, i, UNKNOWN, EVERYONE);
+    limit_holders(server, HOLDER_USER);
+    limit_holders(server, HOLDER_GROUP);
+}
+
+/* While a reservation runs, its queue has its CPUs. */
+void pbs_sum_cpus(struct pbs_server *server)
+{
+    cluster_sum_queue_cpus(server->cluster);
+    if (server->mapping_is_hidden)
+        warnings_add(server->query->warnings,
                      "the queues' CPUs are unknown, since Torque hides resources_default.neednodes "
                      "from this account: make it a manager, or set nodes in [queue NAME]");
-        for (size_t i = 0; i < rule_count; i++) {
-            struct queue *queue = &cluster->queues[rules[i].queue->index];
+    for (size_t i = 0; i < server->queue_count; i++) {
+        const struct pbs_queue *own = &server->queues[i];
+        struct queue *queue = &server->cluster->queues[i];
+        if (own->is_reservation || (server->mapping_is_hidden && !queue->routes))
             queue->total_cpus = queue->free_cpus = UNKNOWN;
-        }
+        if (!own->is_reservation || !pbs_is_true(pbs_find(own->settings, "", "started")))
+            continue;
+        const char *cpus = pbs_find(own->settings, "resources_available.", "ncpus");
+        const char *used = pbs_find(own->settings, "resources_assigned.", "ncpus");
+        queue->total_cpus = min64(pbs_labelled_count(cpus, ""), CORES_LIMIT);
+        queue->free_cpus = max64(queue->total_cpus - pbs_labelled_count(used, ""), 0);
     }
-    free(rules);
 }

@@ -12,8 +12,12 @@ SERVER = ["qstat", "-Bf", "-w"]
 JOBS = ["qstat", "-f", "-t", "-w"]
 HISTORY = ["qstat", "-fx", "-t", "-w"]
 NODES = ["pbsnodes", "-av"]
+RESERVATIONS = ["pbs_rstat", "-f"]
+SCHEDULERS = ["qmgr", "-c", "list sched"]
 
 HOST = "ce.example.org"
+SCHEDULER = {"sched_host": HOST, "scheduling": True, "state": "idle", "preempt_queue_prio": 150,
+             "preempt_prio": "express_queue, normal_jobs", "preempt_order": "SCR"}
 LETTERS = {"running": "R", "exiting": "E", "queued": "Q", "held": "H", "deferred": "W", "suspended": "S"}
 COUNTERS = {"Transit": "T", "Queued": "Q", "Held": "H", "Waiting": "W", "Running": "RS", "Exiting": "E"}
 
@@ -105,6 +109,7 @@ def job_records(cluster):
         attributes = {
             **job_attributes(job, local_time),
             "exec_host": job.node and f"{job.node.name}/0*{job.cores}",
+            "exec_vnode": job.node and f"({job.node.name}:ncpus={job.cores})",
             "Resource_List.ncpus": job.cores,
             "Resource_List.select": f"1:ncpus={job.cores}",
             "stime": job.node and local_time(job.start),
@@ -146,6 +151,7 @@ def answers(cluster):
         (VERSION, "pbs_version = 23.06.06\n"),
         (QUEUES, text("Queue: ", queue_records(cluster, lambda job: 1, "Begun", "default_chunk.Qlist"))),
         (SERVER, server_text("23.06.06")),
+        (SCHEDULERS, text("Sched ", [("default", SCHEDULER)])),
         (JOBS, text("Job Id: ", job_records(cluster))),
         (NODES, text("", node_records(cluster), indent=5)),
     ]
