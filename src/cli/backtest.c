@@ -1,30 +1,28 @@
 #include "estimate/backtest/backtest.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 #include "base/number.h"
 #include "cli/cli.h"
+#include "estimate/backtest/swf.h"
 
 #define INTERVAL_LIMIT_S 86400
 #define INTERVAL_LEAST_S 10
 
-static void show_progress(size_t submitted, size_t job_count)
-{
-    static int shown = -1;
-    int percent = (int)(100 * submitted / job_count);
-    if (percent != shown)
-        fprintf(stderr, "\rReplaying %zu jobs: %d%%", job_count, percent);
-    shown = percent;
-}
-
 static enum exit_status run_backtest(struct invocation *call)
 {
+    bool jobs = cli_value(call, "jobs"), vos = cli_value(call, "vos");
+    bool owner = cli_value(call, "owner");
+    if (vos && jobs)
+        return usage_error(call, "--vos does not go with --jobs; for both, use --jobs --owner");
+    if (owner && !jobs)
+        return usage_error(call, "--owner needs --jobs");
+    enum target unshaped = vos ? TARGET_VO : TARGET_QUEUE,
+                shaped = owner ? TARGET_USER : TARGET_JOB;
     struct backtest_options options = {
-        .interval_s = BACKTEST_INTERVAL_S,
+        .interval_s = REPLAY_INTERVAL_S,
         .stateless = cli_value(call, "stateless") != NULL,
-        .jobs = cli_value(call, "jobs") != NULL,
-        .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+        .finished = cli_value(call, "finished") != NULL,
+        .target = jobs ? shaped : unshaped,
+        .progress = cli_show_replay,
     };
     const char *interval = cli_value(call, "interval");
     if (interval &&
@@ -34,10 +32,10 @@ static enum exit_status run_backtest(struct invocation *call)
 
     struct trace trace = {0};
     enum exit_status status = EXIT_FAILED;
-    if (trace_read(&trace, call->operands[0], &call->error) == 0) {
+    if (swf_read(&trace, call->operands[0], vos || owner ? SWF_GROUPS_ARE_VOS : 0, &call->error) ==
+        0) {
         backtest_run(&trace, &options, &call->out);
-        if (options.progress)
-            fputs("\r\033[K", stderr);
+        cli_show_progress("");
         status = EXIT_DONE;
     }
     trace_free(&trace);
@@ -47,7 +45,7 @@ static enum exit_status run_backtest(struct invocation *call)
 const struct cli_command command_backtest = {
     .name = "backtest",
     .summary = "run the estimator of response times over a past trace",
-    .usage = "TRACE.swf[.gz] [--stateless] [--jobs] [--interval TIME]",
+    .usage = "TRACE.swf[.gz] [--finished] [--stateless] [--vos | --jobs [--owner]]",
     .description =
         "Replays a log of jobs in the Standard Workload Format (- for standard input)\n"
         "through the code that publishes response times. It starts from nothing, and\n"
@@ -57,7 +55,10 @@ const struct cli_command command_backtest = {
     .options =
         (const struct cli_option[]){
             {"stateless", NULL, "learn nothing, as without a state directory"},
-            {"jobs", NULL, "print JOB, typical and worst wait for each job's own shape"},
+            {"finished", NULL, "jobs that have just ended are listed too, as by Slurm"},
+            {"vos", NULL, "print JOB, typical and worst wait, by its queue and group"},
+            {"jobs", NULL, "the same, by its queue, cores and walltime"},
+            {"owner", NULL, "with --jobs: by its user and group too"},
             {"interval", "TIME", "between two looks at the cluster (default 5m)"},
             {0},
         },

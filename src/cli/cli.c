@@ -89,6 +89,24 @@ void cli_complain(const char *prefix, const char *message)
     free(printable);
 }
 
+void cli_show_progress(const char *text)
+{
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, "\r\033[K%s", text);
+}
+
+void cli_show_replay(size_t submitted, size_t job_count)
+{
+    static int shown = -1;
+    int percent = (int)(100 * submitted / job_count);
+    if (percent == shown)
+        return;
+    char text[64];
+    snprintf(text, sizeof text, "Replaying %zu jobs: %d%%", job_count, percent);
+    cli_show_progress(text);
+    shown = percent;
+}
+
 bool cli_use_colour(void)
 {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");

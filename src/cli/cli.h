@@ -66,6 +66,10 @@ bool cli_choose_queue(struct invocation *call, const struct cluster *cluster, ui
 /* One line on stderr, safe for a terminal: for a command that has several failures to tell. */
 void cli_complain(const char *prefix, const char *message);
 
+/* If stderr is a terminal, these replace its last line; "" clears it. */
+void cli_show_progress(const char *text);
+void cli_show_replay(size_t submitted, size_t job_count);
+
 /* Whether stdout is a terminal that wants colour. */
 bool cli_use_colour(void);
 

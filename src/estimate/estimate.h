@@ -23,15 +23,20 @@ struct wait_estimate {
  * The capacity must outlive it. */
 struct estimator *estimator_open(struct capacity *capacity, const struct state_dir *state,
                                  struct warnings *warnings) NEVER_NULL;
-/* The published figures, from the verdict on the default job of a VO or, with NOT_FOUND, of any
- * owner. UNKNOWN if the queue would not take or start the job, or no end of its wait is in sight.
- */
+
+struct submitter {
+    uint32_t vo;      /* or NOT_FOUND */
+    const char *user; /* or NULL */
+};
+
+/* From the verdict on a default job: without a user, these are the published figures. UNKNOWN if
+ * the queue would not take or start the job, or no end of its wait is in sight. */
 struct wait_estimate estimator_default_wait(const struct estimator *estimator,
-                                            const struct verdict *verdict, uint32_t vo);
+                                            const struct verdict *verdict, struct submitter who);
 /* The same for a job of the verdict's own shape. `planned_wait_s` is its wait in a plan that knows
  * the priorities, or 0. */
 struct wait_estimate estimator_job_wait(const struct estimator *estimator,
-                                        const struct verdict *verdict, uint32_t vo,
+                                        const struct verdict *verdict, struct submitter who,
                                         int64_t planned_wait_s);
 void estimator_close(struct estimator *estimator);
 

@@ -21,12 +21,14 @@ bool estimator_can_learn(const struct estimator *estimator, const struct cluster
 
 /* Jobs that start at once and end between two runs are missed, unless the scheduler lists them as
  * finished. The median of all jobs then lies lower among those that are seen. */
-static float unseen_share(const struct cluster *cluster, const struct jobs_by_age *by_age,
-                          int64_t interval_s)
+static float unseen_share(struct learned_state *learned, const struct cluster *cluster,
+                          const struct jobs_by_age *by_age, int64_t interval_s)
 {
-    for (size_t i = 0; cluster->finished_jobs > 0 && i < by_age->count; i++)
-        if (cluster->jobs[by_age->entries[i].job].state == JOB_FINISHED)
-            return 0;
+    for (size_t i = 0; learned->finished_time != cluster->now && i < by_age->count; i++)
+        if (job_at_place(by_age, cluster, i)->state == JOB_FINISHED)
+            learned->finished_time = cluster->now;
+    if (learned->finished_time > 0 && llabs(cluster->now - learned->finished_time) < DAY_S)
+        return 0;
     return fminf(UNSEEN_AT_FIVE_MINUTES * cbrtf((float)interval_s / (5 * MINUTE_S)),
                  UNSEEN_AT_MOST);
 }
@@ -35,21 +37,37 @@ static void learn_from(struct estimator *estimator, const struct jobs_by_age *by
 {
     const struct cluster *cluster = estimator->cluster;
     struct learned_state *learned = &estimator->learned;
-    learned_state_add_names(learned, cluster);
-    if (estimator->tracked.features.time >= cluster->now)
-        tracked_jobs_free(&estimator->tracked);
-    if (estimator->tracked.features.queue_count > 0)
-        tracked_jobs_learn(&estimator->tracked, learned, cluster, by_age);
+    struct tracked_jobs *tracked = &estimator->tracked;
+    learned_state_add_queues(learned, cluster);
+    if (tracked->features.time >= cluster->now)
+        tracked_jobs_free(tracked);
+    if (tracked->features.queue_count > 0) {
+        tracked_jobs_learn(tracked, learned, cluster, by_age, &estimator->skipped);
+        periods_add(
+            &learned->periods,
+            (struct period){max64(tracked->features.time, cluster->now - HOUR_S), cluster->now});
+    }
 
     int64_t interval_s = learned->time > 0 ? max64(0, cluster->now - learned->time) : 0;
     for (size_t i = 0; i < cluster->queue_count; i++) {
         struct learned_queue *known =
             learned_queue_find(learned, key_of_name(cluster->queues[i].name));
-        if (known)
-            averages_note_turnover(&known->averages, &estimator->stats.queues[i], interval_s);
+        if (known &&
+            averages_note_turnover(&known->averages, &estimator->stats.queues[i], interval_s))
+            learned->end_time = cluster->now;
     }
-    average_add(&learned->unseen, unseen_share(cluster, by_age, interval_s), 1, UNSEEN_MEMORY);
+    average_add(&learned->unseen, unseen_share(learned, cluster, by_age, interval_s), 1,
+                UNSEEN_MEMORY);
     learned->time = cluster->now;
+}
+
+/* Those who may not write the state bring their copy of it up to date too. */
+static void note_activity(struct estimator *estimator, const struct jobs_by_age *by_age)
+{
+    struct activities *activities = &estimator->tracked.features.activities;
+    activities_take(activities, estimator->capacity, by_age);
+    recent_waits_of_queues(&estimator->learned.recent, estimator->cluster, by_age, activities);
+    recent_waits_of_users(&estimator->tracked.users, estimator->cluster, by_age);
 }
 
 void estimator_look(struct estimator *estimator, struct capacity *capacity, bool learn)
@@ -71,6 +89,9 @@ void estimator_look(struct estimator *estimator, struct capacity *capacity, bool
     estimator->runtimes_s = runtimes_s;
     features_free(&estimator->tracked.features);
     features_take(&estimator->tracked.features, capacity, &by_age, &estimator->stats, runtimes_s);
+    estimator->has_state = learn || estimator->learned.time > 0;
+    if (estimator->has_state)
+        note_activity(estimator, &by_age);
     free(by_age.entries);
 }
 
@@ -100,14 +121,6 @@ static int load(struct estimator *estimator, const struct state_dir *state, cons
     }
     buffer_free(&file);
     return result;
-}
-
-static void load_as_reader(struct estimator *estimator, const struct state_dir *state,
-                           struct warnings *warnings)
-{
-    struct error err;
-    if (load(estimator, state, LEARNED_STATE_FILE, &err) < 0)
-        warnings_add(warnings, "%s; estimating waits without it", err.message);
 }
 
 /* False if the file is bad and still in the way. */
@@ -161,14 +174,24 @@ static struct estimator *open_as_owner(struct capacity *capacity, struct state_d
     return estimator;
 }
 
+static struct estimator *open_as_reader(struct capacity *capacity, const struct state_dir *state,
+                                        bool for_users, struct warnings *warnings)
+{
+    struct estimator *estimator = xcalloc(1, sizeof *estimator);
+    struct error err;
+    if (state && load(estimator, state, LEARNED_STATE_FILE, &err) < 0)
+        warnings_add(warnings, "%s; estimating waits without it", err.message);
+    /* Most accounts may not read it. A user's running jobs then stand in for the past ones. */
+    if (state && for_users)
+        load(estimator, state, TRACKED_JOBS_FILE, &err);
+    estimator_look(estimator, capacity, false);
+    return estimator;
+}
+
 struct estimator *estimator_open(struct capacity *capacity, const struct state_dir *state,
                                  struct warnings *warnings)
 {
-    struct estimator *estimator = xcalloc(1, sizeof *estimator);
-    if (state)
-        load_as_reader(estimator, state, warnings);
-    estimator_look(estimator, capacity, false);
-    return estimator;
+    return open_as_reader(capacity, state, true, warnings);
 }
 
 void estimate_response_times(struct capacity *capacity, struct state_dir *state,
@@ -178,7 +201,7 @@ void estimate_response_times(struct capacity *capacity, struct state_dir *state,
     if (state && state->owned)
         estimator = open_as_owner(capacity, state, warnings);
     if (!estimator)
-        estimator = estimator_open(capacity, state, warnings);
+        estimator = open_as_reader(capacity, state, false, warnings);
     estimator_publish(estimator, snapshot);
     estimator_close(estimator);
 }

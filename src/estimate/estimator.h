@@ -9,8 +9,10 @@
 struct estimator {
     struct learned_state learned;
     struct tracked_jobs tracked; /* after a look, its features are of the cluster */
+    struct periods skipped;      /* whose jobs a replay must not learn from again */
 
     /* Of the last look: */
+    bool has_state;
     const struct cluster *cluster;
     struct capacity *capacity;
     struct job_stats stats;

@@ -2,7 +2,6 @@
  * capacity engine knows for certain. */
 #include "base/number.h"
 #include "estimate/estimator.h"
-#include "estimate/learn/learned_state.h"
 
 /* Evidence from this many counts half. */
 #define HALF_TRUST_JOBS 3
@@ -30,6 +29,7 @@ static float usual_shift(const struct learned_vo *known, const struct job_totals
     return shift;
 }
 
+/* For a VO whose regression has not proved better. */
 static struct log_waits shift_to_vo(const struct estimator *estimator, uint32_t index, uint32_t vo,
                                     struct log_waits queue)
 {
@@ -88,12 +88,10 @@ static int64_t whole_seconds(double seconds)
 }
 
 static struct wait_estimate settle(const struct estimator *estimator, const struct verdict *verdict,
-                                   uint32_t vo, struct log_waits forecast, double planned_wait_s)
+                                   struct log_waits forecast, double planned_wait_s)
 {
     uint32_t queue = verdict->job.queue;
     const struct pool_forecast *pool = pool_of(estimator, verdict);
-    if (vo != NOT_FOUND)
-        forecast = shift_to_vo(estimator, queue, vo, forecast);
     double typical_s = seconds_of(forecast.typical), worst_s = seconds_of(forecast.worst);
     if (verdict->starts_first)
         return (struct wait_estimate){typical_s < MINUTE_S - 1 ? whole_seconds(typical_s) : 0,
@@ -116,58 +114,102 @@ static struct wait_estimate settle(const struct estimator *estimator, const stru
     return (struct wait_estimate){typical, max64(typical, whole_seconds(worst_s))};
 }
 
-struct wait_estimate estimator_default_wait(const struct estimator *estimator,
-                                            const struct verdict *verdict, uint32_t vo)
+/* Does nothing for the queue that it was last called for. */
+static void begin(struct forecaster *forecaster, const struct estimator *estimator, uint32_t queue)
+{
+    const struct features *features = &estimator->tracked.features;
+    if (forecaster->inputs.queue != &features->queues[queue])
+        forecaster_begin(forecaster, estimator->has_state ? &estimator->learned : NULL,
+                         &estimator->tracked.users, features, queue);
+}
+
+static void forecast_shape(struct forecaster *forecaster, const struct estimator *estimator,
+                           const struct placement *job, int64_t planned_wait_s)
+{
+    const int64_t *need = job->shape.need.of;
+    forecast_job(forecaster, max64(1, need[RESOURCE_CORES]),
+                 assumed_walltime(estimator->cluster, job->queue, need[RESOURCE_WALLTIME]),
+                 planned_wait_s);
+}
+
+/* The most particular forecast that has proved itself. `general` is the queue's or the job's, and
+ * `own` the VO's or the user's. */
+static struct log_waits owners_forecast(struct forecaster *forecaster,
+                                        const struct estimator *estimator, uint32_t queue,
+                                        struct submitter who, enum target general, enum target own)
+{
+    struct job_keys keys = job_keys_of(estimator->cluster, queue, who.vo, who.user);
+    if (keys.vo || keys.user) {
+        if (own == TARGET_USER)
+            forecast_user(forecaster, keys);
+        else
+            forecast_vo(forecaster, keys.vo);
+        if (forecaster->forecasts[own].method == METHOD_REGRESSION)
+            return forecaster->forecasts[own].chosen;
+    }
+    struct log_waits waits = forecaster->forecasts[general].chosen;
+    return keys.vo ? shift_to_vo(estimator, queue, who.vo, waits) : waits;
+}
+
+static struct wait_estimate default_wait(struct forecaster *forecaster,
+                                         const struct estimator *estimator,
+                                         const struct verdict *verdict, struct submitter who)
 {
     const struct pool_forecast *pool = pool_of(estimator, verdict);
     if (!pool)
         return unknown_wait;
-    float inputs[JOB_INPUTS];
-    struct forecast forecast = forecast_for_queue(&estimator->learned, &estimator->tracked.features,
-                                                  verdict->job.queue, inputs);
+    begin(forecaster, estimator, verdict->job.queue);
+    if (who.user)
+        forecast_shape(forecaster, estimator, &verdict->job, 0);
+    struct log_waits forecast = owners_forecast(forecaster, estimator, verdict->job.queue, who,
+                                                TARGET_QUEUE, who.user ? TARGET_USER : TARGET_VO);
     /* A free CPU is of no use to a job that would delay the jobs ahead of it. */
     const int64_t *need = verdict->job.shape.need.of;
     bool may_delay = verdict->starts_now > 0 && is_finite(need[RESOURCE_WALLTIME]);
     return settle(
-        estimator, verdict, vo, forecast.chosen,
+        estimator, verdict, forecast,
         may_delay && pool->queued_jobs > 0
             ? pool_start_last(pool, need[RESOURCE_CORES], max64(need[RESOURCE_WALLTIME], 1))
             : 0);
 }
 
+struct wait_estimate estimator_default_wait(const struct estimator *estimator,
+                                            const struct verdict *verdict, struct submitter who)
+{
+    return default_wait(&(struct forecaster){0}, estimator, verdict, who);
+}
+
 struct wait_estimate estimator_job_wait(const struct estimator *estimator,
-                                        const struct verdict *verdict, uint32_t vo,
+                                        const struct verdict *verdict, struct submitter who,
                                         int64_t planned_wait_s)
 {
     if (!pool_of(estimator, verdict))
         return unknown_wait;
-    const struct features *features = &estimator->tracked.features;
-    const int64_t *need = verdict->job.shape.need.of;
-    uint32_t queue = verdict->job.queue;
-    float inputs[JOB_INPUTS];
-    forecast_for_queue(&estimator->learned, features, queue, inputs);
-    struct forecast forecast =
-        forecast_for_job(&estimator->learned, features, queue, max64(1, need[RESOURCE_CORES]),
-                         assumed_walltime(estimator->cluster, queue, need[RESOURCE_WALLTIME]),
-                         planned_wait_s, inputs);
-    return settle(estimator, verdict, vo, forecast.chosen, (double)planned_wait_s);
+    struct forecaster forecaster = {0};
+    begin(&forecaster, estimator, verdict->job.queue);
+    forecast_shape(&forecaster, estimator, &verdict->job, planned_wait_s);
+    struct log_waits forecast =
+        owners_forecast(&forecaster, estimator, verdict->job.queue, who, TARGET_JOB, TARGET_USER);
+    return settle(estimator, verdict, forecast, (double)planned_wait_s);
 }
 
-static void publish(const struct estimator *estimator, uint32_t queue, uint32_t vo,
-                    struct figures *figures)
+static void publish(struct forecaster *forecaster, const struct estimator *estimator,
+                    uint32_t queue, uint32_t vo, struct figures *figures)
 {
     struct verdict verdict = capacity_judge_vo(estimator->capacity, queue, vo, DEFAULT_JOB);
-    struct wait_estimate wait = estimator_default_wait(estimator, &verdict, vo);
+    struct wait_estimate wait =
+        default_wait(forecaster, estimator, &verdict, (struct submitter){vo, NULL});
     figures->of[FIGURE_ESTIMATED_RESPONSE_TIME] = wait.typical_s;
     figures->of[FIGURE_WORST_RESPONSE_TIME] = wait.worst_s;
 }
 
 void estimator_publish(const struct estimator *estimator, struct snapshot *snapshot)
 {
+    struct forecaster forecaster = {0};
     for (size_t i = 0; i < snapshot->queue_count; i++) {
         struct queue_view *view = &snapshot->queues[i];
-        publish(estimator, view->queue, NOT_FOUND, &view->figures);
+        publish(&forecaster, estimator, view->queue, NOT_FOUND, &view->figures);
         for (size_t vo = 0; vo < view->vo_count; vo++)
-            publish(estimator, view->queue, view->vos[vo].vo, &view->vos[vo].figures);
+            publish(&forecaster, estimator, view->queue, view->vos[vo].vo, &view->vos[vo].figures);
     }
 }

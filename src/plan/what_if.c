@@ -46,13 +46,13 @@ static void answer_in_queue(const struct plan *plan, const struct estimator *est
 {
     const struct verdict *verdict = &answer->verdict;
     const struct request request = {verdict->job.owner, answer->queue->queue, job.size, NULL};
-    uint32_t vo = job.user ? request.owner->vo : job.vo;
+    const struct submitter who = {job.user ? request.owner->vo : job.vo, job.user};
     answer->probe = plan_probe(plan, request, verdict);
     if (!is_default_job(plan, request, &verdict->job)) {
         answer->wait =
-            estimator_job_wait(estimator, verdict, vo, planned_wait(plan, answer->probe));
+            estimator_job_wait(estimator, verdict, who, planned_wait(plan, answer->probe));
     } else {
-        answer->wait = estimator_default_wait(estimator, verdict, vo);
+        answer->wait = estimator_default_wait(estimator, verdict, who);
         /* The plan keeps room for every waiting job, and the published wait says that here the
          * scheduler does not. */
         if (verdict->starts_now > 0 && is_finite(answer->wait.typical_s) &&
@@ -152,8 +152,9 @@ static struct wait_estimate wait_of_like_job(const struct plan *plan, const stru
         struct plan_probe probe = plan_probe(plan, request, &verdict);
         if (probe.outcome > PLAN_CPUS_UNKNOWN)
             continue;
+        const struct submitter who = {request.owner->vo, request.owner->user};
         struct wait_estimate here =
-            estimator_job_wait(estimator, &verdict, request.owner->vo, planned_wait(plan, probe));
+            estimator_job_wait(estimator, &verdict, who, planned_wait(plan, probe));
         if (compare_times(here.typical_s, best.typical_s) < 0)
             best = here;
     }

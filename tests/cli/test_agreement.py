@@ -138,3 +138,16 @@ def test_a_gpu_type_that_no_node_has_is_named(tmp_path):
     site = Site(tmp_path, config="job_gpus = 1:a100")
     assert "[vo cms] job_gpus: no node has GPUs of type 'a100'" in glueq(*site.options, "json").stderr
     assert site.published()["FreeJobSlots"] == 0
+
+
+def test_jobs_without_a_limit_last_as_long_in_the_figures_as_in_the_plan(tmp_path):
+    site = Site(tmp_path, [job("R", cores=8, walltime=None)], config="[priority]\nassumed_walltime = 2d")
+    row = site.assert_agrees()
+    assert row["planned_start"] == NOW - 60 + 2 * DAY and row["worst_wait"] >= DAY
+
+
+def test_one_job_of_a_day_that_fills_the_cluster(tmp_path):
+    site = Site(tmp_path, [job("R", cores=8, walltime="24:00:00")])
+    row = site.assert_agrees()
+    assert row == site.estimate("--cores", "1")
+    assert row["worst_wait"] >= row["planned_start"] - NOW == DAY - 60

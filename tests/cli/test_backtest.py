@@ -15,8 +15,8 @@ import pytest
 from support.program import assert_fails, glueq, output, write
 
 CORES, DAY = 60, 86400
-Job = namedtuple("Job", "id submit wait run cores requested queue")
-MODES = [(), ("--stateless",), ("--jobs",)]
+Job = namedtuple("Job", "id submit wait run cores requested queue user group", defaults=(1, 1))
+MODES = ["", "--stateless", "--jobs", "--finished", "--finished --vos", "--finished --jobs --owner"]
 
 
 def backlog(days):
@@ -27,14 +27,15 @@ def backlog(days):
         now += 1 + int(rng.expovariate(load * CORES / 3600))
         start, run = max(now + 5, free_at[0]), rng.randint(600, 6600)
         heapq.heapreplace(free_at, start + run)
-        jobs.append(Job(len(jobs) + 1, now, start - now, run, 1, DAY, rng.choice([-1, 7])))
+        jobs.append(Job(len(jobs) + 1, now, start - now, run, 1, DAY, rng.choice([-1, 7]),
+                        len(jobs) % 5, len(jobs) % 5 // 2))
     return jobs
 
 
 def swf(jobs):
     return f"; MaxProcs: {CORES}\n" + "".join(
         f"{job.id} {job.submit} {job.wait} {job.run} {job.cores} -1 -1 {job.cores} {job.requested} "
-        f"-1 1 1 1 -1 {job.queue} -1 -1 -1\n" for job in jobs)
+        f"-1 1 {job.user} {job.group} -1 {job.queue} -1 -1 -1\n" for job in jobs)
 
 
 def backtest(jobs, *options):
@@ -83,13 +84,51 @@ def test_every_job_is_answered_whatever_its_shape():
     assert waits[1] == waits[2] == 0 < waits[3] == waits[4]
 
 
+def owners_site(wait_of_user):
+    """Six users in three groups submit alike, and wait by who they are."""
+    rng = random.Random(3)
+    users = [rng.randrange(6) for _ in range(1500)]
+    return [Job(number, 400 * number, int(wait_of_user(user) * rng.uniform(0.9, 1.1)), 900, 1, 3600, 1,
+                user, user // 2) for number, user in enumerate(users, 1)]
+
+
+def late_error(jobs, *options):
+    waits = {job: values for job, *values in backtest(jobs, "--finished", *options)}
+    late = jobs[len(jobs) // 2:]
+    return log_error(late, [waits[job.id] for job in late])
+
+
+def test_a_vo_is_told_its_own_wait():
+    jobs = owners_site(lambda user: (600, 3600, 20000)[user // 2])
+    assert late_error(jobs, "--vos") < 0.3 and late_error(jobs, "--jobs") > 0.9
+
+
+def test_a_user_is_told_its_own_wait():
+    jobs = owners_site(lambda user: (600, 20000)[user % 2])
+    assert late_error(jobs, "--jobs", "--owner") < 0.3 and late_error(jobs, "--vos") > 1.2
+
+
+def test_jobs_that_come_and_go_between_two_looks_teach_once_they_are_listed():
+    jobs = [Job(number, 300 * number + 10, 45, 5, 1, 60, 1) for number in range(1, 400)]
+    assert backtest(jobs, "--jobs")[-1][1] == 0
+    assert 35 <= backtest(jobs, "--jobs", "--finished")[-1][1] <= 59
+
+
+def test_without_state_wide_jobs_are_not_promised_the_hole_for_a_small_one():
+    """Two jobs fill all but four cores. The others are as wide, and have waited for hours."""
+    jobs = [Job(number, 3600 * number, 20 * 3600, 7200, CORES // 2 - 2, 7200, 1) for number in range(1, 80)]
+    middle = jobs[30:50]
+    assert all(ert > 1800 for ert, _ in published_for(middle, backtest(jobs, "--stateless")))
+
+
 def with_another_future(jobs, cut):
     rng = random.Random(2)
     for job in jobs:
         start = job.submit + job.wait
         if job.submit >= cut:
             if job.id % 3:
-                yield job._replace(submit=job.submit + 900, wait=rng.randrange(DAY), cores=rng.randint(1, 9))
+                yield job._replace(submit=job.submit + 900, wait=rng.randrange(DAY), cores=rng.randint(1, 9),
+                                   user=rng.randrange(9), group=rng.randrange(9))
         elif start >= cut:
             yield job._replace(wait=cut - job.submit + rng.randrange(DAY), run=rng.choice([-1, 1, DAY]))
         elif start + job.run >= cut:
@@ -98,15 +137,16 @@ def with_another_future(jobs, cut):
             yield job
 
 
-@pytest.mark.parametrize("options", MODES)
-def test_nothing_is_taken_from_the_future(jobs, options):
-    cut = 3 * DAY
+@pytest.mark.parametrize("mode", MODES)
+def test_nothing_is_taken_from_the_future(jobs, mode):
+    cut, options = 3 * DAY, mode.split()
+    by_job = "--jobs" in options or "--vos" in options
     jobs = [job for job in jobs if job.submit < cut + DAY]
     early = {job.id for job in jobs if job.submit < cut}
 
     def before_and_after(trace):
         rows = backtest(trace, *options)
-        count = sum(row[0] in early if "--jobs" in options else row[0] <= cut for row in rows)
+        count = sum(row[0] in early if by_job else row[0] <= cut for row in rows)
         return rows[:count], rows[count:]
 
     before, after = before_and_after(jobs)
@@ -146,6 +186,8 @@ def test_wrong_usage_is_refused(tmp_path):
     assert_fails(glueq("backtest", tmp_path / "none.swf"), "none.swf", "No such file")
     assert_fails(glueq("backtest", tmp_path), "Is a directory")
     assert_fails(glueq("backtest", "-", "--interval", "0"), "--interval", status=2)
+    assert_fails(glueq("backtest", "-", "--owner"), "--owner needs --jobs", status=2)
+    assert_fails(glueq("backtest", "-", "--jobs", "--vos"), "--jobs --owner", status=2)
 
 
 def test_progress_is_shown_on_a_terminal_only(jobs):

@@ -86,7 +86,7 @@ def test_files_of_version_1_are_read(tmp_path, replay):
 def test_files_are_small_and_single_jobs_private(taught):
     modes = {name: stat.S_IMODE((taught / name).stat().st_mode) for name in ("waits", "watched-jobs")}
     assert modes == {"waits": 0o644, "watched-jobs": 0o600}
-    assert all((taught / name).stat().st_size < 10000 for name in modes)
+    assert all((taught / name).stat().st_size < 40000 for name in modes)
 
 
 def test_files_are_replaced_by_rename_and_only_for_news(state, replay):
@@ -118,7 +118,7 @@ DAMAGE = {
     "empty": lambda content: b"",
     "cut": lambda content: content[:-100],
     "flipped": lambda content: content[:99] + bytes([content[99] ^ 1]) + content[100:],
-    "newer": lambda content: content.replace(b" 1\n", b" 2\n", 1),
+    "newer": lambda content: content.replace(b" 2\n", b" 3\n", 1),
 }
 
 

@@ -3,22 +3,22 @@
 
 #include "base/number.h"
 #include "estimate/backtest/backtest.h"
+#include "estimate/backtest/swf.h"
 #include "tests/fuzz/targets.h"
 
 #define LOOKS 32 /* a backtest's cost grows with the time that it spans */
 
-static void backtest(const struct trace *trace, bool jobs)
+static void backtest(const struct trace *trace, enum target target)
 {
-    int64_t span_s = 0;
+    int64_t first_time = trace->jobs[0].job.submit_time, span_s = 0;
     for (size_t i = 0; i < trace->job_count; i++) {
-        const struct trace_job *job = &trace->jobs[i];
-        EXPECT(job->submit_time >= trace->jobs[0].submit_time);
-        span_s =
-            max64(span_s, job->submit_time - trace->jobs[0].submit_time + job->wait_s + job->run_s);
+        EXPECT(trace->jobs[i].job.submit_time >= first_time);
+        span_s = max64(span_s, trace->jobs[i].end_time - first_time);
     }
     struct buffer out = {0};
-    struct backtest_options options = {.interval_s = max64(BACKTEST_INTERVAL_S, span_s / LOOKS),
-                                       .jobs = jobs};
+    struct backtest_options options = {.interval_s = max64(REPLAY_INTERVAL_S, span_s / LOOKS),
+                                       .finished = target >= TARGET_VO,
+                                       .target = target};
     backtest_run(trace, &options, &out);
     buffer_free(&out);
 }
@@ -29,10 +29,11 @@ bool fuzz_trace(const struct input *input)
     char *text = part_copy(file);
     struct trace trace = {0};
     struct error err;
-    bool accepted = trace_parse(&trace, text, file->length, &err) == 0;
-    for (size_t step = 0; accepted && step < 2; step++)
-        if (input_takes_turn(input, step, 2))
-            backtest(&trace, step == 1);
+    bool accepted =
+        swf_parse(&trace, text, file->length, SWF_GROUPS_ARE_VOS | SWF_REAL_NAMES, &err) == 0;
+    for (enum target target = 0; accepted && target < TARGET_COUNT; target++)
+        if (input_takes_turn(input, target, TARGET_COUNT))
+            backtest(&trace, target);
     trace_free(&trace);
     free(text);
     return accepted;

@@ -229,7 +229,8 @@ static struct wait_estimate wait_of_cores(int64_t cores)
     struct estimator *estimator = estimator_open(capacity, NULL, &(struct warnings){0});
     struct verdict verdict = capacity_judge_vo(
         capacity, 0, NOT_FOUND, (struct job_size){cores, UNKNOWN, UNKNOWN, HOUR_S, NULL});
-    struct wait_estimate wait = estimator_job_wait(estimator, &verdict, NOT_FOUND, 0);
+    struct wait_estimate wait =
+        estimator_job_wait(estimator, &verdict, (struct submitter){NOT_FOUND, NULL}, 0);
     estimator_close(estimator);
     capacity_close(capacity);
     return wait;

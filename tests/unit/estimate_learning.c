@@ -50,7 +50,12 @@ END_TEST
 
 START_TEST(publishes_the_heuristic_until_it_has_proof)
 {
-    ck_assert_int_eq(run(SITE_TIME, 15, 300, TRUE_WAIT_S, NULL).typical_s, 0);
+    struct cluster *site = steady_site(SITE_TIME + INT64_C(14) * 300, TRUE_WAIT_S, TRUE_WAIT_S);
+    struct wait_estimate stateless = site_wait(site, "q", NULL);
+    struct wait_estimate young = run(SITE_TIME, 15, 300, TRUE_WAIT_S, NULL);
+    ck_assert_int_lt(young.typical_s, 60);
+    ck_assert_mem_eq(&young, &stateless, sizeof young);
+    cluster_free(site);
 }
 END_TEST
 

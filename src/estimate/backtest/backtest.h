@@ -2,20 +2,25 @@
 #ifndef GLUEQ_ESTIMATE_BACKTEST_BACKTEST_H
 #define GLUEQ_ESTIMATE_BACKTEST_BACKTEST_H
 
-#include "base/buffer.h"
-#include "estimate/backtest/trace.h"
+#include "estimate/backtest/trace_replay.h"
+#include "estimate/estimator.h"
 
-#define BACKTEST_INTERVAL_S 300
+typedef void replay_progress(size_t submitted, size_t job_count);
 
 struct backtest_options {
     int64_t interval_s; /* between runs, which fall on its multiples */
-    bool stateless;
-    bool jobs; /* an estimate for each job's own shape, in place of the published ones */
-    void (*progress)(size_t submitted, size_t job_count); /* after each run; may be NULL */
+    bool stateless, finished;
+    enum target target;        /* what is known of the job that is asked about */
+    replay_progress *progress; /* after each run; may be NULL */
 };
 
-/* Adds lines of TIME QUEUE ERT WRT for the values that change, or of JOB ERT WRT. */
+/* Adds lines of TIME QUEUE ERT WRT for the values that change; for any target but the queue, of
+ * JOB ERT WRT. */
 void backtest_run(const struct trace *trace, const struct backtest_options *options,
                   struct buffer *out);
+
+/* What would have been published, or told to its owner, for a job that is about to come. */
+struct wait_estimate backtest_ask(const struct estimator *estimator, const struct trace *trace,
+                                  const struct past_job *past, enum target target);
 
 #endif

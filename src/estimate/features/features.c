@@ -222,8 +222,21 @@ static void find_shares(const struct workload *workload, const struct features *
     free(cpus);
 }
 
-/* Queues with the same nodes share a forecast. Gives the first queue of each, for the caller to
- * free. */
+static int64_t priority_of(const struct queue *queue)
+{
+    return queue->priority == UNKNOWN ? 0 : queue->priority;
+}
+
+/* As in the plan, the jobs that wait in queues of a lower priority come after a new one. */
+static void drop_lower_queues(const struct workload *workload, const struct queue *queue)
+{
+    for (size_t i = 0; i < workload->cluster->queue_count; i++)
+        if (priority_of(&workload->cluster->queues[i]) < priority_of(queue))
+            workload->queue_shares[i] = 0;
+}
+
+/* Queues with the same nodes and priority share a forecast. Gives the first queue of each, for the
+ * caller to free. */
 static uint32_t *assign_forecasts(struct features *features, const struct capacity *capacity)
 {
     const struct queue *queues = capacity->cluster->queues;
@@ -233,6 +246,7 @@ static uint32_t *assign_forecasts(struct features *features, const struct capaci
         while (pool < features->pool_count &&
                (queues[i].total_cpus != queues[firsts[pool]].total_cpus ||
                 queues[i].free_cpus != queues[firsts[pool]].free_cpus ||
+                priority_of(&queues[i]) != priority_of(&queues[firsts[pool]]) ||
                 !pools_are_the_same(&capacity->pools, i, firsts[pool])))
             pool++;
         features->queues[i].pool = queues[i].total_cpus <= 0 || queues[i].routes ? NOT_FOUND : pool;
@@ -273,6 +287,7 @@ static void forecast_pools(struct features *features, const struct capacity *cap
         forecasts[i].free_cpus = min64(max64(0, free_cpus), queue->total_cpus);
         find_shares(&workload, features, firsts[i]);
         end_running_jobs(&forecasts[i], &workload);
+        drop_lower_queues(&workload, queue);
         book_queued_jobs(&forecasts[i], &workload);
     }
     free(workload.loads);
@@ -301,11 +316,6 @@ double pool_start_last(const struct pool_forecast *pool, int64_t cores, int64_t 
 {
     cores = min64(cores, pool->total_cpus);
     return (double)profile_earliest(&pool->booked, 0, walltime_s, cores) + pool->overflow_s;
-}
-
-uint64_t key_of_name(const char *name)
-{
-    return hash_bytes(name, strlen(name));
 }
 
 /* Jobs of equal length run twice their mean age, and jobs of random length once. But a cluster
@@ -371,6 +381,7 @@ void features_take(struct features *features, const struct capacity *capacity,
 void features_free(struct features *features)
 {
     free(features->queues);
+    activities_free(&features->activities);
     pool_forecasts_free(features->pools, features->pool_count);
     *features = (struct features){0};
 }

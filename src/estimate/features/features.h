@@ -5,7 +5,7 @@
 
 #include "capacity/capacity.h"
 #include "capacity/timeline.h"
-#include "estimate/features/queue_stats.h"
+#include "estimate/features/activity.h"
 
 /* What lies ahead for a pool if every job runs to its walltime. Times count from now. Jobs of other
  * pools count by the share of their CPUs that lie in this one. */
@@ -44,6 +44,7 @@ struct features {
     size_t queue_count;
     struct pool_forecast *pools;
     size_t pool_count;
+    struct activities activities; /* only where there is state */
 };
 
 /* `runtimes_s` says for each queue how long its jobs really run. */
@@ -56,7 +57,5 @@ void features_free(struct features *features);
 double runtime_at_a_glance(const struct job_totals *totals);
 /* Until a limit admits one more, if its jobs must end so many times first. */
 double wait_at_limit(double rounds, double runtime_s);
-
-uint64_t key_of_name(const char *name);
 
 #endif

@@ -75,14 +75,38 @@ static struct log_waits with_worst(const struct queue_features *queue,
 }
 
 /* Walltimes overstate a wait, and the age of the jobs in line understates it. */
-struct log_waits heuristic_for_queue(const struct queue_features *queue,
-                                     const struct pool_forecast *pool, struct starts usual)
+struct log_waits heuristic_by_line(const struct queue_features *queue,
+                                   const struct pool_forecast *pool, struct starts usual)
 {
     float small = start_of_small_job(pool);
     float typical = fmaxf(fminf(midway(log_wait_of(queue->not_overtaken_s), usual.first), small),
                           behind_backlog(queue, pool, usual.first, small));
     float bad = fmaxf(midway(usual.last, log_wait_of(pool->drain_s)), queue->log_wait);
     return with_worst(queue, pool, typical, bad);
+}
+
+float newest_log_wait(const struct queue_features *queue, size_t newest)
+{
+    float sum = 0;
+    size_t count = 0;
+    for (; count < newest && count < queue->recent_count; count++)
+        sum += log_wait_of(queue->recent[count].wait_s);
+    return count ? sum / (float)count : 0;
+}
+
+/* A hole for a small job is of no use to a queue of wide ones: they wait as the newest have, unless
+ * a usual one would start sooner. Even then, the scheduler takes its time to start a job. */
+struct log_waits heuristic_for_queue(const struct queue_features *queue,
+                                     const struct pool_forecast *pool, struct starts usual)
+{
+    float newest = newest_log_wait(queue, 1), least = log_wait_of(queue->least_wait_s);
+    float seen =
+        fminf(fminf(newest_log_wait(queue, NEWEST_FEW), queue->log_wait), fmaxf(newest, least));
+    float delay = fminf(fminf(newest, least), log_wait_of(MINUTE_S - 1));
+    struct log_waits line = heuristic_by_line(queue, pool, usual);
+    float typical = fmaxf(line.typical, fmaxf(fminf(seen, usual.last), delay));
+    float worst = fmaxf(line.worst, log_wait_of(pool_start_first(pool, 1, 1)));
+    return (struct log_waits){typical, fmaxf(worst, typical + WORST_MARGIN)};
 }
 
 struct log_waits heuristic_for_job(const struct queue_features *queue,

@@ -20,6 +20,14 @@ float start_of_small_job(const struct pool_forecast *pool);
 /* No estimate is below this: a minute, if the queue has no room for a job now. */
 float least_log_wait(const struct queue_features *queue, const struct pool_forecast *pool);
 
+#define NEWEST_FEW 5
+
+/* The mean over so many of the queue's newest jobs. */
+float newest_log_wait(const struct queue_features *queue, size_t newest);
+
+/* From the jobs that stand in line alone. */
+struct log_waits heuristic_by_line(const struct queue_features *queue,
+                                   const struct pool_forecast *pool, struct starts usual);
 struct log_waits heuristic_for_queue(const struct queue_features *queue,
                                      const struct pool_forecast *pool, struct starts usual);
 struct log_waits heuristic_for_job(const struct queue_features *queue,

@@ -1,5 +1,5 @@
-/* What was learned on a site, and the forecasts from it. It holds nothing about single jobs, and
- * any account may read it. */
+/* What was learned on a site, for any account to read. It says nothing of users, and names no job.
+ */
 #ifndef GLUEQ_ESTIMATE_LEARN_LEARNED_STATE_H
 #define GLUEQ_ESTIMATE_LEARN_LEARNED_STATE_H
 
@@ -7,6 +7,7 @@
 
 #define KNOWN_QUEUE_LIMIT 512
 #define KNOWN_VO_LIMIT 512
+#define PERIOD_LIMIT 32
 
 /* Three ways to tell the typical wait. The one that has lately been best is published. */
 enum method {
@@ -24,13 +25,6 @@ enum load_class {
     LOAD_COUNT,
 };
 
-/* Brokers ask about any job of a queue, and people about one of known shape. */
-enum target {
-    TARGET_QUEUE,
-    TARGET_JOB,
-    TARGET_COUNT,
-};
-
 /* By how much, in log waits, each method has lately missed more than the heuristic. */
 struct method_errors {
     struct average excess[LOAD_COUNT][METHOD_COUNT];
@@ -40,7 +34,7 @@ struct learned_queue {
     uint64_t key; /* of its name */
     struct moving_averages averages;
     float drain_offset; /* the log wait that the drain method is typically short by */
-    float biases[TARGET_COUNT][THRESHOLDS];
+    struct queue_weights weights[TARGET_COUNT];
     struct method_errors method_errors[TARGET_COUNT];
 };
 
@@ -50,10 +44,27 @@ struct learned_vo {
     float samples; /* that it rests on */
 };
 
+/* Times of submission, in order. Starts zeroed. */
+struct periods {
+    struct period {
+        int64_t from, until; /* the end is not part of it */
+    } items[PERIOD_LIMIT + 1];
+    size_t count;
+};
+
+/* At the limit, the two nearest periods become one. */
+void periods_add(struct periods *periods, struct period period);
+bool periods_hold(const struct periods *periods, int64_t time);
+
 /* Starts zeroed. */
 struct learned_state {
-    int64_t time; /* of the last run that taught it; 0 if none has */
+    int64_t time;           /* of the last run that taught it; 0 if none has */
+    struct periods periods; /* whose jobs it has learned from */
     struct regression regressions[TARGET_COUNT];
+    struct method_errors method_errors[TARGET_COUNT]; /* over all queues */
+    struct recent_waits recent;                       /* of queues and VOs */
+    int64_t end_time;             /* of the last run that saw that a job had ended */
+    int64_t finished_time;        /* of the last run whose scheduler listed a finished job */
     struct learned_queue *queues; /* grown by APPEND, like the next */
     size_t queue_count;
     struct learned_vo *vos;
@@ -67,28 +78,10 @@ struct learned_vo *learned_vo_find(const struct learned_state *learned, uint64_t
 /* A zeroed record in place of NULL. */
 const struct learned_queue *learned_queue_or_blank(const struct learned_state *learned,
                                                    uint64_t key);
-/* Adds the cluster's queues and VOs. At the limit, queues replace those that are gone. */
-void learned_state_add_names(struct learned_state *learned, const struct cluster *cluster);
+/* NULL if it is new, and there is no room. */
+struct learned_vo *learned_vo_add(struct learned_state *learned, uint64_t key);
+/* At the limit, the cluster's queues replace those that are gone. */
+void learned_state_add_queues(struct learned_state *learned, const struct cluster *cluster);
 void learned_state_free(struct learned_state *learned);
-
-/* What each method said, kept so that the real wait can judge them. All are log waits. */
-struct forecast {
-    struct log_waits heuristic, regression;
-    float drain; /* without the queue's drain_offset */
-    struct log_waits chosen;
-};
-
-/* The queue must start jobs. Both fill their part of `inputs`, which has room for JOB_INPUTS;
- * the second needs the part of the first. */
-struct forecast forecast_for_queue(const struct learned_state *learned,
-                                   const struct features *features, size_t queue, float *inputs);
-struct forecast forecast_for_job(const struct learned_state *learned,
-                                 const struct features *features, size_t queue, int64_t cores,
-                                 int64_t walltime_s, int64_t planned_wait_s, float *inputs);
-
-struct example example_of(enum target target, const float *inputs);
-enum load_class forecast_load_class(const struct forecast *forecast);
-float forecast_typical(const struct forecast *forecast, const struct learned_queue *known,
-                       enum method method);
 
 #endif

@@ -62,14 +62,13 @@ void averages_note_start(struct moving_averages *averages, struct shape_class sh
 {
     average_add(&averages->latest, log_wait, weight, LATEST_MEMORY);
     average_add(&averages->usual, log_wait, weight, USUAL_MEMORY);
-    average_add(&averages->prompt, log_wait < log_wait_of(2 * MINUTE_S) ? 1 : 0, weight,
-                USUAL_MEMORY);
+    average_add(&averages->prompt, log_wait < log_wait_of(PROMPT_S) ? 1 : 0, weight, USUAL_MEMORY);
     average_add(&touch_shape(averages, shape)->log_wait, log_wait, weight, SHAPE_MEMORY);
 }
 
 /* Follows the cores that were in use at the last run. If hardly any of those jobs can have lasted
  * the interval, it says nothing about their length. */
-void averages_note_turnover(struct moving_averages *averages, const struct queue_stats *stats,
+bool averages_note_turnover(struct moving_averages *averages, const struct queue_stats *stats,
                             int64_t interval_s)
 {
     float before = averages->running_cores;
@@ -83,6 +82,7 @@ void averages_note_turnover(struct moving_averages *averages, const struct queue
         averages->used_core_s += (float)interval_s * (before - ended / 2);
     }
     averages->running_cores = (float)stats->all.running_cores;
+    return ended > 0;
 }
 
 double averages_runtime(const struct moving_averages *averages, const struct job_totals *totals)

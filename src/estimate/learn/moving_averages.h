@@ -5,6 +5,7 @@
 #include "estimate/features/queue_stats.h"
 
 #define SHAPE_CLASSES 32
+#define PROMPT_S 120 /* a wait below this is short */
 
 /* A mean that forgets. */
 struct average {
@@ -40,8 +41,8 @@ float shape_distance(struct shape_class a, struct shape_class b);
 
 void averages_note_start(struct moving_averages *averages, struct shape_class shape, float log_wait,
                          float weight);
-/* `interval_s` has passed since the last run; 0 if there was none. */
-void averages_note_turnover(struct moving_averages *averages, const struct queue_stats *stats,
+/* `interval_s` has passed since the last run; 0 if there was none. True if a job has ended. */
+bool averages_note_turnover(struct moving_averages *averages, const struct queue_stats *stats,
                             int64_t interval_s);
 /* How long the queue's jobs run. */
 double averages_runtime(const struct moving_averages *averages, const struct job_totals *totals);

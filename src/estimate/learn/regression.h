@@ -1,42 +1,49 @@
 /* The learned distribution of a wait: for each of a ladder of thresholds, a logistic regression
  * gives the chance of a longer wait. A job trains each threshold as it passes it, so that long
- * waits count before they are over. Each input is scaled to about -1 to 1. */
+ * waits count before they are over. */
 #ifndef GLUEQ_ESTIMATE_LEARN_REGRESSION_H
 #define GLUEQ_ESTIMATE_LEARN_REGRESSION_H
 
-#include "estimate/features/heuristic.h"
-#include "estimate/learn/moving_averages.h"
+#include "estimate/learn/inputs.h"
 
-#define QUEUE_INPUTS 32
-#define JOB_INPUTS 48 /* those of its queue, then its own */
+#define THRESHOLDS 20
+#define TEN_SECONDS 3 /* that threshold's index */
 
-void inputs_of_queue(float *inputs, const struct queue_features *queue,
-                     const struct pool_forecast *pool, const struct moving_averages *averages,
-                     struct starts usual);
-/* Fills the inputs from QUEUE_INPUTS on. */
-void inputs_of_job(float *inputs, const struct queue_features *queue,
-                   const struct pool_forecast *pool, const struct moving_averages *averages,
-                   int64_t cores, int64_t walltime_s);
-
-#define THRESHOLDS 17
-
-/* Starts zeroed. All queues share it. */
+/* All queues share it. It starts zeroed, like the next. */
 struct regression {
-    float weights[THRESHOLDS][JOB_INPUTS];
+    float weights[INPUT_COUNT][THRESHOLDS];
+    /* For whether an input lies above the threshold, alike for all of them. So a past wait can
+     * stand for the next, which no straight line does. */
+    float above[INPUT_COUNT];
+    float samples; /* that it has seen: it learns faster while they are few */
+};
+
+/* What one queue adds to a regression. */
+struct queue_weights {
+    float biases[THRESHOLDS];
+    float slopes[INPUT_COUNT]; /* alike for all thresholds */
 };
 
 struct example {
+    enum target target;
     const float *inputs;
-    size_t input_count; /* a multiple of 8 */
 };
 
 int64_t threshold_s(size_t threshold);
 
-/* `biases` are the queue's own, one for each threshold. The typical wait is the one that
- * `typical_share` of the jobs meet. */
-struct log_waits regression_predict(const struct regression *regression, const float *biases,
-                                    struct example example, float typical_share);
-void regression_train(struct regression *regression, float *biases, struct example example,
-                      size_t threshold, bool waited_longer, float weight);
+/* The typical wait is the one that `typical_share` of the jobs meet. */
+struct log_waits regression_predict(const struct regression *regression,
+                                    const struct queue_weights *queue, struct example example,
+                                    float typical_share);
+
+/* A job has waited longer than the thresholds before `passed`, and no longer than the others. */
+struct wait_label {
+    size_t passed;
+    size_t first, past; /* the thresholds to train */
+    float weight;
+};
+
+void regression_train(struct regression *regression, struct queue_weights *queue,
+                      struct example example, struct wait_label label);
 
 #endif

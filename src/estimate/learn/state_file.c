@@ -1,159 +1,58 @@
-/* A state file is read and written through the same calls, so that the two cannot disagree. Each
- * value has a range: writing forces it into the range, and reading fails outside it. */
 #include "estimate/learn/state_file.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-#include <zlib.h>
+#include <stdlib.h>
 
-#include "base/buffer.h"
-#include "base/number.h"
-#include "estimate/features/log_wait.h"
-
-struct codec {
-    struct buffer *out; /* NULL while reading */
-    const unsigned char *next, *end;
-    bool failed; /* from then on, reading gives the lowest value of each range */
-};
-
-#define WORD_BYTES 4
-
-static uint32_t checksum(const void *bytes, size_t length)
-{
-    return (uint32_t)crc32_z(0, bytes, length);
-}
-
-static void write_word(struct buffer *out, uint32_t word)
-{
-    const unsigned char bytes[WORD_BYTES] = {(unsigned char)word, (unsigned char)(word >> 8),
-                                             (unsigned char)(word >> 16),
-                                             (unsigned char)(word >> 24)};
-    buffer_add(out, bytes, sizeof bytes);
-}
-
-static uint32_t word_at(const unsigned char *bytes)
-{
-    return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
-}
-
-/* A file is the line "glueq KIND VERSION", the values, and a CRC-32 of all before it. Integers are
- * LEB128, and floats IEEE 754 singles, low byte first. */
-static void codec_begin_writing(struct codec *codec, struct buffer *out, const char *kind,
-                                int version)
-{
-    *codec = (struct codec){.out = out};
-    buffer_printf(out, "glueq %s %d\n", kind, version);
-}
-
-static void codec_end_writing(struct codec *codec)
-{
-    write_word(codec->out, checksum(codec->out->bytes, codec->out->length));
-}
-
-static int codec_begin_reading(struct codec *codec, const char *bytes, size_t length,
-                               const char *kind, int version, struct error *err)
-{
-    char header[64];
-    size_t header_length = (size_t)snprintf(header, sizeof header, "glueq %s %d\n", kind, version);
-    if (length < header_length + WORD_BYTES || memcmp(bytes, header, header_length) != 0)
-        return fail(err, "it is not a file of %s in version %d", kind, version);
-    const unsigned char *start = (const unsigned char *)bytes;
-    *codec = (struct codec){.next = start + header_length, .end = start + length - WORD_BYTES};
-    if (word_at(codec->end) != checksum(start, length - WORD_BYTES))
-        return fail(err, "its checksum is wrong");
-    return 0;
-}
-
-static int codec_end_reading(const struct codec *codec, struct error *err)
-{
-    return codec->failed || codec->next != codec->end ? fail(err, "it holds impossible values") : 0;
-}
-
-static bool can_read(struct codec *codec, ptrdiff_t length)
-{
-    codec->failed = codec->failed || codec->end - codec->next < length;
-    return !codec->failed;
-}
-
-static void codec_key(struct codec *codec, uint64_t *value)
-{
-    if (codec->out) {
-        uint64_t rest = *value;
-        for (; rest >= 0x80; rest >>= 7)
-            buffer_add_char(codec->out, (char)(rest | 0x80));
-        buffer_add_char(codec->out, (char)rest);
-        return;
-    }
-    *value = 0;
-    for (int shift = 0; shift < 64 && can_read(codec, 1); shift += 7) {
-        *value |= (uint64_t)(*codec->next & 0x7f) << shift;
-        if (*codec->next++ < 0x80)
-            return;
-    }
-    codec->failed = true;
-}
-
-static void codec_int64(struct codec *codec, int64_t *value, int64_t low, int64_t high)
-{
-    uint64_t number = codec->out ? (uint64_t)min64(max64(low, *value), high) : 0;
-    codec_key(codec, &number);
-    if (codec->out)
-        return;
-    codec->failed = codec->failed || number < (uint64_t)low || number > (uint64_t)high;
-    *value = codec->failed ? low : (int64_t)number;
-}
-
-static void codec_uint32(struct codec *codec, uint32_t *value, uint32_t low, uint32_t high)
-{
-    int64_t number = *value;
-    codec_int64(codec, &number, low, high);
-    *value = (uint32_t)number;
-}
-
-/* The count of an array's items that are in the file. */
-static size_t codec_count(struct codec *codec, size_t count, size_t limit)
-{
-    int64_t number = (int64_t)(count < limit ? count : limit);
-    codec_int64(codec, &number, 0, (int64_t)limit);
-    return (size_t)number;
-}
-
-static void codec_flag(struct codec *codec, bool *value)
-{
-    *value = codec_count(codec, *value, 1);
-}
-
-static void code_float(struct codec *codec, float *value, float low, float high)
-{
-    union {
-        float real;
-        uint32_t word;
-    } bits = {.real = clamp(*value, low, high)};
-    if (codec->out) {
-        write_word(codec->out, bits.word);
-        return;
-    }
-    if (can_read(codec, WORD_BYTES)) {
-        bits.word = word_at(codec->next);
-        codec->next += WORD_BYTES;
-    }
-    codec->failed = codec->failed || !(bits.real >= low && bits.real <= high);
-    *value = codec->failed ? low : bits.real;
-}
-
-static void codec_floats(struct codec *codec, float *values, size_t count, float low, float high)
-{
-    for (size_t i = 0; i < count; i++)
-        code_float(codec, &values[i], low, high);
-}
+#include "estimate/learn/codec.h"
 
 #define STORED_AMOUNT_LIMIT 1e30F
 #define WEIGHT_LIMIT 1e4F
 #define LOG_WAIT_LIMIT 30.0F
 #define SHAPE_CLASS_LIMIT 128
 #define PROFILE_STEP_LIMIT 4096
+
+/* Version 1 knew no VO or user, began its thresholds at 10 s, and had only the first inputs of two
+ * blocks. The weights of the others begin at 0, which leaves its forecasts as they were. */
+#define V1_QUEUE_INPUTS 32
+#define V1_JOB_INPUTS 16
+#define V1_SAMPLES 5000 /* it did not count them */
+
+static enum target targets_in(const struct codec *codec)
+{
+    return codec->version > 1 ? TARGET_COUNT : TARGET_VO;
+}
+
+static size_t first_threshold_in(const struct codec *codec)
+{
+    return codec->version > 1 ? 0 : TEN_SECONDS;
+}
+
+/* Empty if the target does not use the block. */
+static struct input_range inputs_in(const struct codec *codec, enum target target,
+                                    enum target block)
+{
+    struct input_range range = input_block(block);
+    if (!target_uses(target, block) || block >= targets_in(codec))
+        range.past = range.first;
+    else if (codec->version == 1)
+        range.past = range.first + (block == TARGET_QUEUE ? V1_QUEUE_INPUTS : V1_JOB_INPUTS);
+    return range;
+}
+
+/* One value for each input that the target uses, `stride` floats apart. */
+static void code_by_input(struct codec *codec, enum target target, float *values, size_t stride,
+                          float limit)
+{
+    for (enum target block = 0; block < TARGET_COUNT; block++) {
+        struct input_range range = inputs_in(codec, target, block);
+        for (size_t i = range.first; i < range.past; i++)
+            codec_float(codec, &values[i * stride], -limit, limit);
+    }
+}
+
+static void code_time(struct codec *codec, int64_t *time)
+{
+    codec_int64(codec, time, 0, TIME_LIMIT);
+}
 
 static void code_amount(struct codec *codec, float *value)
 {
@@ -192,31 +91,118 @@ static void code_averages(struct codec *codec, struct moving_averages *averages)
     code_amount(codec, &averages->ended_cores);
 }
 
+static void code_method_errors(struct codec *codec, struct method_errors *errors)
+{
+    for (enum load_class load = 0; load < LOAD_COUNT; load++)
+        for (enum method method = 0; method < METHOD_COUNT; method++)
+            code_average(codec, &errors->excess[load][method]);
+}
+
 static void code_queue(struct codec *codec, struct learned_queue *queue)
 {
     codec_key(codec, &queue->key);
     code_averages(codec, &queue->averages);
     code_log_wait(codec, &queue->drain_offset);
-    for (enum target target = 0; target < TARGET_COUNT; target++) {
-        codec_floats(codec, queue->biases[target], THRESHOLDS, -WEIGHT_LIMIT, WEIGHT_LIMIT);
-        for (enum load_class load_class = 0; load_class < LOAD_COUNT; load_class++)
-            for (enum method method = 0; method < METHOD_COUNT; method++)
-                code_average(codec, &queue->method_errors[target].excess[load_class][method]);
+    size_t first = first_threshold_in(codec);
+    for (enum target target = 0; target < targets_in(codec); target++) {
+        struct queue_weights *weights = &queue->weights[target];
+        codec_floats(codec, weights->biases + first, THRESHOLDS - first, -WEIGHT_LIMIT,
+                     WEIGHT_LIMIT);
+        code_method_errors(codec, &queue->method_errors[target]);
+        if (codec->version > 1)
+            code_by_input(codec, target, weights->slopes, 1, WEIGHT_LIMIT);
     }
+}
+
+static void code_regression(struct codec *codec, enum target target, struct regression *regression)
+{
+    float *weights = (float *)regression->weights;
+    for (size_t k = first_threshold_in(codec); k < THRESHOLDS; k++)
+        code_by_input(codec, target, weights + k, THRESHOLDS, WEIGHT_LIMIT);
+    if (codec->version == 1)
+        return;
+    code_by_input(codec, target, regression->above, 1, WEIGHT_LIMIT);
+    code_amount(codec, &regression->samples);
 }
 
 /* The address of an array's item, which is appended first while reading. */
 #define ITEM(codec, items, count, i) ((codec)->out ? &(items)[i] : APPEND(items, count))
 
+/* Its whole numbers go in two, since a file holds thousands. */
+static void code_submission(struct codec *codec, struct submission *one, int64_t now)
+{
+    int64_t age_s = now - one->time;
+    uint64_t packed = (uint64_t)one->jobs << 40 | (uint64_t)one->queue << 24 |
+                      (uint64_t)one->user << 16 | (uint64_t)one->cores << 8 | one->walltime;
+    codec_int64(codec, &age_s, 0, TIME_LIMIT);
+    codec_key(codec, &packed);
+    codec_float(codec, &one->log_wait, 0, LOG_WAIT_LIMIT);
+    one->time = now - age_s;
+    one->jobs = (uint16_t)(packed >> 40);
+    one->queue = (uint16_t)(packed >> 24);
+    one->user = (uint8_t)(packed >> 16);
+    one->cores = (uint8_t)(packed >> 8);
+    one->walltime = (uint8_t)packed;
+}
+
+static void code_recent_waits(struct codec *codec, struct recent_waits *waits)
+{
+    code_time(codec, &waits->time);
+    size_t count = codec_count(codec, waits->count, WAIT_LIST_LIMIT);
+    for (size_t i = 0; i < count && !codec->failed; i++) {
+        uint64_t key = codec->out ? waits->lists[i].key : 0;
+        codec_key(codec, &key);
+        struct wait_list *list = codec->out ? &waits->lists[i] : wait_list_add(waits, key);
+        code_amount(codec, &list->peak_cores);
+        codec_uint32(codec, &list->count, 0, STARTED_SUBMISSIONS);
+        if (!codec->out) {
+            free(list->started);
+            list->started = xcalloc(list->count, sizeof *list->started);
+        }
+        for (size_t place = 0; place < list->count; place++)
+            code_submission(codec, &list->started[place], waits->time);
+    }
+}
+
+static void code_periods(struct codec *codec, struct periods *periods)
+{
+    periods->count = codec_count(codec, periods->count, PERIOD_LIMIT);
+    for (size_t i = 0; i < periods->count; i++) {
+        struct period *period = &periods->items[i];
+        codec_int64(codec, &period->from, i ? period[-1].until : 0, TIME_LIMIT);
+        codec_int64(codec, &period->until, period->from, TIME_LIMIT);
+    }
+}
+
+/* The new thresholds begin like the one above them, and the new regressions like those that know
+ * nothing of the owner. */
+static void upgrade_learned(struct learned_state *learned)
+{
+    learned->end_time = learned->time;
+    for (enum target target = TARGET_QUEUE; target <= TARGET_JOB; target++) {
+        enum target heir = target == TARGET_QUEUE ? TARGET_VO : TARGET_USER;
+        struct regression *regression = &learned->regressions[target];
+        for (size_t k = 0; k < TEN_SECONDS; k++)
+            for (size_t i = 0; i < INPUT_COUNT; i++)
+                regression->weights[i][k] = regression->weights[i][TEN_SECONDS];
+        regression->samples = V1_SAMPLES;
+        learned->regressions[heir] = *regression;
+        for (size_t i = 0; i < learned->queue_count; i++) {
+            struct queue_weights *weights = learned->queues[i].weights;
+            for (size_t k = 0; k < TEN_SECONDS; k++)
+                weights[target].biases[k] = weights[target].biases[TEN_SECONDS];
+            weights[heir] = weights[target];
+        }
+    }
+}
+
 static void code_learned(struct codec *codec, struct learned_state *learned)
 {
-    codec_int64(codec, &learned->time, 0, TIME_LIMIT);
+    code_time(codec, &learned->time);
     codec_floats(codec, &learned->unseen.mean, 1, 0, 0.5F);
     code_amount(codec, &learned->unseen.weight);
-    for (enum target target = 0; target < TARGET_COUNT; target++)
-        for (size_t i = 0; i < THRESHOLDS; i++)
-            codec_floats(codec, learned->regressions[target].weights[i],
-                         example_of(target, NULL).input_count, -WEIGHT_LIMIT, WEIGHT_LIMIT);
+    for (enum target target = 0; target < targets_in(codec); target++)
+        code_regression(codec, target, &learned->regressions[target]);
 
     size_t count = codec_count(codec, learned->queue_count, KNOWN_QUEUE_LIMIT);
     for (size_t i = 0; i < count; i++)
@@ -228,6 +214,16 @@ static void code_learned(struct codec *codec, struct learned_state *learned)
         code_log_wait(codec, &vo->shift);
         code_amount(codec, &vo->samples);
     }
+    if (codec->version == 1) {
+        upgrade_learned(learned);
+        return;
+    }
+    code_time(codec, &learned->end_time);
+    code_time(codec, &learned->finished_time);
+    code_periods(codec, &learned->periods);
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        code_method_errors(codec, &learned->method_errors[target]);
+    code_recent_waits(codec, &learned->recent);
 }
 
 /* Times rise from 0, and all CPUs are free in the end. */
@@ -287,22 +283,65 @@ static void code_queue_features(struct codec *codec, struct queue_features *queu
     }
 }
 
-/* No queue's pool has a higher index than the queue, so both lists can be cut at one place. */
-static void code_survey(struct codec *codec, struct features *features)
+static void code_activities(struct codec *codec, struct activities *activities, int64_t now)
 {
-    codec_int64(codec, &features->time, 0, TIME_LIMIT);
+    size_t count = codec_count(codec, activities->count, ACTIVITY_LIMIT);
+    for (size_t i = 0; i < count && !codec->failed; i++) {
+        uint64_t key = codec->out ? activities->items[i].key : 0;
+        codec_key(codec, &key);
+        struct activity *one = codec->out ? &activities->items[i] : activity_add(activities, key);
+        code_amount(codec, &one->running_jobs);
+        code_amount(codec, &one->running_cores);
+        code_amount(codec, &one->queued_jobs);
+        codec_float(codec, &one->free_slots, UNKNOWN, AMOUNT_LIMIT);
+        codec_uint32(codec, &one->oldest_s, 0, HORIZON_S);
+        codec_uint32(codec, &one->oldest_cores, 0, CORES_LIMIT);
+        codec_uint32(codec, &one->queued_count, 0, QUEUED_SUBMISSIONS);
+        if (!codec->out)
+            one->queued = arena_alloc(&activities->arena, one->queued_count * sizeof *one->queued);
+        for (size_t place = 0; place < one->queued_count; place++) {
+            code_submission(codec, &one->queued[place], now);
+            one->queued[place].queued = true;
+        }
+    }
+}
+
+/* No queue's pool has a higher index than the queue, so both lists can be cut at one place. */
+static void code_features(struct codec *codec, struct features *features)
+{
+    code_time(codec, &features->time);
     size_t pools = codec_count(codec, features->pool_count, KNOWN_QUEUE_LIMIT);
     for (size_t i = 0; i < pools; i++)
         code_pool(codec, ITEM(codec, features->pools, features->pool_count, i));
     size_t count = codec_count(codec, features->queue_count, KNOWN_QUEUE_LIMIT);
     for (size_t i = 0; i < count; i++)
         code_queue_features(codec, ITEM(codec, features->queues, features->queue_count, i), pools);
+    if (codec->version > 1)
+        code_activities(codec, &features->activities, features->time);
 }
 
-static void code_log_waits(struct codec *codec, struct log_waits *log_waits)
+/* Version 1 kept a worst wait beside each typical one. As it has no guesses for an owner, theirs
+ * are all alike, and judge no method. */
+static void upgrade_sample(struct codec *codec, struct training_sample *sample)
 {
-    code_log_wait(codec, &log_waits->typical);
-    code_log_wait(codec, &log_waits->worst);
+    enum {
+        HEURISTIC,
+        REGRESSION = 2,
+        DRAIN = 4,
+        CHOSEN,
+        VALUES = 7
+    };
+    for (enum target target = TARGET_QUEUE; target <= TARGET_JOB; target++) {
+        float old[VALUES] = {0};
+        codec_floats(codec, old, VALUES, -LOG_WAIT_LIMIT, LOG_WAIT_LIMIT);
+        sample->guesses[target] = (struct guesses){{[METHOD_HEURISTIC] = old[HEURISTIC],
+                                                    [METHOD_DRAIN] = old[DRAIN],
+                                                    [METHOD_REGRESSION] = old[REGRESSION]}};
+        if (target == TARGET_QUEUE)
+            sample->published = old[CHOSEN];
+    }
+    if (sample->thresholds_trained > 0)
+        sample->thresholds_trained += TEN_SECONDS;
 }
 
 static void code_sample(struct codec *codec, struct training_sample *sample)
@@ -310,27 +349,31 @@ static void code_sample(struct codec *codec, struct training_sample *sample)
     codec_key(codec, &sample->job_key);
     codec_key(codec, &sample->queue_key);
     codec_key(codec, &sample->vo_key);
-    codec_int64(codec, &sample->ready_time, 0, TIME_LIMIT);
+    code_time(codec, &sample->ready_time);
     codec_floats(codec, &sample->weight, 1, 0, 1);
     code_shape(codec, &sample->shape);
-    codec_uint32(codec, &sample->thresholds_trained, 0, THRESHOLDS);
+    codec_uint32(codec, &sample->thresholds_trained, 0,
+                 (uint32_t)(THRESHOLDS - first_threshold_in(codec)));
     codec_flag(codec, &sample->judged);
-    codec_floats(codec, sample->inputs, JOB_INPUTS, -LOG_WAIT_LIMIT, LOG_WAIT_LIMIT);
-    for (enum target target = 0; target < TARGET_COUNT; target++) {
-        struct forecast *forecast = &sample->forecasts[target];
-        code_log_waits(codec, &forecast->heuristic);
-        code_log_waits(codec, &forecast->regression);
-        code_log_wait(codec, &forecast->drain);
-        code_log_waits(codec, &forecast->chosen);
+    code_by_input(codec, TARGET_USER, sample->inputs, 1, LOG_WAIT_LIMIT);
+    if (codec->version == 1) {
+        upgrade_sample(codec, sample);
+        return;
     }
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        codec_floats(codec, sample->guesses[target].of, METHOD_COUNT, -LOG_WAIT_LIMIT,
+                     LOG_WAIT_LIMIT);
+    code_log_wait(codec, &sample->published);
 }
 
 static void code_tracked(struct codec *codec, struct tracked_jobs *tracked)
 {
-    code_survey(codec, &tracked->features);
+    code_features(codec, &tracked->features);
     size_t count = codec_count(codec, tracked->sample_count, SAMPLE_LIMIT);
     for (size_t i = 0; i < count; i++)
         code_sample(codec, ITEM(codec, tracked->samples, tracked->sample_count, i));
+    if (codec->version > 1)
+        code_recent_waits(codec, &tracked->users);
 }
 
 void learned_state_encode(struct learned_state *learned, struct buffer *out)

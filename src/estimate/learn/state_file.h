@@ -8,13 +8,13 @@
 #define LEARNED_STATE_FILE "waits"
 #define TRACKED_JOBS_FILE "watched-jobs"
 /* Of both. It must change with the layout, and with the meaning of any input or key. */
-#define STATE_FILE_VERSION 1
-#define STATE_FILE_SIZE_LIMIT ((size_t)4 << 20)
+#define STATE_FILE_VERSION 2
+#define STATE_FILE_SIZE_LIMIT ((size_t)8 << 20)
 
 void learned_state_encode(struct learned_state *learned, struct buffer *out);
 void tracked_jobs_encode(struct tracked_jobs *tracked, struct buffer *out);
 
-/* These fill a zeroed structure, and leave it so on failure. */
+/* These read every version. They fill a zeroed structure, and leave it so on failure. */
 int learned_state_decode(struct learned_state *learned, const char *bytes, size_t length,
                          struct error *err);
 int tracked_jobs_decode(struct tracked_jobs *tracked, const char *bytes, size_t length,

@@ -16,15 +16,15 @@
 static void train_regressions(struct training_sample *sample, struct learned_state *learned,
                               struct learned_queue *known, int64_t wait_s, bool started)
 {
-    for (; sample->thresholds_trained < THRESHOLDS; sample->thresholds_trained++) {
-        bool longer = wait_s > threshold_s(sample->thresholds_trained);
-        if (!longer && !started)
-            return;
-        for (enum target target = 0; target < TARGET_COUNT; target++)
-            regression_train(&learned->regressions[target], known->biases[target],
-                             example_of(target, sample->inputs), sample->thresholds_trained, longer,
-                             sample->weight);
-    }
+    struct wait_label label = {.first = sample->thresholds_trained, .weight = sample->weight};
+    label.passed = label.first;
+    while (label.passed < THRESHOLDS && wait_s > threshold_s(label.passed))
+        label.passed++;
+    label.past = started ? THRESHOLDS : label.passed;
+    for (enum target target = 0; label.first < label.past && target < TARGET_COUNT; target++)
+        regression_train(&learned->regressions[target], &known->weights[target],
+                         (struct example){target, sample->inputs}, label);
+    sample->thresholds_trained = (uint32_t)label.past;
 }
 
 /* Once a job has outwaited every method, the rest of its wait adds the same to all their errors. */
@@ -33,44 +33,48 @@ static bool outwaited_all(const struct training_sample *sample, const struct lea
 {
     for (enum target target = 0; target < TARGET_COUNT; target++)
         for (enum method method = 0; method < METHOD_COUNT; method++)
-            if (log_wait <= forecast_typical(&sample->forecasts[target], known, method))
+            if (log_wait <= guess_of(&sample->guesses[target], known, method))
                 return false;
     return true;
 }
 
-static void judge_methods(const struct training_sample *sample, struct learned_queue *known,
-                          float log_wait)
+static void judge_methods(const struct training_sample *sample, struct learned_state *learned,
+                          struct learned_queue *known, float log_wait)
 {
     for (enum target target = 0; target < TARGET_COUNT; target++) {
-        const struct forecast *forecast = &sample->forecasts[target];
-        struct average *excess = known->method_errors[target].excess[forecast_load_class(forecast)];
+        const struct guesses *guesses = &sample->guesses[target];
+        enum load_class load = guesses_load_class(guesses);
         for (enum method method = 0; method < METHOD_COUNT; method++) {
-            float error = fabsf(log_wait - forecast_typical(forecast, known, method));
-            average_add(&excess[method], error - fabsf(log_wait - forecast->heuristic.typical),
+            float excess = fabsf(log_wait - guess_of(guesses, known, method)) -
+                           fabsf(log_wait - guesses->of[METHOD_HEURISTIC]);
+            average_add(&known->method_errors[target].excess[load][method], excess, sample->weight,
+                        METHOD_ERRORS_MEMORY);
+            average_add(&learned->method_errors[target].excess[load][method], excess,
                         sample->weight, METHOD_ERRORS_MEMORY);
         }
     }
-    const struct forecast *forecast = &sample->forecasts[TARGET_QUEUE];
-    if (forecast_load_class(forecast) == LOAD_BACKLOG) {
+    const struct guesses *guesses = &sample->guesses[TARGET_QUEUE];
+    if (guesses_load_class(guesses) == LOAD_BACKLOG) {
         float step = DRAIN_OFFSET_STEP * sample->weight;
-        bool longer = log_wait > forecast_typical(forecast, known, METHOD_DRAIN);
+        bool longer = log_wait > guess_of(guesses, known, METHOD_DRAIN);
         known->drain_offset = clamp(known->drain_offset + (longer ? step : -step),
                                     -DRAIN_OFFSET_LIMIT, DRAIN_OFFSET_LIMIT);
     }
 }
 
-/* Steps towards the median, boldly at first. */
+/* Steps towards the median, boldly at first. It serves until the VOs' regression is better. */
 static void shift_vo(const struct training_sample *sample, struct learned_state *learned,
                      float log_wait)
 {
-    struct learned_vo *vo = learned_vo_find(learned, sample->vo_key);
-    float typical = sample->forecasts[TARGET_QUEUE].chosen.typical;
-    bool contended = sample->forecasts[TARGET_QUEUE].drain > 0 || typical >= log_wait_of(MINUTE_S);
-    if (!vo || !contended)
+    bool contended = sample->guesses[TARGET_QUEUE].of[METHOD_DRAIN] > 0 ||
+                     sample->published >= log_wait_of(MINUTE_S);
+    struct learned_vo *vo =
+        sample->vo_key && contended ? learned_vo_add(learned, sample->vo_key) : NULL;
+    if (!vo)
         return;
     vo->samples = fminf(vo->samples + sample->weight, VO_MEMORY);
     float share_longer = 0.5F + learned->unseen.mean;
-    float error = (log_wait > typical + vo->shift ? 1.0F : 0) - share_longer;
+    float error = (log_wait > sample->published + vo->shift ? 1.0F : 0) - share_longer;
     vo->shift = clamp(vo->shift + sample->weight * error / sqrtf(1 + vo->samples), -VO_SHIFT_LIMIT,
                       VO_SHIFT_LIMIT);
 }
@@ -85,7 +89,7 @@ static void train_on_wait(struct training_sample *sample, struct learned_state *
     float log_wait = log_wait_of((double)wait_s);
     train_regressions(sample, learned, known, wait_s, started);
     if (!sample->judged && (started || outwaited_all(sample, known, log_wait))) {
-        judge_methods(sample, known, log_wait);
+        judge_methods(sample, learned, known, log_wait);
         sample->judged = true;
     }
     if (started) {
@@ -190,33 +194,35 @@ static size_t count_arrivals(const struct tracked_jobs *tracked, const struct cl
     return count;
 }
 
-static struct training_sample new_sample(const struct tracked_jobs *tracked,
-                                         const struct learned_state *learned,
+static struct training_sample new_sample(struct forecaster *forecaster,
                                          const struct cluster *cluster, struct aged_job entry,
-                                         const struct queue_features *before)
+                                         uint32_t queue)
 {
     const struct job *job = &cluster->jobs[entry.job];
-    uint32_t vo = cluster->owners[job->owner].vo;
+    const struct owner *owner = &cluster->owners[job->owner];
+    struct job_keys keys = job_keys_of(cluster, queue, owner->vo, owner->user);
     int64_t cores = max64(1, job->cores), walltime_s = job_assumed_walltime(cluster, job);
+    forecast_job(forecaster, cores, walltime_s, 0);
+    forecast_user(forecaster, keys);
     struct training_sample sample = {
         .job_key = key_of_job(job),
-        .queue_key = before->key,
-        .vo_key = vo == NOT_FOUND ? 0 : key_of_name(cluster->vos[vo].name),
+        .queue_key = keys.queue,
+        .vo_key = keys.vo,
         .ready_time = cluster->now - entry.age_s,
         .shape = shape_class_of(cores, walltime_s),
+        .published = forecaster->forecasts[TARGET_QUEUE].chosen.typical,
     };
-    size_t queue = (size_t)(before - tracked->features.queues);
-    sample.forecasts[TARGET_QUEUE] =
-        forecast_for_queue(learned, &tracked->features, queue, sample.inputs);
-    sample.forecasts[TARGET_JOB] =
-        forecast_for_job(learned, &tracked->features, queue, cores, walltime_s, 0, sample.inputs);
+    memcpy(sample.inputs, forecaster->inputs.values, sizeof sample.inputs);
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        sample.guesses[target] = forecaster->forecasts[target].guesses;
     return sample;
 }
 
 static void take_samples(struct tracked_jobs *tracked, struct sample_index *index,
                          const struct learned_state *learned, const struct cluster *cluster,
-                         const struct jobs_by_age *by_age)
+                         const struct jobs_by_age *by_age, const struct periods *skipped)
 {
+    struct forecaster forecaster = {0};
     struct arrivals *all = xcalloc(cluster->queue_count, sizeof *all);
     size_t count = count_arrivals(tracked, cluster, by_age, all);
     for (size_t i = 0; i < count; i++) {
@@ -230,10 +236,12 @@ static void take_samples(struct tracked_jobs *tracked, struct sample_index *inde
         if (arrivals->passed++ % stride != 0)
             continue;
         uint16_t *slot = slot_of(index, tracked, key_of_job(&cluster->jobs[entry.job]));
-        if (*slot)
+        if (*slot || periods_hold(skipped, cluster->now - entry.age_s))
             continue;
-        struct training_sample sample =
-            new_sample(tracked, learned, cluster, entry, arrivals->before);
+        if (forecaster.inputs.queue != arrivals->before)
+            forecaster_begin(&forecaster, learned, &tracked->users, &tracked->features,
+                             (size_t)(arrivals->before - tracked->features.queues));
+        struct training_sample sample = new_sample(&forecaster, cluster, entry, queue);
         sample.weight = 1 / (float)sampled;
         *APPEND(tracked->samples, tracked->sample_count) = sample;
         *slot = (uint16_t)tracked->sample_count;
@@ -296,12 +304,13 @@ static bool follow(struct training_sample *sample, struct fate fate, struct lear
 }
 
 void tracked_jobs_learn(struct tracked_jobs *tracked, struct learned_state *learned,
-                        const struct cluster *cluster, const struct jobs_by_age *by_age)
+                        const struct cluster *cluster, const struct jobs_by_age *by_age,
+                        const struct periods *skipped)
 {
     struct sample_index index = {{0}};
     for (size_t i = 0; i < tracked->sample_count; i++)
         *slot_of(&index, tracked, tracked->samples[i].job_key) = (uint16_t)(i + 1);
-    take_samples(tracked, &index, learned, cluster, by_age);
+    take_samples(tracked, &index, learned, cluster, by_age, skipped);
     if (tracked->sample_count == 0)
         return;
 
@@ -319,5 +328,6 @@ void tracked_jobs_free(struct tracked_jobs *tracked)
 {
     features_free(&tracked->features);
     free(tracked->samples);
+    recent_waits_free(&tracked->users);
     *tracked = (struct tracked_jobs){0};
 }
