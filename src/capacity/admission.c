@@ -52,6 +52,28 @@ static int64_t most_for_a_job(const struct limits *limits, enum resource resourc
     return most;
 }
 
+/* GPUs may bring CPUs and memory with them, and memory CPUs. */
+static void couple_resources(const struct queue *queue, struct job_size size, struct shape *shape)
+{
+    int64_t *need = shape->need.of, gpus = max64(need[RESOURCE_GPUS], 0), cores = 0;
+    if (size.cores == UNKNOWN)
+        cores = capped_product(gpus, queue->cpus_per_gpu);
+    if (size.memory_mb == UNKNOWN && gpus > 0 && queue->memory_per_gpu_mb > 0) {
+        need[RESOURCE_MEMORY] = min64(capped_product(gpus, queue->memory_per_gpu_mb), AMOUNT_LIMIT);
+        shape->memory_unit = MEMORY_PER_JOB;
+    }
+    int64_t memory_mb = shape_amount(shape, RESOURCE_MEMORY);
+    int64_t for_memory =
+        queue->max_memory_per_cpu_mb > 0 ? divide_up(memory_mb, queue->max_memory_per_cpu_mb) : 0;
+    if (for_memory > need[RESOURCE_CORES] && shape->memory_unit == MEMORY_PER_CPU)
+        need[RESOURCE_MEMORY] = divide_up(memory_mb, for_memory);
+    cores = min64(max64(cores, for_memory), CORES_LIMIT);
+    /* They come on the node that has the GPUs or the memory. */
+    if (cores > need[RESOURCE_CORES] && need[RESOURCE_CORES] == 1 && shape->pieces == 0)
+        shape->pieces = 1;
+    need[RESOURCE_CORES] = max64(need[RESOURCE_CORES], cores);
+}
+
 static void shape_new_job(const struct capacity *capacity, struct job_size size,
                           struct verdict *verdict)
 {
@@ -74,11 +96,14 @@ static void shape_new_job(const struct capacity *capacity, struct job_size size,
     }
     if (size.gpus != UNKNOWN)
         ask_for_gpus(capacity->cluster, size, verdict);
+    couple_resources(queue, size, shape);
 
     /* A job that names no time is given the most that its limits allow. */
     int64_t allowed_s = most_for_a_job(&capacity->limits, RESOURCE_WALLTIME);
     need[RESOURCE_WALLTIME] = size.walltime_s;
-    if (size.walltime_s == UNKNOWN) {
+    if (size.walltime_s == UNKNOWN && queue->keeps_default_walltime) {
+        need[RESOURCE_WALLTIME] = queue->default_walltime_s;
+    } else if (size.walltime_s == UNKNOWN) {
         int64_t default_s = is_finite(queue->default_walltime_s) || queue->max_walltime_s == UNKNOWN
                                 ? queue->default_walltime_s
                                 : queue->max_walltime_s;

@@ -155,9 +155,10 @@ static void add_refusal(struct buffer *out, const struct cluster *cluster,
 
 static void add_limit(struct buffer *out, const struct cluster *cluster, const struct limit *limit)
 {
-    static const char *const holders[HOLDER_COUNT] = {"a",         "the VO's",  "a group's",
-                                                      "a group's", "a user's",  "an account's",
-                                                      "a QOS's",   "an array's"};
+    static const char *const holders[HOLDER_COUNT] = {
+        "a",         "the VO's",     "a group's",    "a group's",
+        "a user's",  "an account's", "an account's", "a QOS's",
+        "an array's"};
     if (limit->kind == LIMIT_CLOSED) {
         buffer_add_text(out, limit->from > cluster->now ? "closes before the job would end"
                                                         : "starts no job at this time");

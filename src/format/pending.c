@@ -23,6 +23,7 @@ enum column {
     PRIORITY,
     AGE,
     SHARE,
+    QOS,
     PLANNED,
     SCHEDULER,
     REASON,
@@ -30,9 +31,9 @@ enum column {
 };
 
 static const struct table_column all_columns[COLUMN_COUNT] = {
-    {"JOB", false},     {"USER", false},      {"VO", false},      {"QUEUE", false}, {"TASKS", true},
-    {"CORES", true},    {"WALLTIME", true},   {"PRIORITY", true}, {"AGE", true},    {"SHARE", true},
-    {"PLANNED", false}, {"SCHEDULER", false}, {"REASON", false},
+    {"JOB", false},  {"USER", false},    {"VO", false},        {"QUEUE", false},  {"TASKS", true},
+    {"CORES", true}, {"WALLTIME", true}, {"PRIORITY", true},   {"AGE", true},     {"SHARE", true},
+    {"QOS", true},   {"PLANNED", false}, {"SCHEDULER", false}, {"REASON", false},
 };
 
 /* What the chosen jobs come to. */
@@ -67,6 +68,7 @@ static void list_job(struct listing *list, const struct planned_job *planned)
     list->shown[TASKS] |= job->tasks > 1;
     list->shown[AGE] |= !isnan(planned->rank.age_points);
     list->shown[SHARE] |= !isnan(planned->rank.fairshare_points);
+    list->shown[QOS] |= planned->rank.qos_points > 0;
     list->shown[SCHEDULER] |= scheduler_start_of(job) != UNKNOWN;
     list->shown[REASON] |= job->reason != 0;
     list->any_fits_now |= planned->start == cluster->now;
@@ -152,6 +154,9 @@ static void add_row(struct table *table, const struct listing *list,
     if (list->shown[SHARE])
         table_text(table, NULL, "%s",
                    words_of_points(planned->rank.fairshare_points, planned->rank.priority).text);
+    if (list->shown[QOS])
+        table_text(table, NULL, "%s",
+                   words_of_points(planned->rank.qos_points, planned->rank.priority).text);
     add_planned(table, planned, job, cluster->now);
     if (list->shown[SCHEDULER])
         table_text(table, NULL, "%s",

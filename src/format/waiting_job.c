@@ -79,6 +79,7 @@ static void put_plan(json_t *object, const struct plan *plan, const struct plann
     json_put(object, "priority", json_of_real(planned->rank.priority));
     json_put(object, "age", json_of_real(planned->rank.age_points));
     json_put(object, "fairshare", json_of_real(planned->rank.fairshare_points));
+    json_put(object, "qos", json_of_real(planned->rank.qos_points));
     json_put(object, "plan", json_string(plan_outcome_texts[planned->outcome].key));
     json_put(object, "planned_tasks", json_integer(planned->planned_tasks));
     json_put(object, "planned_start", json_of_value(planned->start));

@@ -194,10 +194,14 @@ static void add_priority(const struct plan *plan, const struct planned_job *plan
     add_label(out, "Priority");
     buffer_printf(out, "%s%s", words_of_points(rank->priority, rank->priority).text,
                   plan->ranking.modelled ? ", modelled" : "");
-    if (!isnan(rank->age_points))
-        buffer_printf(out, " (age %s, fair share %s)",
+    if (!isnan(rank->age_points)) {
+        buffer_printf(out, " (age %s, fair share %s",
                       words_of_points(rank->age_points, rank->priority).text,
                       words_of_points(rank->fairshare_points, rank->priority).text);
+        if (rank->qos_points > 0)
+            buffer_printf(out, ", QOS %s", words_of_points(rank->qos_points, rank->priority).text);
+        buffer_add_char(out, ')');
+    }
     if (plan->cluster->jobs[rank->job].state != JOB_QUEUED)
         return;
     if (ahead == 0)

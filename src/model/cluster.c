@@ -262,7 +262,8 @@ int cluster_add_job(struct cluster *cluster, const struct job *job, struct error
     return 0;
 }
 
-static const struct job_detail no_detail = {.age_points = NAN, .fairshare_points = NAN};
+static const struct job_detail no_detail = {
+    .age_points = NAN, .fairshare_points = NAN, .qos_points = NAN};
 
 struct job_detail *cluster_edit_detail(struct cluster *cluster, size_t job)
 {

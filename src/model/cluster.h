@@ -61,7 +61,7 @@ struct job {
 /* What only people ask about a job. It is kept apart, so that other runs do not pay for it. */
 struct job_detail {
     const char *name; /* where `id` is not what its owner types: 12_[4-10%3]. Or NULL */
-    double age_points, fairshare_points; /* parts of its priority, or NAN */
+    double age_points, fairshare_points, qos_points; /* parts of its priority, or NAN */
 };
 
 /* A group's or user's standing in fair share. Numbers are 0 to 1, or NAN. */
@@ -104,7 +104,11 @@ struct queue {
      * clear by another than default_walltime_s. */
     struct shape default_job;
     bool spans_nodes; /* a job that names its cores is not bound to the pieces of the default job */
-    struct job_size job_size; /* of its jobs, from the configuration */
+    bool keeps_default_walltime; /* a lower limit refuses that time, in place of shortening it */
+    /* Each may be 0: */
+    int64_t cpus_per_gpu, memory_per_gpu_mb; /* of a job that names GPUs, and not these */
+    int64_t max_memory_per_cpu_mb;           /* a job that asks for more is given more CPUs */
+    struct job_size job_size;                /* of its jobs, from the configuration */
 };
 
 struct queue_set {

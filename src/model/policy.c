@@ -178,6 +178,8 @@ const char *owner_name(const struct cluster *cluster, const struct owner *owner,
         return nth == 0 ? owner->user : NULL;
     case HOLDER_ACCOUNT:
         return account_above(cluster, owner->account, nth);
+    case HOLDER_OWN_ACCOUNT:
+        return nth == 0 ? owner->account : NULL;
     case HOLDER_QOS:
         return nth == 0 ? owner->qos : NULL;
     default:

@@ -22,7 +22,8 @@ enum holder {
     HOLDER_GROUP,     /* the Unix group that the job runs as, by name or number */
     HOLDER_ANY_GROUP, /* that, or any other group of its user */
     HOLDER_USER,
-    HOLDER_ACCOUNT, /* or a project or accounting group. A name covers those beneath it */
+    HOLDER_ACCOUNT,     /* or a project or accounting group. A name covers those beneath it */
+    HOLDER_OWN_ACCOUNT, /* the same, without those beneath it */
     HOLDER_QOS,
     HOLDER_ARRAY, /* by its number */
     HOLDER_COUNT,

@@ -143,6 +143,7 @@ static void model_priorities(struct ranking *ranking, struct ranked_job *ranks, 
         rank->age_points = model->weight_age * age_factor(job, cluster->now, model->max_age_s);
         rank->fairshare_points =
             model->weight_fairshare * ranking->shares[group_of[job->owner]].factor;
+        rank->qos_points = NAN;
         rank->priority = fmin(rank->age_points + rank->fairshare_points, DBL_MAX);
     }
     free(group_of);
@@ -164,6 +165,7 @@ struct ranked_job *ranking_make(struct ranking *ranking, const struct cluster *c
             .priority = job->priority,
             .age_points = detail.age_points,
             .fairshare_points = detail.fairshare_points,
+            .qos_points = detail.qos_points,
             .queue_priority = queue_priority_of(cluster, job),
             .submit_time = job->submit_time,
         };

@@ -6,9 +6,9 @@
 #include "model/cluster.h"
 
 struct ranked_job {
-    uint32_t job;                                  /* index in the cluster's jobs */
-    double priority, age_points, fairshare_points; /* each may be NAN */
-    int64_t queue_priority;                        /* counts before the job's own */
+    uint32_t job;                                              /* index in the cluster's jobs */
+    double priority, age_points, fairshare_points, qos_points; /* each may be NAN */
+    int64_t queue_priority;                                    /* counts before the job's own */
     int64_t submit_time;
 };
 

@@ -89,6 +89,8 @@ static int read_about_line(void *context, char *line, struct error *err)
         if (!text_equal(pair[0], "TZ"))
             return fail(err, "expected TZ=ZONE");
         recording->zone = arena_strdup(&recording->arena, pair[1]);
+    } else if (text_equal(pair[0], "glueq.uid")) {
+        parse_count(pair[1], UINT32_MAX, &recording->uid);
     } else if (text_equal(pair[0], "glueq.host")) {
         recording->host = arena_strdup(&recording->arena, pair[1]);
     } else if (text_equal(pair[0], "glueq.backend")) {
@@ -177,7 +179,7 @@ struct recording *recording_open(const char *path, struct error *err)
 {
     struct recording *recording = xcalloc(1, sizeof *recording);
     recording->path = arena_strdup(&recording->arena, path);
-    recording->now = UNKNOWN;
+    recording->now = recording->uid = UNKNOWN;
     recording->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (read_index(recording, err) == 0)
         return recording;
@@ -288,7 +290,7 @@ static int save(const struct recorder *recorder, const char *name, const struct 
 }
 
 struct recorder *recorder_create(const char *path, int64_t now, const char *zone, const char *host,
-                                 struct error *err)
+                                 int64_t uid, struct error *err)
 {
     int directory =
         mkdir(path, 0700) < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -298,8 +300,9 @@ struct recorder *recorder_create(const char *path, int64_t now, const char *zone
     }
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     *recorder = (struct recorder){.path = xstrdup(path), .directory = directory};
-    recorder->about = xasprintf("now=%" PRId64 "\nTZ=%s\nglueq.recording=%d\nglueq.host=%s\n", now,
-                                zone, RECORDING_VERSION, host);
+    recorder->about = xasprintf(
+        "now=%" PRId64 "\nTZ=%s\nglueq.recording=%d\nglueq.host=%s\nglueq.uid=%" PRId64 "\n", now,
+        zone, RECORDING_VERSION, host, uid);
     return recorder;
 }
 

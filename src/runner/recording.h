@@ -26,6 +26,7 @@ struct recording {
     int64_t now;
     const char *zone;
     const char *host, *backend; /* NULL if it does not tell */
+    int64_t uid;                /* -1 if it does not tell */
     bool is_one_query;          /* made by `record`: rows that are alike are a command run again */
     struct recorded_command *commands;
     size_t command_count;
@@ -52,7 +53,7 @@ struct recorder;
 
 /* Makes the directory, with mode 0700. It must be new. */
 struct recorder *recorder_create(const char *path, int64_t now, const char *zone, const char *host,
-                                 struct error *err);
+                                 int64_t uid, struct error *err);
 void recorder_close(struct recorder *recorder);
 
 /* Before the first commands. It drops those of an earlier query. */

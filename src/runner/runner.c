@@ -99,7 +99,8 @@ int runner_replay(struct runner *runner, const char *directory, struct error *er
 int runner_record(struct runner *runner, const char *directory, struct error *err)
 {
     const char *zone = runner->recording ? runner->recording->zone : "UTC";
-    runner->recorder = recorder_create(directory, runner->now, zone, runner_host(runner), err);
+    runner->recorder =
+        recorder_create(directory, runner->now, zone, runner_host(runner), runner_uid(runner), err);
     runner->rules.to_the_end = true;
     return runner->recorder ? 0 : -1;
 }
@@ -234,6 +235,11 @@ int64_t runner_now(const struct runner *runner)
 const char *runner_host(const struct runner *runner)
 {
     return runner->recording && runner->recording->host ? runner->recording->host : runner->host;
+}
+
+int64_t runner_uid(const struct runner *runner)
+{
+    return runner->recording ? runner->recording->uid : geteuid();
 }
 
 int64_t runner_epoch(const struct runner *runner, struct tm printed)

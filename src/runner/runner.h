@@ -45,6 +45,8 @@ char *runner_describe_source(const struct runner *runner) NEVER_NULL;
 int64_t runner_now(const struct runner *runner);
 /* The host that the commands ran on. */
 const char *runner_host(const struct runner *runner);
+/* The account that they ran as; -1 if a recording does not tell. */
+int64_t runner_uid(const struct runner *runner);
 /* Epoch seconds of a date and time that a command printed without a zone. */
 int64_t runner_epoch(const struct runner *runner, struct tm printed);
 

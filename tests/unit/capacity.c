@@ -667,6 +667,44 @@ START_TEST(waits_are_the_oldest_eligible_and_the_median_of_a_day)
 }
 END_TEST
 
+START_TEST(a_limit_of_an_own_account_spares_those_beneath_it)
+{
+    node(in_both, 8, 8);
+    limit((struct limit){LIMIT_RUNNING, RESOURCE_JOBS, 2, .holder = HOLDER_OWN_ACCOUNT,
+                         .name = "physics"});
+    ck_assert_int_eq(slots(ann, A), 8);
+    limit((struct limit){LIMIT_RUNNING, RESOURCE_JOBS, 3, .holder = HOLDER_OWN_ACCOUNT,
+                         .name = "higgs"});
+    ck_assert_int_eq(slots(ann, A), 3);
+}
+END_TEST
+
+START_TEST(a_default_time_that_is_kept_is_refused_by_a_lower_limit)
+{
+    node(in_both, 8, 8);
+    cluster->queues[A].keeps_default_walltime = true;
+    limit((struct limit){LIMIT_PER_JOB, RESOURCE_WALLTIME, .most = HOUR_S - 1});
+    ck_assert_int_eq(ask(ann, A, DEFAULT_JOB).refusal, REFUSAL_WALLTIME);
+    ck_assert_int_eq(ask(ann, A, sized(1, UNKNOWN, HOUR_S - 1)).starts_now, 8);
+    ck_assert_int_eq(slots(ann, B), 8);
+}
+END_TEST
+
+START_TEST(gpus_bring_cpus_and_memory_and_memory_brings_cpus)
+{
+    with(with(node(in_both, 12, 12), RESOURCE_GPUS, 8, 8), RESOURCE_MEMORY, 48000, 48000);
+    struct job_size one_gpu = {UNKNOWN, UNKNOWN, 1, UNKNOWN, NULL};
+    cluster->queues[A].cpus_per_gpu = 2;
+    ck_assert_int_eq(ask(ann, A, one_gpu).starts_now, 6);
+    ck_assert_int_eq(slots(ann, A), 12);
+    cluster->queues[A].memory_per_gpu_mb = 12000;
+    ck_assert_int_eq(ask(ann, A, one_gpu).starts_now, 4);
+    cluster->queues[B].max_memory_per_cpu_mb = 1000;
+    ck_assert_int_eq(ask(ann, B, sized(1, 2000, UNKNOWN)).starts_now, 6);
+    ck_assert_int_eq(ask(ann, B, sized(1, 2001, UNKNOWN)).starts_now, 4);
+}
+END_TEST
+
 UNIT_SUITE(capacity)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -674,6 +712,9 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, threads_count_as_cpus_for_memory_and_limits);
     tcase_add_test(tests, a_job_that_takes_a_whole_node_needs_an_empty_one);
     tcase_add_test(tests, cores_lie_anywhere_unless_the_job_is_in_pieces);
+    tcase_add_test(tests, a_limit_of_an_own_account_spares_those_beneath_it);
+    tcase_add_test(tests, a_default_time_that_is_kept_is_refused_by_a_lower_limit);
+    tcase_add_test(tests, gpus_bring_cpus_and_memory_and_memory_brings_cpus);
     tcase_add_test(tests, gpus_are_asked_for_by_type_or_as_any);
     ADD_TABLE_TEST(tests, a_limit_leaves_what_its_holder_has_not_used, limit_cases);
     tcase_add_test(tests, a_holders_own_row_replaces_the_one_for_each);
