@@ -23,27 +23,27 @@ static int64_t tightest_row(const struct capacity *capacity, uint32_t queue, enu
     return most;
 }
 
-int64_t capacity_most(const struct capacity *capacity, uint32_t index, enum limit_kind kind,
+int64_t capacity_most(const struct capacity *capacity, uint32_t queue, enum limit_kind kind,
                       enum resource resource)
 {
-    const struct queue *queue = &capacity->cluster->queues[index];
-    const struct queue_pools *own = &capacity->pools.of_queue[index];
-    int64_t most = tightest_row(capacity, index, kind, resource);
+    const struct queue *facts = &capacity->cluster->queues[queue];
+    const struct queue_pools *own = &capacity->pools.of_queue[queue];
+    int64_t most = tightest_row(capacity, queue, kind, resource);
     if (kind != LIMIT_PER_JOB)
         return most;
     if (resource == RESOURCE_WALLTIME)
-        return tighter(most, queue->max_walltime_s);
-    int64_t of_all = tightest_row(capacity, index, LIMIT_RUNNING, resource);
+        return tighter(most, facts->max_walltime_s);
+    int64_t of_all = tightest_row(capacity, queue, LIMIT_RUNNING, resource);
     most = tighter(most, is_finite(of_all) && of_all > 0 ? of_all : UNKNOWN);
     bool has_nodes = !own->unknown && own->capacity_cpus > 0;
-    int64_t on_node = tighter(tightest_row(capacity, index, LIMIT_PER_NODE, resource),
+    int64_t on_node = tighter(tightest_row(capacity, queue, LIMIT_PER_NODE, resource),
                               has_nodes ? own->node_most.of[resource] : UNKNOWN);
     if (resource != RESOURCE_CORES)
         return tighter(most, on_node);
     int64_t nodes =
-        queue->default_job.pieces == 1 && !queue->default_job.apart && !queue->spans_nodes
+        facts->default_job.pieces == 1 && !facts->default_job.apart && !facts->spans_nodes
             ? 1
-            : tightest_row(capacity, index, LIMIT_PER_JOB, RESOURCE_NODES);
+            : tightest_row(capacity, queue, LIMIT_PER_JOB, RESOURCE_NODES);
     if (is_finite(nodes) && is_finite(on_node))
         most = tighter(most, capped_product(nodes, on_node));
     return tighter(most, has_nodes ? own->capacity_cpus : UNKNOWN);
@@ -83,14 +83,14 @@ static int64_t sum_over_members(struct capacity *capacity, uint32_t queue, const
     return sum;
 }
 
-int64_t capacity_most_jobs_of_vo(struct capacity *capacity, uint32_t queue, uint32_t index)
+int64_t capacity_most_jobs_of_vo(struct capacity *capacity, uint32_t queue, uint32_t vo)
 {
-    const struct vo *vo = &capacity->cluster->vos[index];
+    const struct vo *facts = &capacity->cluster->vos[vo];
     int64_t most = tightest_row(capacity, queue, LIMIT_RUNNING, RESOURCE_JOBS);
-    unsigned holders = capacity->cluster->holders & vo->known_holders;
+    unsigned holders = capacity->cluster->holders & facts->known_holders;
     for (enum holder holder = 0; holder < HOLDER_COUNT; holder++)
         if (holders >> holder & 1)
-            most = tighter(most, sum_over_members(capacity, queue, vo, holder));
+            most = tighter(most, sum_over_members(capacity, queue, facts, holder));
     return most;
 }
 

@@ -214,6 +214,7 @@ void fit_on_node(const struct cluster *cluster, const struct placement *job,
     }
 
     fit->pieces = AMOUNT_LIMIT;
+    fit->room.of[RESOURCE_CORES] = 0;
     int64_t spare_mb = round_memory(cluster, node, fit);
     bool books_memory = !cluster->queues[job->queue].ignores_memory;
     for (enum resource resource = 0; job->needs >> resource; resource++) {

@@ -161,9 +161,10 @@ static void place_running(const struct schedule *schedule, const struct claim *c
     int64_t left = job->cores;
     /* Twice through the pools: those whose reservation it would run into come last. */
     for (size_t i = 0; i < 2 * claim->choices; i++) {
-        struct pool_schedule *pool = schedule->queues[job->queue].pools[i % claim->choices];
-        bool runs_in = job->end > pool->reserved_from;
-        if (runs_in != (i >= claim->choices) || (runs_in && left == 0))
+        bool second = i >= claim->choices;
+        struct pool_schedule *pool =
+            schedule->queues[job->queue].pools[second ? i - claim->choices : i];
+        if ((job->end > pool->reserved_from) != second || (second && left == 0))
             continue;
         if (claim->has_gpus && pool->shown >> RESOURCE_GPUS & 1 &&
             pool->busy.of[RESOURCE_GPUS] == 0)
@@ -245,21 +246,21 @@ static void keep_usable_pools(struct schedule *schedule, uint32_t index)
         queue->own_cpus = new_timeline(schedule, total_cpus);
 }
 
-struct timeline *schedule_limit(struct schedule *schedule, uint32_t index)
+struct timeline *schedule_limit(struct schedule *schedule, uint32_t usage)
 {
-    while (schedule->limit_count <= index)
+    while (schedule->limit_count <= usage)
         APPEND(schedule->limits, schedule->limit_count)->places = NULL;
-    struct limit_schedule *own = &schedule->limits[index];
-    const struct usage *usage = &schedule->capacity->limits.usages[index];
-    const struct limit *limit = usage->limit;
+    struct limit_schedule *own = &schedule->limits[usage];
+    const struct usage *use = &schedule->capacity->limits.usages[usage];
+    const struct limit *limit = use->limit;
     if (own->places)
         return own->places;
     if (limit->kind == LIMIT_CLOSED) {
         own->places = new_timeline(schedule, AMOUNT_LIMIT);
         reserve(&own->places->profile, schedule->now, limit->from, limit->until, AMOUNT_LIMIT);
     } else {
-        own->places = new_timeline(schedule, limit->most - usage->used);
-        own->held = usage->used;
+        own->places = new_timeline(schedule, limit->most - use->used);
+        own->held = use->used;
     }
     return own->places;
 }

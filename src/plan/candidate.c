@@ -27,9 +27,11 @@ static void add_pool(struct candidate *candidate, struct pool_schedule *pool)
         pool, candidate->job.needs & pool->shown, fit.cores, fit.memory_mb, UNLIMITED, 0};
     if (fit.memory_mb == 0 || cluster->queues[candidate->job.queue].ignores_memory)
         use->needs &= ~(1U << RESOURCE_MEMORY);
-    for (enum resource resource = RESOURCE_CORES; use->needs >> resource; resource++)
-        if (takes(candidate, use, resource) > 0)
-            use->most = min64(use->most, pool->most.of[resource] / takes(candidate, use, resource));
+    for (enum resource resource = RESOURCE_CORES; use->needs >> resource; resource++) {
+        int64_t each = takes(candidate, use, resource);
+        if (each > 0)
+            use->most = min64(use->most, pool->most.of[resource] / each);
+    }
 }
 
 static void add_limit(struct candidate *candidate, struct timeline *places, int64_t units,
@@ -97,10 +99,13 @@ static int64_t pool_offer(const struct candidate *candidate, const struct pool_u
                           int64_t start, int64_t duration_s)
 {
     int64_t pieces = UNLIMITED;
-    for (enum resource resource = RESOURCE_CORES; use->needs >> resource && pieces > 0; resource++)
-        if (takes(candidate, use, resource) > 0)
-            pieces = min64(pieces, timeline_offer(&use->pool->of[resource], start, duration_s) /
-                                       takes(candidate, use, resource));
+    for (enum resource resource = RESOURCE_CORES; use->needs >> resource && pieces > 0;
+         resource++) {
+        int64_t each = takes(candidate, use, resource);
+        if (each > 0)
+            pieces =
+                min64(pieces, timeline_offer(&use->pool->of[resource], start, duration_s) / each);
+    }
     return pieces;
 }
 
