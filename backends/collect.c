@@ -94,6 +94,15 @@ static void add_named_owners(struct cluster *cluster, const struct config *confi
     }
 }
 
+static bool names_group_by_number(const struct config *config)
+{
+    for (size_t i = 0; i < config->vo_count; i++)
+        for (const char **group = config->vos[i].groups; group && *group; group++)
+            if (!(*group)[strspn(*group, "0123456789")])
+                return true;
+    return false;
+}
+
 struct cluster *collect_cluster(const struct backend *backend, struct runner *runner,
                                 const struct config *config, unsigned wants, const char *user,
                                 struct warnings *warnings, struct error *err)
@@ -116,7 +125,7 @@ struct cluster *collect_cluster(const struct backend *backend, struct runner *ru
     }
     bool judges_groups = cluster->holders & (1U << HOLDER_GROUP | 1U << HOLDER_ANY_GROUP);
     if (result == 0 && (query.wants & WANT_GROUPS || judges_groups))
-        result = accounts_resolve(runner, cluster, err);
+        result = accounts_resolve(runner, cluster, names_group_by_number(config), warnings, err);
     if (result == 0)
         return cluster;
     cluster_free(cluster);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backends/collect.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "config/file.h"
 
@@ -27,7 +28,8 @@ static const struct cli_option common_options[] = {
     [OPTION_CONFIG] = {"config", "FILE", "the configuration (" DEFAULT_CONFIG ", if it exists)"},
     [OPTION_BACKEND] = {"backend", "NAME", "pbs, slurm, lsf, sge or condor (the one on PATH)"},
     [OPTION_REPLAY] = {"replay", "DIR", "read a recording in place of the scheduler"},
-    [OPTION_TIMEOUT] = {"timeout", "SECONDS", "one deadline for all scheduler commands (30)"},
+    [OPTION_TIMEOUT] = {"timeout", "SECONDS",
+                        "for the scheduler, and for each file that hangs (30)"},
     [OPTION_STATE_DIR] = {"state-dir", "DIR",
                           "where state is kept (" DEFAULT_STATE_DIR ", if it exists)"},
     [OPTION_NO_STATE] = {"no-state", NULL, "neither read nor write state"},
@@ -155,6 +157,19 @@ int arguments_parse(char **argv, struct arguments *arguments, struct invocation 
     return only_asks ? 0 : check_operands(call);
 }
 
+static int look_for(void *path, struct error *err)
+{
+    (void)err;
+    return access(path, F_OK);
+}
+
+/* One that hangs does exist. */
+static bool has_default_state_dir(void)
+{
+    struct error ignored;
+    return task_run(look_for, (char *)DEFAULT_STATE_DIR, 0, &ignored) != -1;
+}
+
 /* A recording's figures must not reach the site's own state, unless the command line says so. */
 static void choose_state_dir(const char *const *values, struct config *config)
 {
@@ -163,33 +178,45 @@ static void choose_state_dir(const char *const *values, struct config *config)
         snapshot->state_dir = values[OPTION_STATE_DIR];
     else if (values[OPTION_NO_STATE] || snapshot->no_state || config->scheduler.replay)
         snapshot->state_dir = NULL;
-    else if (!snapshot->state_dir && access(DEFAULT_STATE_DIR, F_OK) == 0)
+    else if (!snapshot->state_dir && has_default_state_dir())
         snapshot->state_dir = DEFAULT_STATE_DIR;
 }
 
-int arguments_configure(const struct arguments *arguments, struct invocation *call)
+static int read_configuration(void *context, struct error *err)
+{
+    struct invocation *call = context;
+    if (!call->config_path && (access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT))
+        call->config_path = DEFAULT_CONFIG;
+    return call->config_path ? config_read(call->config, call->config_path, err) : 0;
+}
+
+enum exit_status arguments_configure(const struct arguments *arguments, struct invocation *call)
 {
     const char *const *values = arguments->values;
     struct config *config = call->config = collect_config_new();
     struct error *err = &call->error;
 
-    const char *path = values[OPTION_CONFIG];
-    if (!path && (access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT))
-        path = DEFAULT_CONFIG;
-    call->config_path = path;
-    if (path && config_read(config, path, err) < 0)
-        return -1;
+    int64_t timeout_s = config->scheduler.timeout_s;
+    if (values[OPTION_TIMEOUT] &&
+        setting_interval(NULL, arena_strdup(&config->arena, values[OPTION_TIMEOUT]), &timeout_s,
+                         err) < 0)
+        return usage_error(call, "--timeout: %s", err->message);
+    call->config_path = values[OPTION_CONFIG];
+    int result = task_run(read_configuration, call, timeout_s, err);
+    if (result == TASK_HUNG)
+        error_add_context(err, "cannot read %s",
+                          call->config_path ? call->config_path : DEFAULT_CONFIG);
+    if (result < 0)
+        return result == TASK_HUNG ? EXIT_FAILED : EXIT_USAGE;
 
     if (values[OPTION_BACKEND] && config_choose_backend(config, values[OPTION_BACKEND], err) < 0)
-        return fail_within(err, "--backend");
-    if (values[OPTION_TIMEOUT] &&
-        setting_interval(NULL, arena_strdup(&config->arena, values[OPTION_TIMEOUT]),
-                         &config->scheduler.timeout_s, err) < 0)
-        return fail_within(err, "--timeout");
+        return usage_error(call, "--backend: %s", err->message);
+    if (values[OPTION_TIMEOUT])
+        config->scheduler.timeout_s = timeout_s;
     if (values[OPTION_REPLAY])
         config->scheduler.replay = values[OPTION_REPLAY];
     choose_state_dir(values, config);
-    return 0;
+    return EXIT_DONE;
 }
 
 static void add_options(struct buffer *out, const char *title, const struct cli_option *options)

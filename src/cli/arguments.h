@@ -24,7 +24,7 @@ struct arguments {
 /* Sets the call's command, operands and option values. */
 int arguments_parse(char **argv, struct arguments *arguments, struct invocation *call);
 /* Reads the configuration and lays the common options over it. */
-int arguments_configure(const struct arguments *arguments, struct invocation *call);
+enum exit_status arguments_configure(const struct arguments *arguments, struct invocation *call);
 
 void help_for_program(struct buffer *out);
 void help_for_command(struct buffer *out, const struct cli_command *command);

@@ -21,8 +21,9 @@ static void occupy_closed_streams(void)
 
 static enum exit_status run(const struct arguments *arguments, struct invocation *call)
 {
-    if (arguments_configure(arguments, call) < 0)
-        return EXIT_USAGE;
+    enum exit_status status = arguments_configure(arguments, call);
+    if (status != EXIT_DONE)
+        return status;
     if (!cli_value(call, "plugin"))
         plugin_site_share_vos(call->config, &call->warnings);
     return call->command->run(call);

@@ -1,7 +1,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/task.h"
 #include "cli/cli.h"
 #include "report/job_log.h"
 #include "report/job_page.h"
@@ -37,24 +39,54 @@ static mode_t mode_of_page(bool is_job)
     return is_job ? 0666 & ~mask : STATE_PUBLIC;
 }
 
+static int check_output(void *context, struct error *err)
+{
+    const struct invocation *call = context;
+    const char *path = cli_value(call, "output");
+    if (!file_is_replaceable(path))
+        return fail(err, "--output replaces only a plain file, which %s is not", path);
+    struct stat old, log;
+    for (size_t i = 0; cli_value(call, "job") && i <= call->operand_count; i++)
+        if (stat(path, &old) == 0 && stat(log_path(call, i), &log) == 0 &&
+            log.st_dev == old.st_dev && log.st_ino == old.st_ino)
+            return fail(err, "--output would replace the log %s itself", log_path(call, i));
+    return 0;
+}
+
+struct page_file {
+    const char *path;
+    const struct buffer *page;
+    mode_t mode;
+    int64_t since_ms;
+};
+
+static int write_page(void *context, struct error *err)
+{
+    const struct page_file *file = context;
+    file_remove_drafts(file->path);
+    return file_replace_older(AT_FDCWD, file->path, file->page, file->mode, file->since_ms, err);
+}
+
 static enum exit_status run(struct invocation *call)
 {
     const char *job = cli_value(call, "job"), *path = cli_value(call, "output");
-    if (path && !file_is_replaceable(path))
-        return usage_error(call, "--output replaces only a plain file, which %s is not", path);
+    int64_t timeout_s = call->config->scheduler.timeout_s;
     if (!job && call->operand_count > 0)
         return usage_error(call, "unexpected argument '%s'; logs follow --job", call->operands[0]);
-    struct stat old, log;
-    for (size_t i = 0; path && job && i <= call->operand_count; i++)
-        if (stat(path, &old) == 0 && stat(log_path(call, i), &log) == 0 &&
-            log.st_dev == old.st_dev && log.st_ino == old.st_ino)
-            return usage_error(call, "--output would replace the log %s itself", log_path(call, i));
+    int result = path ? task_run(check_output, call, timeout_s, &call->error) : 0;
+    if (result == TASK_HUNG)
+        error_add_context(&call->error, "cannot write %s", path);
+    if (result < 0)
+        return result == TASK_HUNG ? EXIT_FAILED : EXIT_USAGE;
 
+    struct page_file file = {path, &call->out, mode_of_page(job != NULL), monotonic_ms()};
     enum exit_status status = job ? draw_job(call) : cli_print(call);
     if (!path || call->out.length == 0)
         return status;
     struct error err;
-    if (file_replace(AT_FDCWD, path, &call->out, mode_of_page(job != NULL), &err) < 0) {
+    if ((result = task_run(write_page, &file, timeout_s, &err)) == TASK_HUNG)
+        error_add_context(&err, "cannot write %s", path);
+    if (result < 0) {
         cli_complain("", err.message);
         status = EXIT_FAILED;
     }

@@ -5,9 +5,9 @@ static enum exit_status run(struct invocation *call)
 {
     struct query_result result;
     struct warnings failures = {0};
-    enum exit_status status =
-        cli_query(call, (struct query_request){.needs_cluster = true}, &result);
-    if (status != EXIT_USAGE && !deliver(&result, &failures))
+    enum exit_status status = cli_query(
+        call, (struct query_request){.needs_cluster = true, .always_asks = true}, &result);
+    if (!deliver(&result, &failures) && status == EXIT_DONE)
         status = EXIT_FAILED;
     for (size_t i = 0; i < failures.count; i++)
         cli_complain("", failures.messages[i]);

@@ -1,11 +1,25 @@
 #include "config/config.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/intern.h"
 #include "base/text.h"
+
+/* The answers of config_find_queue() so far. */
+struct merged_queues {
+    struct intern_table names;
+    const struct queue_config **settings; /* by number in names */
+};
+
+static void forget_merged(struct merged_queues *merged)
+{
+    intern_free(&merged->names);
+    free(merged->settings);
+    *merged = (struct merged_queues){0};
+}
 
 static void set_defaults(void *values, const struct section *section)
 {
@@ -15,6 +29,7 @@ static void set_defaults(void *values, const struct section *section)
 struct config *config_new(void)
 {
     struct config *config = xcalloc(1, sizeof *config);
+    config->merged = xcalloc(1, sizeof *config->merged);
     set_defaults(&config->ce, &ce_section);
     set_defaults(&config->scheduler, &scheduler_section);
     set_defaults(&config->snapshot, &snapshot_section);
@@ -30,6 +45,8 @@ void config_free(struct config *config)
         return;
     free(config->environment);
     free(config->queues);
+    forget_merged(config->merged);
+    free(config->merged);
     free(config->vos);
     free(config->backends);
     arena_free(&config->arena);
@@ -65,22 +82,103 @@ const void *config_of_backend(const struct config *config, const char *name)
     return NULL;
 }
 
+enum match {
+    MATCH_NONE,
+    MATCH_PATTERN,
+    MATCH_LISTED,
+    MATCH_WHOLE, /* so a name with a comma or a star still has its own section */
+};
+
+static enum match match_of(const struct queue_config *section, const char *queue)
+{
+    return text_equal(section->name, queue)         ? MATCH_WHOLE
+           : text_listed(queue, section->patterns)  ? MATCH_LISTED
+           : text_matches(queue, section->patterns) ? MATCH_PATTERN
+                                                    : MATCH_NONE;
+}
+
+static void start_queue(struct queue_config *queue, const char *name)
+{
+    set_defaults(queue, &queue_section);
+    queue->name = name;
+    queue->overrides = figures_unknown();
+}
+
+static void lay_over(struct queue_config *queue, const struct queue_config *section,
+                     struct arena *arena)
+{
+    struct error none; /* the same text was read before */
+    for (const struct typed_setting *key = section->typed; key; key = key->next)
+        key->setting->parse(arena, arena_strdup(arena, key->text),
+                            (char *)queue + key->setting->offset, &none);
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        if (section->overrides.of[figure] != UNKNOWN)
+            queue->overrides.of[figure] = section->overrides.of[figure];
+}
+
+static const struct queue_config *merge_sections(const struct config *config, const char *name,
+                                                 struct arena *arena)
+{
+    struct queue_config *queue = NULL;
+    for (enum match match = MATCH_PATTERN; match <= MATCH_WHOLE; match++)
+        for (size_t i = config->queue_count; i-- > 0;) {
+            if (match_of(&config->queues[i], name) != match)
+                continue;
+            if (!queue)
+                start_queue(queue = arena_alloc(arena, sizeof *queue), name);
+            lay_over(queue, &config->queues[i], arena);
+        }
+    return queue;
+}
+
 const struct queue_config *config_find_queue(const struct config *config, const char *name)
 {
-    for (size_t i = 0; i < config->queue_count; i++)
-        if (text_equal(config->queues[i].name, name))
-            return &config->queues[i];
-    return NULL;
+    struct merged_queues *merged = config->merged;
+    size_t known = merged->names.count;
+    uint32_t number = intern_add(&merged->names, name);
+    if (number == known)
+        *APPEND(merged->settings, known) =
+            merge_sections(config, merged->names.items[number].text, &merged->names.arena);
+    return merged->settings[number];
+}
+
+static bool covers_any(const char *pattern, const char *const *queues)
+{
+    while (*queues && !text_equal(pattern, *queues) && fnmatch(pattern, *queues, 0) != 0)
+        queues++;
+    return *queues != NULL;
+}
+
+const char **config_unmatched_queues(const struct config *config, const char *const *queues)
+{
+    const char **unmatched = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < config->queue_count; i++) {
+        const struct queue_config *section = &config->queues[i];
+        if (text_listed(section->name, queues))
+            continue;
+        for (const char **pattern = section->patterns; *pattern; pattern++)
+            if (!covers_any(*pattern, queues))
+                *APPEND(unmatched, count) = *pattern;
+    }
+    *APPEND(unmatched, count) = NULL;
+    return unmatched;
 }
 
 struct queue_config *config_queue(struct config *config, const char *name)
 {
-    const struct queue_config *known = config_find_queue(config, name);
-    if (known)
-        return &config->queues[known - config->queues];
+    forget_merged(config->merged);
+    for (size_t i = 0; i < config->queue_count; i++)
+        if (text_equal(config->queues[i].name, name))
+            return &config->queues[i];
     struct queue_config *queue = APPEND(config->queues, config->queue_count);
-    queue->name = arena_strdup(&config->arena, name);
-    queue->overrides = figures_unknown();
+    start_queue(queue, arena_strdup(&config->arena, name));
+    struct error no_list;
+    if (setting_list(&config->arena, arena_strdup(&config->arena, name), &queue->patterns,
+                     &no_list) < 0) {
+        queue->patterns = arena_alloc(&config->arena, 2 * sizeof *queue->patterns);
+        queue->patterns[0] = queue->name;
+    }
     return queue;
 }
 
@@ -141,6 +239,18 @@ uint64_t config_fingerprint(const struct config *config)
         describe_size(&text, &vo->job_size);
     }
     buffer_printf(&text, "%" PRId64, config->priority.assumed_walltime_s);
+    uint64_t fingerprint = hash_bytes(text.bytes, text.length);
+    buffer_free(&text);
+    return fingerprint;
+}
+
+uint64_t config_scheduler_fingerprint(const struct config *config)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%s ", config->scheduler.backend ? config->scheduler.backend : "");
+    describe_list(&text, config->scheduler.path);
+    for (size_t i = 0; i < config->environment_count; i++)
+        buffer_printf(&text, "%s\n", config->environment[i]);
     uint64_t fingerprint = hash_bytes(text.bytes, text.length);
     buffer_free(&text);
     return fingerprint;

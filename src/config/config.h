@@ -21,8 +21,9 @@ struct config {
     struct priority_config priority;
     const char **environment; /* NAME=value */
     size_t environment_count;
-    struct queue_config *queues;
+    struct queue_config *queues; /* the sections; see config_find_queue() */
     size_t queue_count;
+    struct merged_queues *merged;
     struct vo_config *vos;
     size_t vo_count;
     struct backend_config *backends;
@@ -38,8 +39,13 @@ void config_allow_backend(struct config *config, const char *name, const struct 
 /* Sets scheduler.backend, if `name` was allowed. */
 int config_choose_backend(struct config *config, const char *name, struct error *err);
 
-/* NULL if the queue has no section. */
+/* What the sections say of a queue, or NULL if none covers it. For each key, a section of just
+ * that name goes first, then one that lists it, then a pattern; among equals, the first. */
 const struct queue_config *config_find_queue(const struct config *config, const char *name);
+/* The names and patterns of sections that cover none of these queues, for the caller to free.
+ * Both lists end in NULL. */
+const char **config_unmatched_queues(const struct config *config,
+                                     const char *const *queues) NEVER_NULL;
 /* These add the settings if the name is new. The address holds until the next are added. */
 struct queue_config *config_queue(struct config *config, const char *name) NEVER_NULL;
 struct vo_config *config_vo(struct config *config, const char *name) NEVER_NULL;
@@ -49,5 +55,7 @@ bool config_queue_admits(const struct queue_config *queue, const char *vo);
 const void *config_of_backend(const struct config *config, const char *name);
 /* Differs between configurations whose [queue] and [vo] sections give other figures. */
 uint64_t config_fingerprint(const struct config *config);
+/* Differs between configurations that may reach another scheduler. */
+uint64_t config_scheduler_fingerprint(const struct config *config);
 
 #endif

@@ -187,6 +187,13 @@ static int set_value(struct reader *reader, const struct setting *setting, struc
     void *field = (char *)reader->open.values + setting->offset;
     if (field == &config->scheduler.backend)
         return config_choose_backend(config, entry->value, err);
+    if (reader->open.section == &queue_section) {
+        struct queue_config *queue = reader->open.values;
+        struct typed_setting *typed = arena_alloc(&config->arena, sizeof *typed);
+        *typed = (struct typed_setting){setting, arena_strdup(&config->arena, entry->value),
+                                        queue->typed};
+        queue->typed = typed;
+    }
     if (setting->parse(&config->arena, entry->value, field, err) < 0)
         return -1;
     if (reader->open.section == &queue_section && text_equal(setting->key, "vos"))

@@ -41,8 +41,18 @@ struct scheduler_config {
     bool finished_jobs;
 };
 
+/* A key of a [queue] section as it was typed, so that sections can be laid over each other. */
+struct typed_setting {
+    const struct setting *setting;
+    const char *text;
+    const struct typed_setting *next;
+};
+
+/* One section, or all that bear on one queue. */
 struct queue_config {
-    const char *name;
+    const char *name;      /* of a section: as it stands in the brackets */
+    const char **patterns; /* that, as a list of names and shell patterns */
+    const struct typed_setting *typed;
     bool hidden;
     const char **vos;   /* those that may use it; NULL for all */
     const char **nodes; /* patterns of node names or properties, where the server hides them */

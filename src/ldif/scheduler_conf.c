@@ -93,19 +93,47 @@ static void add_files(const struct reader *reader)
                 append(&config->arena, &config->ce.static_ldif, *path);
 }
 
-/* A group that the vomap leaves out stays with the VO of its own name. */
-static void apply_vomap(const struct reader *reader)
+/* Gives the VO the groups of the vomap, from `first` on, that are its. A group that the vomap
+ * leaves out stays with the VO of its own name. */
+static void add_groups(const struct reader *reader, struct vo_config *vo, size_t first,
+                       const size_t *next)
 {
     struct arena *arena = &reader->config->arena;
-    for (size_t i = 0; i < reader->vo_count; i++) {
-        struct vo_config *vo = config_vo(reader->config, reader->vos[i]);
-        if (!vo->groups && !vo->users && intern_find(&reader->groups, vo->name) == NOT_FOUND)
-            append(arena, &vo->groups, vo->name);
-        if (!text_listed(reader->groups.items[i].text, vo->groups))
-            append(arena, &vo->groups, reader->groups.items[i].text);
-        if (*vo->name == '/' && !vo->fqans)
-            append(arena, &vo->fqans, vo->name);
+    if (!vo->groups && !vo->users && intern_find(&reader->groups, vo->name) == NOT_FOUND)
+        append(arena, &vo->groups, vo->name);
+    struct intern_table groups = {0};
+    for (const char **group = vo->groups; group && *group; group++)
+        intern_add(&groups, *group);
+    for (size_t i = first; i < reader->vo_count; i = next[i])
+        intern_add(&groups, reader->groups.items[i].text);
+    vo->groups = arena_alloc(arena, (groups.count + 1) * sizeof *vo->groups);
+    for (size_t i = 0; i < groups.count; i++)
+        vo->groups[i] = arena_strdup(arena, groups.items[i].text);
+    intern_free(&groups);
+    if (*vo->name == '/' && !vo->fqans)
+        append(arena, &vo->fqans, vo->name);
+}
+
+static void apply_vomap(const struct reader *reader)
+{
+    struct config *config = reader->config;
+    size_t count = reader->vo_count;
+    for (size_t i = 0; i < count; i++)
+        config_vo(config, reader->vos[i]);
+    /* Each VO's lines as a chain, which ends in `count`. */
+    size_t *first = xcalloc(config->vo_count, sizeof *first), *next = xcalloc(count, sizeof *next);
+    for (size_t vo = 0; vo < config->vo_count; vo++)
+        first[vo] = count;
+    for (size_t i = count; i-- > 0;) {
+        size_t vo = (size_t)(config_vo(config, reader->vos[i]) - config->vos);
+        next[i] = first[vo];
+        first[vo] = i;
     }
+    for (size_t vo = 0; vo < config->vo_count; vo++)
+        if (first[vo] < count)
+            add_groups(reader, &config->vos[vo], first[vo], next);
+    free(first);
+    free(next);
 }
 
 int scheduler_conf_parse(struct config *config, const char *path, const char *bytes, size_t length,

@@ -131,6 +131,7 @@ struct owner {
     const char *gid;                 /* the group's number, if known; else NULL */
     const char *const *other_groups; /* ends in NULL; NULL unless a row has HOLDER_ANY_GROUP */
     uint32_t vo;                     /* index in vos, or NOT_FOUND */
+    bool unresolved;                 /* its group could not be looked up, so its VO may be any */
 };
 
 /* These copy the strings. A user or group that a row or term names becomes an owner, so that it is

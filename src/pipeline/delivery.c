@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "apmon/sender.h"
 #include "base/file.h"
 #include "base/password.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "format/json.h"
 #include "format/monalisa.h"
@@ -19,6 +21,9 @@
 
 /* Under a quarter of what `pending` may spend, since the dashboard can be drawn every minute. */
 #define DASHBOARD_STEPS 200000000
+
+/* An empty file in the state directory, dated by the latest query that was delivered. */
+#define DELIVERY_MARK "delivered"
 
 static int render_ldif(const struct query_result *result, struct buffer *out, struct error *err)
 {
@@ -116,31 +121,53 @@ static int send_node(void *sender, const struct monalisa_node *node, struct erro
     return apmon_send(sender, &message, err);
 }
 
+struct apmon_connection {
+    const char *destination, *password_file;
+    char *password;
+    struct apmon_sender sender;
+};
+
+static int connect_apmon(void *context, struct error *err)
+{
+    struct apmon_connection *to = context;
+    struct apmon_address address;
+    if (apmon_parse_address(to->destination, &address, err) < 0 ||
+        (to->password_file && !(to->password = password_read(to->password_file, err))))
+        return -1;
+    return apmon_open(&to->sender, &address, to->password, err);
+}
+
+/* The sending itself cannot hang, and takes as long as MonALISA's pace demands. */
 int send_apmon(const struct query_result *result, const char *destination, struct error *err)
 {
     if (!result->snapshot)
         return 0;
-    const char *password_file = result->config->snapshot.apmon_password_file;
-    char *password = NULL;
-    struct apmon_address address;
-    if (apmon_parse_address(destination, &address, err) < 0 ||
-        (password_file && !(password = password_read(password_file, err))))
-        return -1;
-
-    struct apmon_sender sender;
-    int status = apmon_open(&sender, &address, password, err);
+    struct apmon_connection to = {.destination = destination,
+                                  .password_file = result->config->snapshot.apmon_password_file};
+    int status = task_run(connect_apmon, &to, result->config->scheduler.timeout_s, err);
+    if (status == TASK_HUNG)
+        error_add_context(err, "cannot look up %s%s", destination,
+                          to.password_file ? ", or read its password" : "");
     if (status == 0) {
-        status = monalisa_visit(result->snapshot, send_node, &sender, err);
-        apmon_close(&sender);
+        status = monalisa_visit(result->snapshot, send_node, &to.sender, err);
+        apmon_close(&to.sender);
     }
-    free(password);
-    return status;
+    free(to.password);
+    return status < 0 ? -1 : 0;
 }
 
+static int is_public(void *path, struct error *err)
+{
+    (void)err;
+    struct stat status;
+    return stat(path, &status) == 0 && (status.st_mode & S_IROTH);
+}
+
+/* If the file hangs, the push will tell. */
 static void warn_if_public(const struct query_result *result, const char *password_file)
 {
-    struct stat status;
-    if (password_file && stat(password_file, &status) == 0 && (status.st_mode & S_IROTH))
+    struct error ignored;
+    if (password_file && task_run(is_public, (char *)password_file, 0, &ignored) > 0)
         warnings_add(result->warnings, "everyone may read the password in %s: chmod o-r it",
                      password_file);
 }
@@ -158,39 +185,107 @@ int send_ldap(const struct query_result *result, const char *destination, struct
     return push.snapshot ? ldap_push(&push, err) : 0;
 }
 
-static void add_to_history(const struct query_result *result, struct warnings *failures)
+static int find_later_delivery(void *context, struct error *err)
+{
+    (void)err;
+    const struct query_result *result = context;
+    return file_is_newer(result->state->fd, DELIVERY_MARK, result->started_ms);
+}
+
+/* Whether a run that asked later has delivered already. A replay has no place in that order. */
+static bool is_overtaken(const struct query_result *result)
+{
+    struct error ignored; /* the query has told of a directory that hangs */
+    return result->state && !result->config->scheduler.replay &&
+           state_use(result->state, find_later_delivery, (void *)result, &ignored) > 0;
+}
+
+static void keep_state(const struct query_result *result, struct warnings *failures)
 {
     const struct history_config *history = &result->config->history;
     struct history_options options = {history->keep_s, history->compress_after_s, history->gap_s};
-    struct error err;
-    if (state_lock(result->state, &err) < 0 ||
-        history_append(result->state, result->snapshot, result->now, &options, result->warnings,
-                       &err) < 0)
+    struct error err, ignored; /* on a full disk, the files' own dates still keep the order */
+    int status = state_lock(result->state, &err);
+    if (status == 0 && !is_overtaken(result)) {
+        if (!result->config->scheduler.replay)
+            state_replace_older(result->state, DELIVERY_MARK, &(struct buffer){0},
+                                result->started_ms, &ignored);
+        if (history->enabled)
+            status = history_append(result->state, result->snapshot, result->now, &options,
+                                    result->warnings, &err);
+    }
+    if (status < 0)
         warnings_add(failures, "%s", err.message);
     state_unlock(result->state);
-    planning_note_use(result);
+    if (status == 0 && history->enabled)
+        planning_note_use(result);
 }
 
-/* A format that has nothing to say leaves its file empty, so that no old figure looks current. */
-static void write_file(const struct query_result *result, const struct format *format,
-                       struct warnings *failures)
+struct file_delivery {
+    const char *path;
+    struct buffer text;
+    int64_t since_ms;
+    struct task *task;
+};
+
+/* An empty file needs no room. If its directory is closed, the file itself may still be open. */
+static bool empty_file(const struct file_delivery *file)
 {
-    const char *path = format_path(format, result->config);
-    struct buffer text = {0};
+    struct error ignored;
+    return file_replace_older(AT_FDCWD, file->path, &(struct buffer){0}, STATE_PUBLIC,
+                              file->since_ms, &ignored) >= 0 ||
+           unlink(file->path) == 0 || truncate(file->path, 0) == 0;
+}
+
+/* Old figures must not stay where new ones cannot be written. Their room may then be enough. */
+static int write_file(void *context, struct error *err)
+{
+    struct file_delivery *file = context;
+    if (!file_is_replaceable(file->path))
+        return fail(err, "cannot replace %s: it is not a plain file", file->path);
+    file_remove_drafts(file->path);
+    int status =
+        file_replace_older(AT_FDCWD, file->path, &file->text, STATE_PUBLIC, file->since_ms, err);
+    if (status < 0 && empty_file(file))
+        status = file_replace_older(AT_FDCWD, file->path, &file->text, STATE_PUBLIC, file->since_ms,
+                                    err);
+    buffer_free(&file->text);
+    return status;
+}
+
+/* Side by side, so that one that hangs holds up no other. A format that has nothing to say leaves
+ * its file empty. */
+static void write_files(const struct query_result *result, struct warnings *failures)
+{
+    struct file_delivery files[COUNT_OF(formats)] = {0};
     struct error err;
-    if (path && !file_is_replaceable(path))
-        warnings_add(failures, "cannot replace %s: it is not a plain file", path);
-    else if (path && (format->render(result, &text, &err) < 0 ||
-                      file_replace(AT_FDCWD, path, &text, STATE_PUBLIC, &err) < 0))
-        warnings_add(failures, "%s", err.message);
-    buffer_free(&text);
+    for (size_t i = 0; formats[i].name; i++) {
+        struct file_delivery *file = &files[i];
+        *file = (struct file_delivery){.path = format_path(&formats[i], result->config),
+                                       .since_ms = result->started_ms};
+        if (!file->path)
+            continue;
+        if (formats[i].render(result, &file->text, &err) < 0) {
+            warnings_add(failures, "%s", err.message);
+            buffer_free(&file->text);
+        }
+        file->task = task_start(write_file, file, result->config->scheduler.timeout_s);
+    }
+    for (struct file_delivery *file = files; file != files + COUNT_OF(files); file++) {
+        int status = file->task ? task_await(file->task, &err) : 0;
+        if (status == TASK_HUNG)
+            error_add_context(&err, "cannot write %s", file->path);
+        if (status < 0)
+            warnings_add(failures, "%s", err.message);
+        buffer_free(&file->text);
+    }
 }
 
 static void send_to_each(const struct query_result *result, const char *const *destinations,
                          result_sender *send, struct warnings *failures)
 {
     struct error err;
-    for (; destinations && *destinations; destinations++)
+    for (; destinations && *destinations && !is_overtaken(result); destinations++)
         if (send(result, *destinations, &err) < 0)
             warnings_add(failures, "%s", err.message);
 }
@@ -201,12 +296,11 @@ bool deliver(const struct query_result *result, struct warnings *failures)
     if (result->state && !result->state->owned)
         warnings_add(result->warnings, "no history or state is kept: %s belongs to another account",
                      result->state->path);
-    else if (result->state && result->config->history.enabled)
-        add_to_history(result, failures);
+    else if (result->state)
+        keep_state(result, failures);
 
     if (!result->config->scheduler.replay) {
-        for (const struct format *format = formats; format->name; format++)
-            write_file(result, format, failures);
+        write_files(result, failures);
         send_to_each(result, to->ldap, send_ldap, failures);
         send_to_each(result, to->apmon, send_apmon, failures); /* last: it can take minutes */
     }

@@ -7,7 +7,8 @@
 
 #define PLANNING_REQUEST                                                                           \
     ((struct query_request){.wants = WANT_DETAILS | WANT_USERS | WANT_GROUPS,                      \
-                            .needs_cluster = true})
+                            .needs_cluster = true,                                                 \
+                            .always_asks = true})
 
 /* The result must have a cluster. A modelled fair share draws on the history, which gives the
  * options their `past_use`. */

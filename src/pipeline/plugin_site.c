@@ -1,8 +1,9 @@
 #include "pipeline/plugin_site.h"
 
+#include "base/task.h"
 #include "ldif/scheduler_conf.h"
 
-enum outcome plugin_site_read(struct plugin_site *site, struct config *config,
+static enum outcome read_site(struct plugin_site *site, struct config *config,
                               struct plugin_choice choice, struct warnings *warnings,
                               struct error *err)
 {
@@ -25,6 +26,31 @@ enum outcome plugin_site_read(struct plugin_site *site, struct config *config,
             return OUTCOME_FAILED;
     static_entries_find(&site->statics, &site->entries, config, warnings);
     return OUTCOME_DONE;
+}
+
+struct site_task {
+    struct plugin_site *site;
+    struct config *config;
+    struct plugin_choice choice;
+    struct warnings *warnings;
+    enum outcome outcome;
+};
+
+static int run_site_task(void *context, struct error *err)
+{
+    struct site_task *task = context;
+    task->outcome = read_site(task->site, task->config, task->choice, task->warnings, err);
+    return task->outcome == OUTCOME_DONE ? 0 : -1;
+}
+
+enum outcome plugin_site_read(struct plugin_site *site, struct config *config,
+                              struct plugin_choice choice, struct warnings *warnings,
+                              struct error *err)
+{
+    struct site_task task = {site, config, choice, warnings, OUTCOME_FAILED};
+    if (task_run(run_site_task, &task, config->scheduler.timeout_s, err) == TASK_HUNG)
+        error_add_context(err, "cannot read the static LDIF or its scheduler_conf");
+    return task.outcome;
 }
 
 void plugin_site_free(struct plugin_site *site)

@@ -5,6 +5,8 @@
 #include "aggregate/aggregate.h"
 #include "aggregate/settings.h"
 #include "backends/collect.h"
+#include "base/clock.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "estimate/estimate.h"
 #include "pipeline/last_snapshot.h"
@@ -18,20 +20,71 @@ static void open_state(struct query_result *result)
         warnings_add(result->warnings, "%s", err.message);
 }
 
+static bool is_fresh(const struct query_result *result, int64_t time)
+{
+    return time <= result->now && result->now - time <= result->config->snapshot.max_age_s;
+}
+
+static void warn_of_sections(const struct query_result *result, const char *const *unmatched)
+{
+    for (; *unmatched; unmatched++)
+        warnings_add(result->warnings, "[queue %s] matches none of the scheduler's queues",
+                     *unmatched);
+}
+
+/* A scheduler that has just failed is not asked again by each consumer. */
+static bool take_stored_failure(struct query_result *result)
+{
+    struct last_failure failure;
+    if (!result->state || result->config->snapshot.max_age_s == 0 ||
+        !last_failure_load(result->state, &failure) ||
+        failure.fingerprint != config_scheduler_fingerprint(result->config) ||
+        !is_fresh(result, failure.time))
+        return false;
+    error_set(&result->failure, "%s (%s ago)", failure.cause.message,
+              format_duration(result->now - failure.time).text);
+    return true;
+}
+
 static bool take_stored(struct query_result *result)
 {
     const struct config *config = result->config;
     if (!result->state || config->snapshot.max_age_s == 0)
         return false;
-    uint64_t fingerprint;
-    struct snapshot *stored = last_snapshot_load(result->state, &fingerprint, result->warnings);
-    if (stored && fingerprint == config_fingerprint(config) && stored->time <= result->now &&
-        result->now - stored->time <= config->snapshot.max_age_s &&
+    struct snapshot_notes notes;
+    struct snapshot *stored = last_snapshot_load(result->state, &notes, result->warnings);
+    if (stored && notes.fingerprint == config_fingerprint(config) &&
+        is_fresh(result, stored->time) &&
         (!config->scheduler.backend || text_equal(config->scheduler.backend, stored->scheduler)))
         result->snapshot = stored;
     else
         snapshot_free(stored);
+    if (result->snapshot)
+        warn_of_sections(result, notes.unmatched);
     return result->snapshot != NULL;
+}
+
+/* Jobs whose owner could not be looked up may be any VO's. */
+static void forget_doubtful_counts(const struct cluster *cluster, struct snapshot *snapshot)
+{
+    bool *doubtful = xcalloc(cluster->queue_count, sizeof *doubtful);
+    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
+         job++) {
+        const struct owner *owner = &cluster->owners[job->owner];
+        if (!owner->unresolved || owner->vo != NOT_FOUND || job->state == JOB_FINISHED)
+            continue;
+        const struct queue_set *queues = &cluster->queue_sets[job->queues];
+        for (size_t i = 0; i < queues->count; i++)
+            doubtful[queues->members[i]] = true;
+    }
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        struct queue_view *queue = &snapshot->queues[i];
+        for (size_t vo = 0; doubtful[queue->queue] && vo < queue->vo_count; vo++)
+            for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+                if (figure_table[figure].adds_up)
+                    queue->vos[vo].figures.of[figure] = UNKNOWN;
+    }
+    free(doubtful);
 }
 
 void query_compute(struct query_result *result)
@@ -40,7 +93,45 @@ void query_compute(struct query_result *result)
     result->capacity = capacity_open(result->cluster);
     result->snapshot = aggregate(result->capacity, result->config);
     estimate_response_times(result->capacity, result->state, result->snapshot, result->warnings);
+    forget_doubtful_counts(result->cluster, result->snapshot);
     settings_apply_to_figures(result->snapshot, result->config);
+}
+
+static const char **unmatched_sections(const struct config *config, const struct cluster *cluster)
+{
+    const char **queues = xcalloc(cluster->queue_count + 1, sizeof *queues);
+    for (size_t i = 0, count = 0; i < cluster->queue_count; i++)
+        if (cluster->queues[i].listed)
+            queues[count++] = cluster->queues[i].name;
+    const char **unmatched = config_unmatched_queues(config, queues);
+    free(queues);
+    return unmatched;
+}
+
+static void store_figures(struct query_result *result)
+{
+    struct snapshot_notes notes = {config_fingerprint(result->config),
+                                   unmatched_sections(result->config, result->cluster)};
+    warn_of_sections(result, notes.unmatched);
+    struct error err;
+    if (result->state && result->state->owned &&
+        last_snapshot_store(result->state, result->snapshot, notes, result->started_ms, &err) < 0) {
+        warnings_add(result->warnings, "%s", err.message);
+        result->not_stored = true;
+    }
+    free(notes.unmatched);
+}
+
+static void store_failure(const struct query_result *result)
+{
+    struct last_failure failure = {result->now, config_scheduler_fingerprint(result->config),
+                                   result->failure};
+    if (!result->config->scheduler.replay)
+        failure.time = time(NULL);
+    struct error err;
+    if (result->state && result->state->owned &&
+        last_failure_store(result->state, &failure, result->started_ms, &err) < 0)
+        warnings_add(result->warnings, "%s", err.message);
 }
 
 static enum outcome ask_scheduler(struct runner *runner, struct query_request request,
@@ -53,23 +144,16 @@ static enum outcome ask_scheduler(struct runner *runner, struct query_request re
         return ambiguous ? OUTCOME_MISCONFIGURED : OUTCOME_FAILED;
     struct cluster *cluster = collect_cluster(backend, runner, config, request.wants, request.user,
                                               result->warnings, &result->failure);
-    if (!cluster)
+    if (!cluster) {
+        if (request.wants == 0) /* else it may be only a further command that fails */
+            store_failure(result);
         return OUTCOME_FAILED;
+    }
 
     result->cluster = cluster;
     query_compute(result);
+    store_figures(result);
     return OUTCOME_DONE;
-}
-
-static void store(struct query_result *result)
-{
-    struct error err;
-    if (result->state && result->state->owned &&
-        last_snapshot_store(result->state, result->snapshot, config_fingerprint(result->config),
-                            &err) < 0) {
-        warnings_add(result->warnings, "%s", err.message);
-        result->not_stored = true;
-    }
 }
 
 /* A downtime may be declared after the scheduler's last answer. */
@@ -86,9 +170,9 @@ static bool status_is_outdated(const struct snapshot *stored, const struct confi
 
 static void fall_back(struct query_result *result)
 {
-    uint64_t fingerprint;
+    struct snapshot_notes notes;
     if (!result->state ||
-        !(result->fallback = last_snapshot_load(result->state, &fingerprint, result->warnings)))
+        !(result->fallback = last_snapshot_load(result->state, &notes, result->warnings)))
         return;
     result->last_answer_time = result->fallback->time;
     /* A snapshot from the future, after a step of the clock, must not last for ever. */
@@ -103,6 +187,7 @@ void query_run(const struct config *config, struct query_request request, struct
     *result = (struct query_result){
         .config = config, .warnings = warnings, .now = time(NULL), .last_answer_time = UNKNOWN};
     open_state(result);
+    result->started_ms = monotonic_ms();
     struct runner *runner = collect_runner(result->config, false, &result->failure);
     if (runner) {
         result->now = runner_now(runner);
@@ -111,12 +196,14 @@ void query_run(const struct config *config, struct query_request request, struct
 
     if (!runner)
         result->outcome = OUTCOME_FAILED;
-    else if (request.needs_cluster || !take_stored(result))
+    else if (!request.needs_cluster && take_stored(result))
+        result->outcome = OUTCOME_DONE;
+    else if (!request.always_asks && take_stored_failure(result))
+        result->outcome = OUTCOME_FAILED;
+    else
         result->outcome = ask_scheduler(runner, request, result);
     runner_close(runner);
 
-    if (result->cluster)
-        store(result);
     if (result->outcome != OUTCOME_DONE)
         fall_back(result);
 }

@@ -17,6 +17,7 @@ enum outcome {
 struct query_request {
     unsigned wants;     /* enum want, beyond what the configuration needs */
     bool needs_cluster; /* ask the scheduler even if the stored snapshot is within max_age */
+    bool always_asks;   /* even if a query has failed within max_age */
     const char *user;   /* to look up, though it may have no jobs; or NULL */
 };
 
@@ -28,6 +29,7 @@ struct query_result {
     enum outcome outcome;
     struct error failure; /* unless it is done */
     int64_t now;
+    int64_t started_ms;      /* on the monotonic clock: tells which of two runs is the later */
     struct state_dir *state; /* NULL when stateless */
     /* NULL on failure, and where a stored snapshot answered. Owners have their VOs, and queues
      * their configured status and limits. */

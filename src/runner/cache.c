@@ -40,11 +40,24 @@ static char *file_name(const struct environment *environment, const struct comma
     return name;
 }
 
+struct cached_file {
+    const struct state_dir *state;
+    const char *name;
+};
+
+static int check_age(void *context, struct error *err)
+{
+    (void)err;
+    const struct cached_file *file = context;
+    struct stat status;
+    return fstatat(file->state->fd, file->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           llabs((long long)(time(NULL) - status.st_mtime)) < MAX_AGE_S;
+}
+
 static bool is_fresh(const struct state_dir *state, const char *name)
 {
-    struct stat status;
-    return fstatat(state->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           llabs((long long)(time(NULL) - status.st_mtime)) < MAX_AGE_S;
+    struct error err;
+    return state_use(state, check_age, &(struct cached_file){state, name}, &err) > 0;
 }
 
 static void add_heading(struct buffer *out, const char *output, size_t length)
@@ -73,8 +86,10 @@ void cache_load(const struct state_dir *state, const struct environment *environ
     free(name);
 }
 
-static void remove_old_files(const struct state_dir *state)
+static int remove_old_files(void *context, struct error *err)
 {
+    (void)err;
+    const struct state_dir *state = context;
     struct dirent **entries;
     int count = scandirat(state->fd, ".", &entries, NULL, NULL);
     for (int i = 0; i < count; i++) {
@@ -84,6 +99,7 @@ static void remove_old_files(const struct state_dir *state)
     }
     if (count >= 0)
         free(entries);
+    return 0;
 }
 
 void cache_store(struct state_dir *state, const struct environment *environment,
@@ -98,7 +114,7 @@ void cache_store(struct state_dir *state, const struct environment *environment,
     struct buffer file = {0};
     add_heading(&file, output, answer->cached.length);
     buffer_add(&file, output, answer->cached.length);
-    remove_old_files(state);
+    state_use(state, remove_old_files, state, &err);
     state_replace(state, name, &file, STATE_PRIVATE, &err);
     state_unlock(state);
     buffer_free(&file);

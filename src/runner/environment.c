@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/task.h"
 #include "base/text.h"
 
 #define CRON_PATH "/usr/bin:/bin"
@@ -31,7 +32,7 @@ char *environment_search_path(const struct environment *environment)
     return buffer_take(&path);
 }
 
-char *environment_find(const struct environment *environment, const char *program)
+static char *search(const struct environment *environment, const char *program)
 {
     char *path = environment_search_path(environment), *cursor = path, *file = NULL;
     int cause = ENOENT;
@@ -48,6 +49,31 @@ char *environment_find(const struct environment *environment, const char *progra
     free(path);
     errno = cause;
     return file;
+}
+
+struct search {
+    const struct environment *environment;
+    const char *program;
+    char *file;
+};
+
+static int run_search(void *context, struct error *err)
+{
+    (void)err;
+    struct search *job = context;
+    job->file = search(job->environment, job->program);
+    return 0;
+}
+
+char *environment_find(const struct environment *environment, const char *program)
+{
+    struct search job = {environment, program, NULL};
+    errno = ETIMEDOUT;
+    if (!environment->hang)
+        return search(environment, program);
+    if (!*environment->hang->message)
+        task_run(run_search, &job, environment->timeout_s, environment->hang);
+    return job.file;
 }
 
 static void drop_inherited(const struct environment *environment)

@@ -113,12 +113,17 @@ static void start(struct batch *batch, struct child *child, struct answer *answe
         answer_add_output(answer, buffer_text(&answer->cached), answer->cached.length);
         answer_exited(answer, 0);
     } else if (!file) {
-        const char *lack = errno == EACCES ? "is not executable" : "was not found";
+        const char *lack = errno == ETIMEDOUT ? "cannot be looked for: there is no answer"
+                           : errno == EACCES  ? "is not executable"
+                                              : "was not found";
         char *path = environment_search_path(environment);
         answer_broken(answer, "%s in %s", lack, path);
         free(path);
     } else {
         *child = (struct child){answer, 0, {-1, -1}, batch->rules->deadline_ms};
+        if (command->limit_s > 0)
+            child->deadline_ms =
+                min64(child->deadline_ms, monotonic_ms() + command->limit_s * 1000);
         int cause = spawn(batch, child, file);
         answer->started = !cause;
         if (cause) {

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "runner/cache.h"
 #include "runner/process.h"
@@ -67,8 +68,9 @@ struct runner {
     struct process_rules rules;
     struct recording *recording; /* NULL when live */
     struct recorder *recorder;
-    struct state_dir *cache; /* or NULL */
-    struct error overrun;    /* of an optional command that used up the time, if one did */
+    struct state_dir *state; /* or NULL */
+    struct error search_hang;
+    struct error overrun; /* of an optional command that used up the time, if one did */
 };
 
 struct runner *runner_open(const struct environment *environment, int64_t timeout_s)
@@ -77,6 +79,8 @@ struct runner *runner_open(const struct environment *environment, int64_t timeou
     runner->now = time(NULL);
     gethostname(runner->host, sizeof runner->host - 1);
     runner->environment = *environment;
+    runner->environment.timeout_s = timeout_s;
+    runner->environment.hang = &runner->search_hang;
     runner->rules = (struct process_rules){
         .environment = &runner->environment,
         .deadline_ms = monotonic_ms() + timeout_s * 1000,
@@ -85,11 +89,25 @@ struct runner *runner_open(const struct environment *environment, int64_t timeou
     return runner;
 }
 
+struct opening {
+    const char *directory;
+    struct recording *recording;
+};
+
+static int open_recording(void *context, struct error *err)
+{
+    struct opening *opening = context;
+    opening->recording = recording_open(opening->directory, err);
+    return opening->recording ? 0 : -1;
+}
+
 int runner_replay(struct runner *runner, const char *directory, struct error *err)
 {
-    runner->recording = recording_open(directory, err);
-    if (!runner->recording)
-        return -1;
+    struct opening opening = {directory, NULL};
+    int result = task_run(open_recording, &opening, runner->rules.timeout_s, err);
+    if (result < 0)
+        return result == TASK_HUNG ? fail_within(err, "cannot read %s", directory) : -1;
+    runner->recording = opening.recording;
     runner->now = runner->recording->now;
     if (zone_enter(runner->recording->zone, err) < 0)
         return fail_within(err, "%s/%s", directory, RECORDING_ABOUT);
@@ -105,10 +123,14 @@ int runner_record(struct runner *runner, const char *directory, struct error *er
     return runner->recorder ? 0 : -1;
 }
 
-/* What another account may see of the policy can differ, so only the owner uses the files. */
 void runner_cache_in(struct runner *runner, struct state_dir *state)
 {
-    runner->cache = state && state->owned ? state : NULL;
+    runner->state = state;
+}
+
+struct state_dir *runner_state(const struct runner *runner)
+{
+    return runner->recording || runner->recorder ? NULL : runner->state;
 }
 
 void runner_close(struct runner *runner)
@@ -178,17 +200,18 @@ static int judge(struct runner *runner, const struct answer *answers, size_t cou
 int runner_run(struct runner *runner, struct command *commands, size_t count, struct error *err)
 {
     struct answer *answers = xcalloc(count, sizeof *answers);
-    bool caches = runner->cache && !runner->recording && !runner->recorder;
+    /* What another account may see of the policy can differ, so only the owner uses the files. */
+    bool caches = runner_state(runner) && runner->state->owned;
     for (size_t i = 0; i < count; i++) {
         answer_begin(&answers[i], &commands[i]);
         if (caches && commands[i].may_be_cached)
-            cache_load(runner->cache, &runner->environment, &answers[i]);
+            cache_load(runner->state, &runner->environment, &answers[i]);
     }
     int result = gather(runner, answers, count, err);
     if (result == 0)
         result = judge(runner, answers, count, err);
     for (size_t i = 0; i < count; i++) {
-        cache_store(runner->cache, &runner->environment, &answers[i]);
+        cache_store(runner->state, &runner->environment, &answers[i]);
         answer_free(&answers[i]);
     }
     free(answers);
@@ -224,7 +247,12 @@ char *runner_describe_source(const struct runner *runner)
 {
     if (runner->recording)
         return xasprintf("the recording %s", runner->recording->path);
-    return environment_search_path(&runner->environment);
+    char *path = environment_search_path(&runner->environment);
+    if (!*runner->search_hang.message)
+        return path;
+    char *source = xasprintf("%s (%s)", path, runner->search_hang.message);
+    free(path);
+    return source;
 }
 
 int64_t runner_now(const struct runner *runner)

@@ -21,6 +21,8 @@ int runner_replay(struct runner *runner, const char *directory, struct error *er
 int runner_record(struct runner *runner, const char *directory, struct error *err);
 /* Where the commands that may be cached are. It may be NULL, and must outlast the runner. */
 void runner_cache_in(struct runner *runner, struct state_dir *state);
+/* That directory; but NULL for a recording, which must hold every answer itself. */
+struct state_dir *runner_state(const struct runner *runner);
 void runner_close(struct runner *runner);
 
 /* Commands lose the inherited variables whose names match a pattern of `scrubbed`. A second query

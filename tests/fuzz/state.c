@@ -12,9 +12,9 @@
 static bool republish(const struct site *site)
 {
     const struct input_part *file = input_part(site->input, "snapshot.json");
-    uint64_t fingerprint;
+    struct snapshot_notes notes;
     struct error err;
-    struct snapshot *snapshot = last_snapshot_parse(file->bytes, file->length, &fingerprint, &err);
+    struct snapshot *snapshot = last_snapshot_parse(file->bytes, file->length, &notes, &err);
     if (!snapshot)
         return false;
     site_publish(site, snapshot);

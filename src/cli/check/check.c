@@ -1,6 +1,33 @@
 #include "cli/check/checks.h"
 #include "cli/cli.h"
 
+typedef void host_check(struct findings *findings, const struct config *config);
+
+struct timed_check {
+    struct findings *findings;
+    const struct config *config;
+    host_check *check;
+};
+
+static int run_check(void *context, struct error *err)
+{
+    (void)err;
+    const struct timed_check *timed = context;
+    timed->check(timed->findings, timed->config);
+    return 0;
+}
+
+static void check_in_time(struct findings *findings, const struct config *config, host_check *check,
+                          const char *what)
+{
+    struct error err;
+    if (task_run(run_check, &(struct timed_check){findings, config, check},
+                 config->scheduler.timeout_s, &err) < 0) {
+        finding(findings, SEVERITY_PROBLEM, "%s hangs: %s", what, err.message);
+        remedy(findings, "mend its file server, or move it to a local disk");
+    }
+}
+
 static enum exit_status run(struct invocation *call)
 {
     const struct config *config = call->config;
@@ -16,8 +43,8 @@ static enum exit_status run(struct invocation *call)
     }
     check_placeholders(&findings, config, result.snapshot);
     query_result_free(&result);
-    check_state(&findings, config);
-    check_destinations(&findings, config);
+    check_in_time(&findings, config, check_state, "the state directory");
+    check_in_time(&findings, config, check_destinations, "a destination or password file");
     check_bdii(&findings);
 
     size_t problems = findings.counts[SEVERITY_PROBLEM];

@@ -22,16 +22,16 @@ void check_queues(struct findings *findings, const struct config *config,
     finding(findings, published ? SEVERITY_OK : SEVERITY_WARNING, "%zu of %zu queues are published",
             published, count);
 
-    for (size_t i = 0; i < config->queue_count; i++) {
-        const char *name = config->queues[i].name;
-        if (text_listed(name, listed))
-            continue;
+    const char **unmatched = config_unmatched_queues(config, listed);
+    for (size_t i = 0; unmatched[i]; i++) {
+        const char *name = unmatched[i];
         finding(findings, SEVERITY_WARNING,
                 "[queue %s] is configured, but the scheduler has no such queue", name);
         if (count > 0)
             remedy(findings, "remove the section, or correct its name; the nearest is %s",
                    text_nearest(name, listed));
     }
+    free(unmatched);
     free(listed);
 }
 
