@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "runner/command.h"
 
@@ -85,8 +86,9 @@ static char *variable(const struct config *config, const char *name, const char 
     return value && *value ? xstrdup(value) : debian_setting(name, fallback);
 }
 
-int sge_check_default_files(const struct config *config, struct error *err)
+static int check_files(void *context, struct error *err)
 {
+    const struct config *config = context;
     char *root = variable(config, "SGE_ROOT", DEBIAN_ROOT);
     char *cell = variable(config, "SGE_CELL", DEFAULT_CELL);
     int result = check_file(xasprintf("%s/%s/common/sge_qstat", root, cell), err);
@@ -96,4 +98,13 @@ int sge_check_default_files(const struct config *config, struct error *err)
     if (result == 0 && account)
         result = check_file(xasprintf("%s/.sge_qstat", account->pw_dir), err);
     return result;
+}
+
+/* The cell and the home directory are often on a file server. */
+int sge_check_default_files(const struct config *config, struct error *err)
+{
+    int result = task_run(check_files, (void *)config, config->scheduler.timeout_s, err);
+    return result == TASK_HUNG
+               ? fail_within(err, "cannot read sge_qstat in the cell or the home directory")
+               : result;
 }

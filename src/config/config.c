@@ -155,7 +155,7 @@ const char **config_unmatched_queues(const struct config *config, const char *co
     size_t count = 0;
     for (size_t i = 0; i < config->queue_count; i++) {
         const struct queue_config *section = &config->queues[i];
-        if (text_listed(section->name, queues))
+        if (section->is_static || text_listed(section->name, queues))
             continue;
         for (const char **pattern = section->patterns; *pattern; pattern++)
             if (!covers_any(*pattern, queues))

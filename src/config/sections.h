@@ -54,6 +54,7 @@ struct queue_config {
     const char **patterns; /* that, as a list of names and shell patterns */
     const struct typed_setting *typed;
     bool hidden;
+    bool is_static;     /* a section that hides a queue of the static LDIF, which need not exist */
     const char **vos;   /* those that may use it; NULL for all */
     const char **nodes; /* patterns of node names or properties, where the server hides them */
     struct job_size job_size;

@@ -1,7 +1,18 @@
 #include "pipeline/plugin_site.h"
 
 #include "base/task.h"
+#include "base/text.h"
 #include "ldif/scheduler_conf.h"
+
+static void note_hidden_queues(struct config *config, const struct static_entries *statics)
+{
+    for (size_t i = 0; i < config->queue_count; i++) {
+        struct queue_config *section = &config->queues[i];
+        for (size_t j = 0; section->hidden && j < statics->count; j++)
+            section->is_static |=
+                statics->items[j].queue && text_listed(statics->items[j].queue, section->patterns);
+    }
+}
 
 static enum outcome read_site(struct plugin_site *site, struct config *config,
                               struct plugin_choice choice, struct warnings *warnings,
@@ -25,6 +36,7 @@ static enum outcome read_site(struct plugin_site *site, struct config *config,
         if (ldif_read(&site->entries, choice.files[i], err) < 0)
             return OUTCOME_FAILED;
     static_entries_find(&site->statics, &site->entries, config, warnings);
+    note_hidden_queues(config, &site->statics);
     return OUTCOME_DONE;
 }
 
