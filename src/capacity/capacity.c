@@ -128,7 +128,7 @@ static bool apply_limits(const struct limits *limits, const struct queue_fit *fi
 {
     const struct placement *job = &verdict->job;
     const struct batch one = as_asked(job, 1);
-    bool unknown = false;
+    bool unknown = false, hides_count = false;
     for (size_t i = 0; i < limits->bound_count; i++) {
         const struct usage *usage = limits_bound(limits, i);
         const struct limit *limit = usage->limit;
@@ -136,7 +136,8 @@ static bool apply_limits(const struct limits *limits, const struct queue_fit *fi
         if (!caps_jobs(limit) || (limit->kind == LIMIT_TOTAL && job->is_queued) || takes == 0 ||
             limit->most == UNLIMITED)
             continue;
-        unknown |= limit->most == UNKNOWN;
+        hides_count |= limit->most == UNKNOWN;
+        unknown |= limit->most == UNKNOWN && !limit->keeps_waits;
         if (limit->most == UNKNOWN)
             continue;
         bool reached = usage_left(usage) < takes;
@@ -155,6 +156,8 @@ static bool apply_limits(const struct limits *limits, const struct queue_fit *fi
         if (limit->kind == LIMIT_RUNNING && !limit_binds_everyone(limit))
             verdict->own_rounds = fmax(verdict->own_rounds, rounds_at(usage, takes));
     }
+    if (hides_count && verdict->starts_now != 0)
+        verdict->starts_now = UNKNOWN;
     return unknown;
 }
 

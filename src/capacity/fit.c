@@ -237,6 +237,8 @@ void fit_on_node(const struct cluster *cluster, const struct placement *job,
             (resource == RESOURCE_MEMORY && job->shape.memory_unit == MEMORY_WHOLE_NODE);
         int64_t left = resource == RESOURCE_MEMORY ? offer.left + spare_mb : offer.left;
         int64_t pieces = needs_all && offer.room < usable ? 0 : left / takes;
+        if (resource >= RESOURCE_MEMORY && job->shape.memory_unit == MEMORY_ON_EACH_NODE)
+            pieces = capped_product(left / job->shape.need.of[resource], job->pieces);
         /* A node's count of jobs does not bound the pieces of one job. */
         if (resource == RESOURCE_JOBS && !job->shape.apart)
             pieces = capped_product(pieces, job->pieces);

@@ -74,6 +74,7 @@ struct limit {
     bool own_jobs_only;    /* foreign owners neither count nor are bound */
     bool counts_requests;  /* what a job asks for, though it is given a whole node */
     bool use_is_given;     /* by the scheduler, in `used`; for a row with one holder */
+    bool keeps_waits;      /* with an UNKNOWN `most`: nothing says that it exists, so waits stand */
     int64_t used;
     int64_t from, until; /* of LIMIT_CLOSED. The end may be UNKNOWN */
     const char *source;  /* the scheduler's or the configuration's word for it, for people */

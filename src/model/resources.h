@@ -43,6 +43,8 @@ struct shape {
         MEMORY_PER_JOB,
         MEMORY_PER_CPU,    /* for each CPU that it is given, threads included */
         MEMORY_WHOLE_NODE, /* all that its nodes have */
+        /* Each node that gets some of its pieces must have all of it, and so of its other needs. */
+        MEMORY_ON_EACH_NODE,
     } memory_unit;
     bool apart;       /* no two pieces share a node */
     bool whole_nodes; /* no other job shares its nodes */

@@ -210,6 +210,32 @@ START_TEST(cores_lie_anywhere_unless_the_job_is_in_pieces)
 }
 END_TEST
 
+START_TEST(memory_may_be_needed_whole_on_each_node)
+{
+    for (int i = 0; i < 3; i++)
+        with(node(in_a, 4, 4), RESOURCE_MEMORY, 24000, 21000);
+    struct shape *job = &cluster->queues[A].default_job;
+    job->need.of[RESOURCE_CORES] = 2;
+    job->need.of[RESOURCE_MEMORY] = 12000;
+    ck_assert_int_eq(slots(ann, A), 4);
+    job->memory_unit = MEMORY_ON_EACH_NODE;
+    ck_assert_int_eq(slots(ann, A), 3);
+    job->need.of[RESOURCE_MEMORY] = 24001;
+    ck_assert_int_eq(ask(ann, A, DEFAULT_JOB).refusal, REFUSAL_TOO_LARGE);
+}
+END_TEST
+
+START_TEST(a_limit_that_may_not_exist_hides_the_slots_and_not_the_wait)
+{
+    node(in_both, 4, 4);
+    limit((struct limit){.most = UNKNOWN, .queues = in_a, .keeps_waits = true});
+    limit((struct limit){.most = UNKNOWN, .queues = in_b});
+    ck_assert_int_eq(slots(ann, A), UNKNOWN);
+    ck_assert_int_eq(ask(ann, A, DEFAULT_JOB).not_before, NOW);
+    ck_assert_int_eq(ask(ann, B, DEFAULT_JOB).not_before, UNKNOWN);
+}
+END_TEST
+
 START_TEST(gpus_are_asked_for_by_type_or_as_any)
 {
     enum resource a100 = cluster_resource(cluster, "a100", NAMED_GPU_TYPE);
@@ -715,6 +741,8 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, a_limit_of_an_own_account_spares_those_beneath_it);
     tcase_add_test(tests, a_default_time_that_is_kept_is_refused_by_a_lower_limit);
     tcase_add_test(tests, gpus_bring_cpus_and_memory_and_memory_brings_cpus);
+    tcase_add_test(tests, memory_may_be_needed_whole_on_each_node);
+    tcase_add_test(tests, a_limit_that_may_not_exist_hides_the_slots_and_not_the_wait);
     tcase_add_test(tests, gpus_are_asked_for_by_type_or_as_any);
     ADD_TABLE_TEST(tests, a_limit_leaves_what_its_holder_has_not_used, limit_cases);
     tcase_add_test(tests, a_holders_own_row_replaces_the_one_for_each);
