@@ -1,28 +1,20 @@
+/* Asks LSF for its queues, then its jobs and hosts, then its policy, and holds the list of jobs
+ * against the queues' totals. */
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
 
-#include "backends/lsf/job_records.h"
-#include "backends/lsf/job_rows.h"
-#include "backends/lsf/placement.h"
-#include "backends/lsf/verify.h"
+#include "backends/common/churn.h"
+#include "backends/lsf/site.h"
 #include "base/number.h"
 #include "base/text.h"
 
 #define VERSION_LENGTH_LIMIT 40
 #define FIRST_VERSION_WITH_ROWS 10
+#define DRIFT_JOBS 4 /* that may end between two commands, however small the cluster */
 
-struct site {
-    const struct query *query;
-    struct cluster *cluster;
-    bool is_lava, reads_rows;
-    struct lsf_queues queues;
-    struct lsf_hosts hosts;
-    struct lsf_jobs jobs;
-    struct lsf_job_rows rows;
-    struct lsf_job_records records;
-    int64_t finished;
-};
-
-static int run(const struct site *site, struct command *commands, size_t count, struct error *err)
+static int run(const struct lsf_site *site, struct command *commands, size_t count,
+               struct error *err)
 {
     /* Else a command waits without end for a daemon that is down. */
     static const char *const environment[] = {"LSB_NTRIES=1", NULL};
@@ -35,7 +27,7 @@ static int run(const struct site *site, struct command *commands, size_t count, 
 static int read_identity(void *context, char *line, struct error *err)
 {
     (void)err;
-    struct site *site = context;
+    struct lsf_site *site = context;
     struct cluster *cluster = site->cluster;
     const char *product = NULL;
     for (char *word; !cluster->version && (word = text_next_word(&line, " ,"));) {
@@ -53,22 +45,15 @@ static int read_identity(void *context, char *line, struct error *err)
     return 0;
 }
 
-/* A dialect that lsid does not name is first asked as IBM LSF 10. The queues' totals are read here
- * so that they are older than the list of jobs. */
-static int identify(struct site *site, struct error *err)
+/* The queues' totals are read here so that they are older than the list of jobs. */
+static int ask_queues(struct lsf_site *site, struct error *err)
 {
     struct command commands[] = {
         {.argv = WORDS("lsid"), .on_line = read_identity, .context = site},
-        lsf_queue_table_command(&site->queues),
+        lsf_queue_table_command(site),
+        lsf_queue_details_command(site),
     };
-    if (run(site, commands, COUNT_OF(commands), err) < 0)
-        return -1;
-    const char *version = site->cluster->version;
-    int64_t major = 0;
-    site->reads_rows =
-        !site->is_lava &&
-        (!version || (scan_count(&version, &major) && major >= FIRST_VERSION_WITH_ROWS));
-    return 0;
+    return run(site, commands, COUNT_OF(commands), err) < 0 ? -1 : lsf_check_queues(site, err);
 }
 
 /* JOBID USER STAT ... */
@@ -85,138 +70,324 @@ static int count_finished(void *context, char *line, struct error *err)
     return 0;
 }
 
-static void judge_finished(const struct site *site, const struct command *command)
+/* The first form from that one on which a recording does not lack, or one past the last. */
+static enum lsf_job_form form_from(const struct lsf_site *site, enum lsf_job_form form)
 {
-    if (lsf_says_no_jobs(command->errors))
-        site->cluster->finished_jobs = 0;
-    else if (command->answered)
-        site->cluster->finished_jobs = site->finished;
+    while (form <= LSF_RECORDS && !runner_can_answer(site->query->runner, lsf_jobs_argv(form)))
+        form++;
+    return form;
 }
 
-static int judge_hosts(struct site *site, struct command *command, bool uncondensed,
+/* A dialect that lsid does not name is first asked as IBM LSF 10. */
+static enum lsf_job_form first_form(const struct lsf_site *site)
+{
+    const char *version = site->cluster->version;
+    int64_t major = 0;
+    bool has_rows =
+        !site->is_lava &&
+        (!version || (scan_count(&version, &major) && major >= FIRST_VERSION_WITH_ROWS));
+    enum lsf_job_form usual = has_rows ? LSF_FULL_ROWS : LSF_RECORDS, form = form_from(site, usual);
+    if (form > LSF_RECORDS)
+        form = form_from(site, LSF_FULL_ROWS);
+    return form > LSF_RECORDS ? usual : form;
+}
+
+/* The exit status for "no jobs" differs between dialects and settings, so the text decides. */
+static bool has_no_jobs(const struct lsf_site *site, const struct command *command)
+{
+    bool in_record = site->listing.form == LSF_RECORDS && site->listing.has_header;
+    return site->cluster->job_count == 0 && !in_record &&
+           (site->listing.said_none || lsf_says_no_jobs(command->errors));
+}
+
+/* LSF 10.1 got some of the fields of -o only with its fix packs, so the next form is tried. */
+static int judge_jobs(struct lsf_site *site, struct command *command, struct error *err)
+{
+    struct error refusal = {""};
+    enum lsf_job_form next;
+    while (!site->listing.has_header && !has_no_jobs(site, command) &&
+           (next = form_from(site, site->listing.form + 1)) <= LSF_RECORDS) {
+        refusal = command->problem;
+        *command = lsf_jobs_command(site, next);
+        if (run(site, command, 1, err) < 0)
+            return -1;
+    }
+    if (has_no_jobs(site, command))
+        return 0;
+    if (!command->answered) {
+        command_failure(command, err);
+        return *refusal.message ? fail_within(err, "%.500s; in its place", refusal.message) : -1;
+    }
+    if (!site->listing.has_header)
+        return fail(err, "bjobs lists no job, and does not say 'No unfinished job found'");
+    return 0;
+}
+
+static int judge_hosts(struct lsf_site *site, struct command *command, bool uncondensed,
                        struct error *err)
 {
     if (!command->answered && uncondensed && strstr(command->errors, "option")) {
-        *command = lsf_hosts_command(&site->hosts, false);
+        *command = lsf_hosts_command(site, false);
         if (run(site, command, 1, err) < 0)
             return -1;
     }
     return command->answered ? 0 : command_failure(command, err);
 }
 
-/* The exit status for "no jobs" differs between dialects and settings, so the text decides. */
-static bool has_no_jobs(const struct site *site, const struct command *command)
-{
-    return site->cluster->job_count == 0 && !site->records.in_record &&
-           (site->jobs.said_none || lsf_says_no_jobs(command->errors));
-}
-
-static int judge_jobs(struct site *site, struct command *command, struct error *err)
-{
-    /* LSF 10.1 got some of the fields of -o only with its fix packs. */
-    struct command records = lsf_job_records_command(&site->records);
-    if (site->reads_rows && !site->rows.has_header && !has_no_jobs(site, command) &&
-        runner_can_answer(site->query->runner, records.argv)) {
-        site->reads_rows = false;
-        if (run(site, &records, 1, err) < 0)
-            return -1;
-        if (!records.answered && !has_no_jobs(site, &records) && !command->answered) {
-            command_failure(&records, err);
-            return fail_within(err, "%.500s; in its place", command->problem.message);
-        }
-        command = &records;
-    }
-    if (has_no_jobs(site, command))
-        return 0;
-    if (!command->answered)
-        return command_failure(command, err);
-    if (!site->rows.has_header && site->records.count == 0)
-        return fail(err, "bjobs lists no job, and does not say 'No unfinished job found'");
-    return 0;
-}
-
-static int ask(struct site *site, struct error *err)
+static int ask_jobs_and_hosts(struct lsf_site *site, struct error *err)
 {
     enum {
         JOBS,
         HOSTS,
         GROUPS,
-        QUEUE_DETAILS,
         FINISHED,
     };
-    const struct runner *runner = site->query->runner;
-    struct command rows = lsf_job_rows_command(&site->rows);
-    struct command records = lsf_job_records_command(&site->records);
-    /* A recording may hold only the other form. */
-    if (runner_can_answer(runner, rows.argv) != runner_can_answer(runner, records.argv))
-        site->reads_rows = runner_can_answer(runner, rows.argv);
-    bool uncondensed =
-        !site->is_lava && runner_can_answer(runner, lsf_hosts_command(&site->hosts, true).argv);
+    int64_t finished = UNKNOWN;
+    bool uncondensed = !site->is_lava &&
+                       runner_can_answer(site->query->runner, lsf_hosts_command(site, true).argv);
     struct command commands[] = {
-        [JOBS] = site->reads_rows ? rows : records,
-        [HOSTS] = lsf_hosts_command(&site->hosts, uncondensed),
-        [GROUPS] = lsf_groups_command(&site->hosts),
-        [QUEUE_DETAILS] = lsf_queue_details_command(&site->queues),
+        [JOBS] = lsf_jobs_command(site, first_form(site)),
+        [HOSTS] = lsf_hosts_command(site, uncondensed),
+        [GROUPS] = lsf_groups_command(site),
         [FINISHED] = {.argv = WORDS("bjobs", "-u", "all", "-a", "-w"),
                       .need = COMMAND_OPTIONAL,
                       .on_line = count_finished,
-                      .context = &site->finished},
+                      .context = &finished},
     };
-    bool finished = site->query->wants & WANT_FINISHED;
-    if (run(site, commands, COUNT_OF(commands) - !finished, err) < 0 ||
-        lsf_queues_check(&site->queues, err) < 0 ||
-        lsf_groups_check(&site->hosts, &commands[GROUPS], err) < 0 ||
+    if (run(site, commands, COUNT_OF(commands) - !(site->query->wants & WANT_FINISHED), err) < 0 ||
+        lsf_check_groups(&commands[GROUPS], err) < 0 ||
         judge_hosts(site, &commands[HOSTS], uncondensed, err) < 0 ||
         judge_jobs(site, &commands[JOBS], err) < 0)
         return -1;
-    if (finished)
-        judge_finished(site, &commands[FINISHED]);
+    if (lsf_says_no_jobs(commands[FINISHED].errors))
+        site->cluster->finished_jobs = 0;
+    else if (commands[FINISHED].answered)
+        site->cluster->finished_jobs = finished;
     return 0;
 }
 
-/* Jobs come and go, so a list is short only if the totals before and after it both say so. */
-static int verify_jobs(struct site *site, struct error *err)
+/* The slots of the listed jobs, by the cluster's queues, for the caller to free. */
+static int64_t *listed_slots(const struct cluster *cluster)
 {
-    /* IBM's bqueues counts the slots that a job blocks, such as all those of an exclusive host. */
-    bool slots_add_up = site->is_lava;
-    if (lsf_verify(&site->jobs, &site->queues, slots_add_up, err) == 0)
-        return 0;
-    struct command recount = lsf_queue_recount_command(&site->queues);
-    if (run(site, &recount, 1, err) < 0)
-        return -1;
-    return lsf_verify(&site->jobs, &site->queues, slots_add_up, err);
+    int64_t *slots = xcalloc(cluster->queue_count, sizeof *slots);
+    for (size_t i = 0; i < cluster->job_count; i++)
+        slots[lsf_queue_of(cluster, &cluster->jobs[i])] += cluster->jobs[i].cores;
+    return slots;
 }
 
-static int survey(struct site *site, struct error *err)
+/* Words what the totals have and the list lacks, beyond `drift` jobs; false if nothing. */
+static bool find_shortfall(const struct lsf_site *site, int64_t drift, struct error *err)
 {
-    if (identify(site, err) < 0 || ask(site, err) < 0)
+    const struct cluster *cluster = site->cluster;
+    const struct lsf_listing *listing = &site->listing;
+    int64_t *listed = listed_slots(cluster), widest = 1, slots = 0, pending = 0;
+    for (size_t i = 0; i < cluster->job_count; i++)
+        widest = max64(widest, cluster->jobs[i].cores);
+    size_t emptied = SIZE_MAX;
+    for (size_t i = 0; i < site->queue_count; i++) {
+        slots += site->queues[i].totals.slots;
+        pending += site->queues[i].totals.pending_jobs;
+        if (listed[i] == 0 && site->queues[i].totals.slots > drift * widest && emptied == SIZE_MAX)
+            emptied = i;
+    }
+    free(listed);
+
+    /* A job's name may have moved it to another queue, which must not let its owner stop us. IBM's
+     * bqueues counts the slots that a job blocks, such as all those of an exclusive host. */
+    if (emptied != SIZE_MAX && !listing->ambiguous)
+        error_set(err, "bqueues shows %" PRId64 " slots of jobs in %.200s, but bjobs lists none",
+                  site->queues[emptied].totals.slots, cluster->queues[emptied].name);
+    else if (exceeds_churn(pending - drift, listing->unstarted))
+        error_set(err, "bqueues shows %" PRId64 " pending jobs, but bjobs lists %" PRId64, pending,
+                  listing->unstarted);
+    else if ((site->is_lava || listing->damaged_line > 0) &&
+             exceeds_churn(slots - drift * widest, listing->most_slots))
+        error_set(err, "bqueues shows %" PRId64 " slots of jobs, but those of bjobs have %" PRId64,
+                  slots, listing->most_slots);
+    else
+        return false;
+    return true;
+}
+
+/* Jobs come and go, so a list is short only if the totals before and after it both say so. Where
+ * the totals or a second list show that jobs do come and go, it may lack a few even then. */
+static int verify_jobs(struct lsf_site *site, struct error *err)
+{
+    if (!find_shortfall(site, 0, err))
+        return 0;
+    bool changed = false;
+    struct command command = lsf_queue_recount_command(site, &changed);
+    if (run(site, &command, 1, err) < 0)
         return -1;
-    if (site->jobs.ambiguous)
+    if (!find_shortfall(site, changed && site->cluster->job_count > 0 ? DRIFT_JOBS : 0, err))
+        return 0;
+    uint64_t digest = site->listing.digest;
+    command = lsf_jobs_command(site, site->listing.form);
+    if (run(site, &command, 1, err) < 0 || judge_jobs(site, &command, err) < 0)
+        return -1;
+    if (!find_shortfall(site, site->listing.digest != digest ? DRIFT_JOBS : 0, err))
+        return 0;
+
+    struct error evidence = *err;
+    if (site->listing.damaged_line > 0)
+        error_set(err,
+                  "bjobs -UF: the record at line %zu is wrapped, or SECURE_JOB_INFO_LEVEL in "
+                  "lsb.params hides a part of it: %.600s",
+                  site->listing.damaged_line, evidence.message);
+    else
+        error_set(err,
+                  "jobs are hidden: %.600s; with SECURE_JOB_INFO_LEVEL in lsb.params, glueq's "
+                  "account must be an LSF administrator",
+                  evidence.message);
+    return COLLECT_JOBS_HIDDEN;
+}
+
+/* A path with line breaks can hold what reads like whole records. They follow a broken record, and
+ * bqueues does not count them. */
+static void drop_imitated_jobs(struct lsf_site *site)
+{
+    struct cluster *cluster = site->cluster;
+    const struct lsf_listing *listing = &site->listing;
+    if (listing->suspect_count == 0)
+        return;
+    int64_t *surplus = listed_slots(cluster);
+    for (size_t i = 0; i < site->queue_count; i++)
+        surplus[i] -= site->queues[i].totals.slots;
+    size_t kept = 0, next = 0;
+    bool dropped = false;
+    for (size_t i = 0; i < cluster->job_count; i++) {
+        const struct job *job = &cluster->jobs[i];
+        int64_t *spare = &surplus[lsf_queue_of(cluster, job)];
+        for (; next < listing->suspect_count && listing->suspects[next] == i; next++)
+            dropped = true;
+        dropped = dropped && *spare >= job->cores;
+        if (dropped)
+            *spare -= job->cores;
+        else
+            cluster->jobs[kept++] = *job;
+    }
+    cluster->job_count = kept;
+    free(surplus);
+}
+
+void lsf_ask(struct lsf_site *site, struct command command, const char *none,
+             enum lsf_outcome *outcome)
+{
+    if (!runner_can_answer(site->query->runner, command.argv))
+        return;
+    size_t count = site->question_count;
+    command.need = COMMAND_OPTIONAL;
+    *APPEND(site->questions, count) = command;
+    *APPEND(site->asked, site->question_count) = (struct lsf_question){none, outcome};
+}
+
+void lsf_add_unknown_limit(struct lsf_site *site, uint32_t queues, enum resource resource,
+                           const char *source)
+{
+    cluster_add_limit(site->cluster,
+                      &(struct limit){LIMIT_RUNNING, resource, UNKNOWN, queues, .source = source});
+}
+
+static void judge_answers(struct lsf_site *site)
+{
+    bool warned = false;
+    for (size_t i = 0; i < site->question_count; i++) {
+        const struct command *command = &site->questions[i];
+        const struct lsf_question *asked = &site->asked[i];
+        bool says_none =
+            asked->none && command->status >= 0 && strstr(command->errors, asked->none);
+        *asked->outcome = command->answered || says_none ? LSF_READ : LSF_FAILED;
+        if (*asked->outcome == LSF_READ)
+            continue;
+        cluster_note_policy(site->cluster, POLICY_UNREAD, "%.900s", command->problem.message);
+        if (!warned)
+            warnings_add(site->query->warnings, "%.900s; the figures that need it are unknown",
+                         command->problem.message);
+        warned = true;
+    }
+}
+
+/* Comes last, so that a command which hangs here costs no job counts. */
+static int ask_policy(struct lsf_site *site, struct error *err)
+{
+    struct cluster *cluster = site->cluster;
+    lsf_parse_requests(site);
+    struct lsf_resources *resources = lsf_ask_resources(site);
+    struct lsf_users *users = lsf_ask_users(site);
+    int result = site->question_count ? run(site, site->questions, site->question_count, err) : 0;
+    if (result == 0) {
+        judge_answers(site);
+        lsf_describe_resources(resources);
+        lsf_describe_users(users);
+        lsf_add_run_windows(site);
+        lsf_shape_jobs(site);
+    }
+    lsf_free_users(users);
+    lsf_free_resources(resources);
+    if (!site->is_lava)
+        cluster_note_policy(cluster, POLICY_UNJUDGED,
+                            "lsb.resources, until a default job waits at one of its limits");
+    /* Slots that LSF keeps for a waiting job count as used on their hosts. */
+    cluster->knows |= KNOWS_BLOCKED_JOBS | KNOWS_PLANS | KNOWS_ORDER;
+    return result;
+}
+
+static int survey(struct lsf_site *site, struct error *err)
+{
+    if (ask_queues(site, err) < 0 || ask_jobs_and_hosts(site, err) < 0 ||
+        lsf_place_hosts(site, err) < 0)
+        return -1;
+    int result = verify_jobs(site, err);
+    if (result < 0)
+        return result;
+    drop_imitated_jobs(site);
+    if (site->listing.ambiguous)
         warnings_add(site->query->warnings,
                      "bjobs -UF: a job shows two states or users; the first ones count");
-    if (lsf_place_hosts(&site->hosts, &site->queues, err) < 0)
+    if (ask_policy(site, err) < 0)
         return -1;
-    lsf_jobs_finish(&site->jobs);
-    return verify_jobs(site, err);
+    cluster_sum_queue_cpus(site->cluster);
+    for (size_t i = 0; i < site->queue_count; i++)
+        if (site->queues[i].has_unknown_hosts)
+            site->cluster->queues[i].total_cpus = site->cluster->queues[i].free_cpus = UNKNOWN;
+    return 0;
+}
+
+void lsf_open_site(struct lsf_site *site, const struct query *query, struct cluster *cluster)
+{
+    *site = (struct lsf_site){.query = query, .cluster = cluster};
+    time_t now = (time_t)cluster->now;
+    gmtime_r(&now, &site->today);
+    now += now - (time_t)runner_epoch(query->runner, site->today);
+    gmtime_r(&now, &site->today);
+    intern_add(&site->indices, "mem");
+    intern_add(&site->indices, "ngpus");
+}
+
+void lsf_close_site(struct lsf_site *site)
+{
+    for (size_t i = 0; i < site->queue_count; i++) {
+        free(site->queues[i].thresholds);
+        free(site->queues[i].shares);
+    }
+    lsf_free_listing(&site->listing);
+    intern_free(&site->indices);
+    intern_free(&site->host_names);
+    intern_free(&site->group_names);
+    free(site->queues);
+    free(site->hosts);
+    free(site->group_members);
+    free(site->questions);
+    free(site->asked);
+    arena_free(&site->arena);
 }
 
 static int collect(const struct query *query, struct cluster *cluster, struct error *err)
 {
-    struct site site = {
-        .query = query,
-        .cluster = cluster,
-        .queues = {.cluster = cluster, .warnings = query->warnings},
-        .hosts.warnings = query->warnings,
-        .rows.jobs = &site.jobs,
-        .records.jobs = &site.jobs,
-        .finished = UNKNOWN,
-    };
-    lsf_jobs_begin(&site.jobs, query, cluster);
+    struct lsf_site site;
+    lsf_open_site(&site, query, cluster);
     int result = survey(&site, err);
-    lsf_job_records_free(&site.records);
-    lsf_jobs_free(&site.jobs);
-    lsf_hosts_free(&site.hosts);
-    lsf_queues_free(&site.queues);
+    lsf_close_site(&site);
     return result;
 }
 

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/lsf/job_records.h"
-#include "backends/lsf/job_rows.h"
+#include "backends/lsf/site.h"
 #include "unit.h"
 
 #define NEW_YEAR 1798761600 /* 2027-01-01 00:00 UTC */
@@ -14,19 +13,19 @@
 static struct warnings warnings;
 static struct query query;
 static struct cluster *cluster;
-static struct lsf_jobs jobs;
+static struct lsf_site site;
 
 static void set_up(void)
 {
     static const struct environment environment;
     query = (struct query){.runner = runner_open(&environment, 1), .warnings = &warnings};
     cluster = cluster_new(NOW);
-    lsf_jobs_begin(&jobs, &query, cluster);
+    lsf_open_site(&site, &query, cluster);
 }
 
 static void tear_down(void)
 {
-    lsf_jobs_free(&jobs);
+    lsf_close_site(&site);
     cluster_free(cluster);
     runner_close(query.runner);
     warnings_free(&warnings);
@@ -47,8 +46,9 @@ static const struct job *read_job(struct command command, char *output)
 
 static const struct job *read_row(char *row)
 {
-    struct lsf_job_rows rows = {.jobs = &jobs, .has_header = true};
-    return read_job(lsf_job_rows_command(&rows), row);
+    struct command command = lsf_jobs_command(&site, LSF_ROWS);
+    site.listing.has_header = true;
+    return read_job(command, row);
 }
 
 static const struct {
@@ -136,7 +136,6 @@ static const struct {
 
 START_TEST(reads_records)
 {
-    struct lsf_job_records reader = {.jobs = &jobs};
     char *output = xasprintf(
         "Job <5>, User <u>, Project <a b>, User Group <g>, Status <RUN>, Queue <q>, Interactive "
         "mode, Command <#!/bin/sh;a>b>, Share group charged </u>\n"
@@ -144,8 +143,7 @@ START_TEST(reads_records)
         " RUNLIMIT\n 480.0 min of a\n"
         "Thu Dec 31 23:00:00%s: %s;\n",
         records[_i].year, records[_i].request, records[_i].year, records[_i].start);
-    const struct job *job = read_job(lsf_job_records_command(&reader), output);
-    lsf_job_records_free(&reader);
+    const struct job *job = read_job(lsf_jobs_command(&site, LSF_RECORDS), output);
     ck_assert_uint_eq(job->cores, records[_i].cores);
     ck_assert_int_eq(job->submit_time, NEW_YEAR - 2 * HOUR);
     ck_assert_int_eq(job->start_time, NEW_YEAR - HOUR);
