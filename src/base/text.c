@@ -24,6 +24,13 @@ char *text_trim(char *text)
     return text;
 }
 
+char *text_lower(char *text)
+{
+    for (char *letter = text; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return text;
+}
+
 size_t text_split(char *text, char separator, char **fields, size_t limit)
 {
     size_t count = 0;

@@ -22,6 +22,8 @@ bool text_ends_with(const char *text, const char *suffix);
 
 /* Drops white space at both ends. */
 char *text_trim(char *text);
+/* Of ASCII letters. */
+char *text_lower(char *text);
 /* Cuts at `separator` into at most `limit` fields; the last keeps the rest. Returns their count. */
 size_t text_split(char *text, char separator, char **fields, size_t limit);
 /* The next word between any of `separators`, or NULL. Empty words are skipped. */

@@ -224,7 +224,7 @@ static void store(const struct look_ups *all, struct state_dir *state, struct wa
 
 static struct command command_for(struct look_ups *all, enum command_need need)
 {
-    static const char *const name[] = {"the look-up of accounts", NULL};
+    static const char *const name[] = {ACCOUNTS_COMMAND, NULL};
     return (struct command){.argv = name,
                             .need = need,
                             .in_child = print_answers,

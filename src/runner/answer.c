@@ -126,8 +126,13 @@ static int read_to_end(struct answer *answer)
 
 void answer_exited(struct answer *answer, int status)
 {
-    answer->command->status = status;
-    if (status != 0) {
+    struct command *command = answer->command;
+    command->status = status;
+    if (command->if_none && answer->bytes == answer->errors_length &&
+        (answer->caching == CACHE_LOADED ||
+         (status == 1 && strstr(command->errors, command->if_none)))) {
+        command->answered = answer->concluded = true;
+    } else if (status != 0) {
         char text[64];
         snprintf(text, sizeof text, "exited with status %d", status);
         conclude_badly(answer, text);
@@ -135,7 +140,7 @@ void answer_exited(struct answer *answer, int status)
         answer->unreadable = true;
         conclude_badly(answer, NULL);
     } else {
-        answer->command->answered = answer->concluded = true;
+        command->answered = answer->concluded = true;
     }
 }
 

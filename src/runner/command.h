@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/lines.h"
@@ -26,6 +27,10 @@ struct command {
     /* It tells policy that rarely changes, and never its use. A good answer is kept in the state
      * directory, and serves for up to ten minutes; not while recording or replaying. */
     bool may_be_cached;
+    /* It gets a third of the time that is left, so that if it hangs, later commands still run. */
+    bool leaves_time;
+    /* May be NULL. With this on stderr, status 1 and no output, it has answered: there are none. */
+    const char *if_none;
 
     /* Output goes to one of these two as it arrives, so before the exit status is known.
      * With on_line, output that ends in mid-line is a failure. */
@@ -48,6 +53,14 @@ struct command {
      */
     int (*in_child)(void *context);
 };
+
+/* A recording keeps this one's output in a file of its own, and may lack it. */
+#define ACCOUNTS_COMMAND "the look-up of accounts"
+
+static inline bool looks_up_accounts(const struct command *command)
+{
+    return strcmp(command->argv[0], ACCOUNTS_COMMAND) == 0;
+}
 
 static inline bool command_is_due(const struct command *command)
 {

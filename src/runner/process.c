@@ -124,6 +124,8 @@ static void start(struct batch *batch, struct child *child, struct answer *answe
         if (command->limit_s > 0)
             child->deadline_ms =
                 min64(child->deadline_ms, monotonic_ms() + command->limit_s * 1000);
+        if (command->leaves_time)
+            child->deadline_ms -= (child->deadline_ms - monotonic_ms()) / 3 * 2;
         int cause = spawn(batch, child, file);
         answer->started = !cause;
         if (cause) {
@@ -200,9 +202,9 @@ static void conclude_if_over(struct batch *batch, struct child *child)
     else if (ended && child->fds[STDOUT] < 0)
         answer_exited(answer, end.si_status);
     else
-        answer_broken(answer, "%s within the timeout of %" PRId64 " s",
+        answer_broken(answer, "%s within %sthe timeout of %" PRId64 " s",
                       ended ? "left a child that did not close its output" : "did not finish",
-                      batch->rules->timeout_s);
+                      answer->command->leaves_time ? "its part of " : "", batch->rules->timeout_s);
     stop(child);
     batch->failed |= answer_is_fatal(answer);
 }

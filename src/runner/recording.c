@@ -344,13 +344,14 @@ int recorder_begin_query(struct recorder *recorder, const char *backend, struct 
 
 static char *numbered_name(const struct command *command, size_t number, const char *suffix)
 {
-    const char *program = command->in_child ? "accounts" : command->argv[0];
+    const char *program = command->in_child ? "glueq" : command->argv[0];
     return xasprintf("%02zu-%s.%s", number + 1, program, suffix);
 }
 
 static char *output_name(const struct command *command, size_t number)
 {
-    return command->in_child ? xstrdup(RECORDING_ACCOUNTS) : numbered_name(command, number, "txt");
+    return looks_up_accounts(command) ? xstrdup(RECORDING_ACCOUNTS)
+                                      : numbered_name(command, number, "txt");
 }
 
 int recorder_begin(struct recorder *recorder, struct answer *answers, size_t count,
@@ -358,8 +359,9 @@ int recorder_begin(struct recorder *recorder, struct answer *answers, size_t cou
 {
     for (size_t i = 0; i < count; i++) {
         char *name = output_name(answers[i].command, recorder->recorded + i);
+        /* A query may look accounts up twice. */
         answers[i].copy_fd =
-            openat(recorder->directory, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+            openat(recorder->directory, name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
         if (answers[i].copy_fd < 0)
             error_set(err, "cannot write %s/%s: %s", recorder->path, name, strerror(errno));
         free(name);
@@ -417,7 +419,7 @@ int recorder_end(struct recorder *recorder, struct answer *answers, size_t count
     for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
         const struct command *command = answer->command;
         char *name = output_name(command, recorder->recorded);
-        bool needs_row = !command->in_child || !command->answered;
+        bool needs_row = !looks_up_accounts(command) || !command->answered;
         if (close(answer->copy_fd) < 0 || answer->copy_errno)
             result = fail(err, "cannot write %s/%s: %s", recorder->path, name,
                           strerror(answer->copy_errno ? answer->copy_errno : errno));

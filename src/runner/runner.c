@@ -160,7 +160,7 @@ static int replay(const struct runner *runner, struct answer *answers, size_t co
         if (!command_is_due(answer->command))
             break;
         const struct recorded_command *row = recording_take(recording, answer->command->argv);
-        if (row || !answer->command->in_child)
+        if (row || !looks_up_accounts(answer->command))
             recording_play(recording, row, answer);
         else if (faccessat(recording->directory, RECORDING_ACCOUNTS, F_OK, 0) == 0)
             recording_play(recording, &accounts, answer);
