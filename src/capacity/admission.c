@@ -146,11 +146,14 @@ static void check_limits(const struct capacity *capacity, bool is_new, struct ve
         int64_t amount = shape_amount(&job->shape, limit->resource);
         if (limit->kind == LIMIT_PER_NODE)
             amount = divide_up(amount, job->pieces);
+        if (limit->kind == LIMIT_PER_CORE)
+            amount = divide_up(amount, max64(job->shape.need.of[RESOURCE_CORES], 1));
         /* A job that waits with no time limit gets that of its queue. */
         bool above =
             is_finite(limit->most) && amount > limit->most && (is_new || amount != UNLIMITED);
         bool on_size =
             limit->kind == LIMIT_PER_JOB || limit->kind == LIMIT_PER_NODE ||
+            limit->kind == LIMIT_PER_CORE ||
             (limit->kind == LIMIT_RUNNING && limit->resource != RESOURCE_JOBS && limit->most > 0);
         if (on_size && above)
             refuse_size(verdict, limit->resource, limit->most, limit);
@@ -219,6 +222,7 @@ static void admit_here(struct capacity *capacity, const struct request *request,
     placement_divide(job, cluster);
 
     int64_t walltime_s = job->shape.need.of[RESOURCE_WALLTIME];
+    job->asked_s = job->length_s == 0 ? max64(walltime_s, 0) : 0;
     if (job->length_s == 0)
         job->length_s = walltime_s == UNKNOWN ? queue->default_walltime_s : walltime_s;
     if (job->length_s == UNKNOWN)

@@ -61,7 +61,8 @@ static const struct queue_fit *find_fit(struct capacity *capacity, const struct 
     const int64_t head[] = {(int64_t)job->queue << 32 | job->needs,
                             job->pieces << 8 | shape->memory_unit << 4 | shape->apart << 3 |
                                 shape->whole_nodes << 2 | (shape->pieces > 0) << 1 | job->is_queued,
-                            cluster->node_rule_count > 1 ? job->length_s : 0};
+                            cluster->node_rule_count > 1 ? job->length_s : 0,
+                            cluster->node_rule_count > 1 ? job->asked_s : 0};
     buffer_truncate(key, 0);
     buffer_add(key, head, sizeof head);
     for (enum resource resource = RESOURCE_CORES; job->needs >> resource; resource++)

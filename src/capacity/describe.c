@@ -39,7 +39,8 @@ int64_t capacity_most(const struct capacity *capacity, uint32_t queue, enum limi
     int64_t on_node = tighter(tightest_row(capacity, queue, LIMIT_PER_NODE, resource),
                               has_nodes ? own->node_most.of[resource] : UNKNOWN);
     if (resource != RESOURCE_CORES)
-        return tighter(most, on_node);
+        return tighter(tighter(most, on_node),
+                       tightest_row(capacity, queue, LIMIT_PER_CORE, resource));
     int64_t nodes =
         facts->default_job.pieces == 1 && !facts->default_job.apart && !facts->spans_nodes
             ? 1

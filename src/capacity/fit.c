@@ -86,7 +86,7 @@ static struct offer apply_rules(const struct cluster *cluster, const struct plac
                                 enum node_view view, int64_t at)
 {
     struct offer offer = {.left = UNLIMITED};
-    int64_t added = 0, kept = 0;
+    int64_t added = 0, kept = 0, for_all = UNLIMITED;
     for (const struct node_rule *rule = node_rule_at(cluster, node->rules); rule;
          rule = node_rule_at(cluster, rule->next)) {
         bool keeps = keeps_room(rule, job, view, at);
@@ -104,14 +104,22 @@ static struct offer apply_rules(const struct cluster *cluster, const struct plac
             added = capped_sum(added, max64(rule->amount, 0));
         } else if (view == AS_IT_IS && rule->kind == NODE_LEAVES) {
             offer.left = rule->amount == UNKNOWN ? offer.left : min64(offer.left, rule->amount);
+            if (rule->queues == ALL_QUEUES && rule->among == EVERYONE && rule->amount != UNKNOWN)
+                for_all = min64(for_all, rule->amount);
         } else {
             continue;
         }
         offer.unknown |= rule->amount == UNKNOWN;
     }
-    offer.room = max64(capped_sum(amount, added) - kept, 0);
+    offer.room = min64(max64(capped_sum(amount, added) - kept, 0), for_all);
     offer.left = min64(offer.left, offer.room);
     return offer;
+}
+
+static int64_t asks_for(const struct placement *job, const struct resources *need,
+                        enum resource resource)
+{
+    return resource == RESOURCE_WALLTIME ? job->asked_s : need->of[resource];
 }
 
 static bool is_refused(const struct cluster *cluster, const struct placement *job,
@@ -120,8 +128,10 @@ static bool is_refused(const struct cluster *cluster, const struct placement *jo
     for (const struct node_rule *rule = node_rule_at(cluster, node->rules); rule;
          rule = node_rule_at(cluster, rule->next))
         if ((rule->kind == NODE_REFUSES ||
-             (rule->kind == NODE_DEMANDS && job->shape.need.of[rule->resource] < rule->amount) ||
-             (rule->kind == NODE_ALLOWS && job->piece.of[rule->resource] > rule->amount)) &&
+             (rule->kind == NODE_DEMANDS &&
+              asks_for(job, &job->shape.need, rule->resource) < rule->amount) ||
+             (rule->kind == NODE_ALLOWS &&
+              asks_for(job, &job->piece, rule->resource) > rule->amount)) &&
             is_about(cluster, rule, job))
             return true;
     return false;
@@ -364,12 +374,42 @@ static int64_t count_spread_jobs(const struct spread *spread, const struct place
     return fit;
 }
 
+/* What jobs have taken of the amounts that nodes share. */
+struct shared_use {
+    struct intern_table numbers; /* of shared_as; they number `taken` */
+    int64_t *taken;
+};
+
+/* Takes as many pieces as the node's shared amounts still leave, and gives their number. */
+static int64_t take_shared(const struct cluster *cluster, const struct placement *job,
+                           const struct node *node, const struct node_fit *fit, int64_t pieces,
+                           struct shared_use *use)
+{
+    for (int pass = 0; pass < 2; pass++)
+        for (const struct node_rule *rule = node_rule_at(cluster, node->rules); rule;
+             rule = node_rule_at(cluster, rule->next)) {
+            int64_t takes = piece_takes(job, fit->cores, fit->memory_mb, rule->resource);
+            if (!rule->shared_as || takes == 0 || !is_about(cluster, rule, job))
+                continue;
+            size_t known = use->numbers.count;
+            uint32_t at = intern_add_bytes(&use->numbers, &rule->shared_as, sizeof rule->shared_as);
+            if (at == known)
+                *APPEND(use->taken, known) = 0;
+            if (pass == 0)
+                pieces = min64(pieces, max64(rule->amount - use->taken[at], 0) / takes);
+            else
+                use->taken[at] += pieces * takes;
+        }
+    return pieces;
+}
+
 struct queue_fit fit_now(const struct cluster *cluster, const struct pools *pools,
                          const struct placement *job)
 {
     const struct queue_pools *own = &pools->of_queue[job->queue];
     struct queue_fit all = {.resource = RESOURCE_CORES, .not_before = cluster->now};
     struct spread spread = {0};
+    struct shared_use shared = {0};
     bool unknown = own->unknown;
     int64_t unclaimed = 0;
     for (size_t i = 0; i < own->count && !unknown; i++) {
@@ -387,17 +427,23 @@ struct queue_fit fit_now(const struct cluster *cluster, const struct pools *pool
                 continue;
             int64_t cpus = capped_product(fit.room.of[RESOURCE_CORES], alike->count);
             unclaimed += min64(max64(cpus - alike->claimed_cpus, 0) / fit.cores, AMOUNT_LIMIT);
-            if (job->pieces == 1)
-                add_batch(&all,
-                          (struct batch){fit.pieces * alike->count, fit.cores, fit.memory_mb});
-            else
-                add_room(&spread, job, &fit, alike->count);
+            int64_t pieces =
+                take_shared(cluster, job, alike->node, &fit, fit.pieces * alike->count, &shared);
+            if (job->pieces == 1) {
+                add_batch(&all, (struct batch){pieces, fit.cores, fit.memory_mb});
+                continue;
+            }
+            add_room(&spread, job, &fit, pieces / fit.pieces);
+            if ((fit.pieces = pieces % fit.pieces) > 0)
+                add_room(&spread, job, &fit, 1);
         }
     }
     if (job->pieces > 1)
         add_batch(&all, (struct batch){count_spread_jobs(&spread, job), spread.cores * job->pieces,
                                        capped_product(spread.memory_mb, job->pieces)});
     free(spread.shares);
+    free(shared.taken);
+    intern_free(&shared.numbers);
     all.unclaimed = unclaimed >= job->pieces;
     if (unknown)
         all.jobs = UNKNOWN;

@@ -25,6 +25,7 @@ struct placement {
     uint32_t queue;
     struct shape shape;
     int64_t length_s; /* for which reservations must leave it room; may be UNLIMITED */
+    int64_t asked_s;  /* its wall time; 0 if it names none, and takes what its node allows */
     bool is_queued;   /* so it counts among the queue's jobs, and a plan may be its own */
     /* Set by placement_divide(): */
     int64_t pieces;

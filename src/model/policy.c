@@ -78,6 +78,32 @@ uint32_t cluster_owner_set(struct cluster *cluster, const struct owner_term *ter
     return index;
 }
 
+uint32_t cluster_owner_set_without(struct cluster *cluster, uint32_t set, uint32_t other)
+{
+    uint32_t nobody =
+        cluster_owner_set(cluster, &(struct owner_term){HOLDER_USER, "*", true}, 1, EVERYONE);
+    if (other == EVERYONE || set == other || set == nobody)
+        return nobody;
+    if (other == nobody)
+        return set;
+    /* No key of a set with terms has this length and end. */
+    const uint32_t key[] = {set, other, UINT32_MAX};
+    uint32_t index = intern_add_bytes(&cluster->owner_set_keys, key, sizeof key);
+    unsigned holders = cluster->owner_sets[set].holders | cluster->owner_sets[other].holders;
+    if (index == cluster->owner_set_count)
+        *APPEND(cluster->owner_sets, cluster->owner_set_count) =
+            (struct owner_set){.within = set, .outside = other, .holders = holders};
+    return index;
+}
+
+uint32_t cluster_owner_set_of_both(struct cluster *cluster, uint32_t set, uint32_t other)
+{
+    if (set == EVERYONE || other == EVERYONE || set == other)
+        return set == EVERYONE ? other : set;
+    return cluster_owner_set_without(cluster, set,
+                                     cluster_owner_set_without(cluster, EVERYONE, other));
+}
+
 /* One row refuses those who are excluded, and one those who are not listed. */
 void cluster_admit_only(struct cluster *cluster, uint32_t queues, const struct owner_term *terms,
                         size_t count, const char *source)
@@ -105,8 +131,9 @@ uint32_t cluster_extend_rules(struct cluster *cluster, uint32_t rules, struct no
     rule.next = rules;
     if (is_finite(rule.amount))
         rule.amount = rule.amount < 0 ? 0 : rule.amount > AMOUNT_LIMIT ? AMOUNT_LIMIT : rule.amount;
-    const int64_t key[] = {rule.kind, rule.resource, rule.amount, rule.queues,       rule.among,
-                           rule.from, rule.until,    rule.next,   rule.new_jobs_only};
+    const int64_t key[] = {rule.kind,          rule.resource, rule.amount, rule.queues,
+                           rule.among,         rule.from,     rule.until,  rule.next,
+                           rule.new_jobs_only, rule.shared_as};
     uint32_t index = intern_add_bytes(&cluster->node_rule_keys, key, sizeof key) + 1;
     if (index == cluster->node_rule_count)
         *APPEND(cluster->node_rules, cluster->node_rule_count) = rule;
@@ -215,10 +242,14 @@ static bool meets_terms(const struct cluster *cluster, const struct owner_set *s
     return included;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a set names only earlier ones */
 bool owner_set_holds(const struct cluster *cluster, uint32_t set, const struct owner *owner)
 {
-    for (; set != EVERYONE; set = cluster->owner_sets[set].within)
-        if (!meets_terms(cluster, &cluster->owner_sets[set], owner))
+    for (; set != EVERYONE; set = cluster->owner_sets[set].within) {
+        const struct owner_set *own = &cluster->owner_sets[set];
+        if (own->outside ? owner_set_holds(cluster, own->outside, owner)
+                         : !meets_terms(cluster, own, owner))
             return false;
+    }
     return true;
 }

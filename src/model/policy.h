@@ -39,7 +39,8 @@ struct owner_term {
 struct owner_set {
     struct owner_term *terms; /* by holder and name */
     size_t count;
-    uint32_t within; /* an earlier set that they must be in too */
+    uint32_t within;  /* an earlier set that they must be in too */
+    uint32_t outside; /* an earlier set that they must not be in; or 0, for none */
     bool includes, has_patterns;
     unsigned holders; /* a bit for each that its terms, or those of `within`, use */
 };
@@ -54,6 +55,7 @@ enum limit_kind {
     LIMIT_TOTAL, /* running and waiting */
     LIMIT_PER_JOB,
     LIMIT_PER_NODE, /* of a job */
+    LIMIT_PER_CORE, /* likewise */
     LIMIT_LEAST,    /* `most` is the least that a job must ask for */
     LIMIT_ACCESS,   /* whatever it asks for */
 };
@@ -100,6 +102,9 @@ struct node_rule {
     uint32_t next;       /* set by the cluster: the node's next rule, or 0 */
     /* A refusal or bound that a job which waits may get round, by asking for what is not read. */
     bool new_jobs_only;
+    /* Above 0: the NODE_LEAVES rules with this number leave `amount` on all their nodes together.
+     */
+    uint32_t shared_as;
 };
 
 /* For `check`: what the backend made of the site's policy. */
@@ -141,6 +146,9 @@ void cluster_add_limit(struct cluster *cluster, const struct limit *limit);
 /* Equal sets get one index. `within` may be EVERYONE. */
 uint32_t cluster_owner_set(struct cluster *cluster, const struct owner_term *terms, size_t count,
                            uint32_t within);
+/* The owners of `set` who are not in `other`; and those who are. */
+uint32_t cluster_owner_set_without(struct cluster *cluster, uint32_t set, uint32_t other);
+uint32_t cluster_owner_set_of_both(struct cluster *cluster, uint32_t set, uint32_t other);
 /* Shuts the queues to all but the set's owners; a set of no terms admits everyone. */
 void cluster_admit_only(struct cluster *cluster, uint32_t queues, const struct owner_term *terms,
                         size_t count, const char *source);

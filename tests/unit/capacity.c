@@ -4,6 +4,7 @@
 #include "aggregate/aggregate.h"
 #include "aggregate/settings.h"
 #include "base/clock.h"
+#include "base/number.h"
 #include "config/file.h"
 #include "unit.h"
 
@@ -731,6 +732,75 @@ START_TEST(gpus_bring_cpus_and_memory_and_memory_brings_cpus)
 }
 END_TEST
 
+START_TEST(owner_sets_combine)
+{
+    uint32_t of_ann = only(HOLDER_USER, "ann"), of_physics = only(HOLDER_ACCOUNT, "physics");
+    uint32_t eve = cluster_add_owner(cluster, &(struct owner){"eve", .account = "physics"});
+    const uint32_t owners[] = {ann, bob, eve};
+    const struct {
+        uint32_t set;
+        const char *holds;
+    } cases[] = {
+        {cluster_owner_set_without(cluster, of_physics, of_ann), "001"},
+        {cluster_owner_set_without(cluster, EVERYONE, of_physics), "010"},
+        {cluster_owner_set_without(cluster, of_ann, EVERYONE), "000"},
+        {cluster_owner_set_of_both(cluster, of_physics, of_ann), "100"},
+        {cluster_owner_set_of_both(cluster, EVERYONE, of_physics), "101"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        for (size_t owner = 0; owner < COUNT_OF(owners); owner++)
+            ck_assert_int_eq(
+                owner_set_holds(cluster, cases[i].set, &cluster->owners[owners[owner]]),
+                cases[i].holds[owner] == '1');
+}
+END_TEST
+
+START_TEST(nodes_may_share_what_a_rule_leaves)
+{
+    for (int64_t free_cpus = 3; free_cpus <= 5; free_cpus++) {
+        node(in_a, 8, min64(free_cpus, 4));
+        rule((struct node_rule){NODE_LEAVES, RESOURCE_CORES, 6, .among = only(HOLDER_USER, "ann"),
+                                .shared_as = 1});
+    }
+    node(in_a, 8, 1);
+    ck_assert_int_eq(ask(ann, A, DEFAULT_JOB).starts_now, 7);
+    ck_assert_int_eq(ask(ann, A, sized(2, UNKNOWN, UNKNOWN)).starts_now, 3);
+    ck_assert_int_eq(ask(bob, A, DEFAULT_JOB).starts_now, 12);
+}
+END_TEST
+
+START_TEST(what_a_node_leaves_to_all_binds_its_queues_together)
+{
+    node(in_both, 8, 8);
+    rule((struct node_rule){NODE_LEAVES, RESOURCE_CORES, .amount = 5});
+    const struct verdict verdicts[] = {ask(ann, A, DEFAULT_JOB), ask(ann, B, DEFAULT_JOB)};
+    ck_assert_int_eq(capacity_together(capacity, verdicts, 2), 5);
+}
+END_TEST
+
+START_TEST(a_node_bounds_only_a_time_that_the_job_names)
+{
+    cluster->queues[A].default_job.need.of[RESOURCE_WALLTIME] = UNLIMITED;
+    node(in_a, 1, 1);
+    rule((struct node_rule){NODE_ALLOWS, RESOURCE_WALLTIME, .amount = 600});
+    node(in_a, 2, 2);
+    rule((struct node_rule){NODE_DEMANDS, RESOURCE_WALLTIME, .amount = 1});
+    ck_assert_int_eq(ask(ann, A, DEFAULT_JOB).starts_now, 1);
+    ck_assert_int_eq(ask(ann, A, sized(1, UNKNOWN, 600)).starts_now, 3);
+    ck_assert_int_eq(ask(ann, A, sized(1, UNKNOWN, 601)).starts_now, 2);
+}
+END_TEST
+
+START_TEST(a_limit_for_each_core_grows_with_the_job)
+{
+    node(in_a, 8, 8);
+    limit((struct limit){LIMIT_PER_CORE, RESOURCE_MEMORY, .most = 1000});
+    ck_assert_int_eq(ask(ann, A, sized(2, 2000, UNKNOWN)).refusal, REFUSAL_NONE);
+    ck_assert_int_eq(ask(ann, A, sized(2, 2001, UNKNOWN)).refusal, REFUSAL_TOO_LARGE);
+    ck_assert_int_eq(capacity_most(capacity, A, LIMIT_PER_JOB, RESOURCE_MEMORY), 1000);
+}
+END_TEST
+
 UNIT_SUITE(capacity)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -763,6 +833,11 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, queues_share_their_nodes_and_limits_in_the_clusters_slots);
     tcase_add_test(tests, a_queued_job_is_blocked_only_if_it_is_in_each_of_its_queues);
     tcase_add_test(tests, queued_jobs_that_fit_go_first);
+    tcase_add_test(tests, owner_sets_combine);
+    tcase_add_test(tests, nodes_may_share_what_a_rule_leaves);
+    tcase_add_test(tests, what_a_node_leaves_to_all_binds_its_queues_together);
+    tcase_add_test(tests, a_node_bounds_only_a_time_that_the_job_names);
+    tcase_add_test(tests, a_limit_for_each_core_grows_with_the_job);
     tcase_add_test(tests, the_default_job_is_the_vos_then_the_queues_then_the_schedulers);
     tcase_add_test(tests, a_vo_has_the_slots_of_its_best_placed_member);
     tcase_add_test(tests, where_all_users_are_registered_only_their_accounts_count);
