@@ -37,7 +37,7 @@ struct measurement {
 
     struct meter_sample sample; /* the latest */
     struct per_core core_load;  /* that sample's; empty if it has no rates */
-    double highest_memory_bytes, highest_cache_bytes;
+    double highest_memory_bytes, highest_unneeded_bytes;
 };
 
 static const char *cgroup_or(bool from_cgroup, const char *other)
@@ -98,17 +98,21 @@ static void find_memory_peak(struct measurement *self, const struct cgroup_usage
 }
 
 /* What the job could not have done without. Between samples only the peak shows that, and the
- * peak may be page cache: so it counts as far as one process has held it. */
+ * peak may be page cache or other tasks' part of a segment: so it counts without those, and as far
+ * as one process has held it. */
 static void find_memory_needed(struct measurement *self, double before)
 {
     double *value = self->sample.value;
-    self->highest_cache_bytes = larger(self->highest_cache_bytes, value[MEMORY_CACHE_BYTES]);
+    double unneeded = either(value[MEMORY_CACHE_BYTES], 0);
+    if (self->counter.sharing == SHARING_WITH_TASKS)
+        unneeded += value[RSS_BYTES] - value[MEMORY_BYTES];
+    self->highest_unneeded_bytes = larger(self->highest_unneeded_bytes, unneeded);
     double sampled = value[MEMORY_ANON_BYTES] + either(value[SWAP_BYTES], 0);
-    double unsampled = smaller(value[MEMORY_PEAK_BYTES] - either(self->highest_cache_bytes, 0),
+    double unsampled = smaller(value[MEMORY_PEAK_BYTES] - self->highest_unneeded_bytes,
                                self->counter.totals.largest_rss_bytes);
-    value[MEMORY_NEEDED_BYTES] = larger(before, sampled);
-    if (unsampled > value[MEMORY_NEEDED_BYTES])
-        value[MEMORY_NEEDED_BYTES] = unsampled;
+    /* Without the kernel's split of the usage, the need is not known. */
+    value[MEMORY_NEEDED_BYTES] =
+        larger(before, is_known(sampled) ? larger(sampled, unsampled) : ABSENT);
 }
 
 static void measure_io(struct meter_sample *sample, const struct block_io *now,

@@ -123,8 +123,9 @@ static void draw_traffic(struct drawing *drawing, const char *title, size_t curv
 void job_card_add_label(struct buffer *out, const struct job_sum *sum, const struct job_card *card)
 {
     const struct job_gpu *gpu = &card->meter->log->gpus[card->at];
+    const char *node = job_meter_node(card->meter);
     if (sum->node_count > 1)
-        buffer_printf(out, "%s ", job_meter_node(card->meter));
+        buffer_printf(out, "%.*s ", (int)strcspn(node, "."), node);
     buffer_printf(out, "GPU %" PRId64, gpu->index);
     if (!isnan(card->meter->task) && sum->meter_count > 1) /* each may have a GPU 0 */
         buffer_printf(out, " of task %.0f", card->meter->task);

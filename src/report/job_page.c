@@ -370,7 +370,7 @@ static void add_gpus(struct buffer *out, const struct job_sum *sum)
 {
     if (sum->card_count == 0)
         return;
-    buffer_add_text(out, "<div class=\"card\"><h3>GPUs</h3><dl class=\"rows\">\n");
+    buffer_add_text(out, "<div class=\"card\"><h3>GPUs</h3><dl class=\"rows ranks\">\n");
     for (size_t i = 0; i < sum->card_count && i < JOB_GPUS_MAX; i++) {
         const struct job_card *card = &sum->cards[i];
         const struct job_gpu *gpu = &card->meter->log->gpus[card->at];

@@ -27,6 +27,7 @@ struct node_meter {
     const struct job_meter *meter;
     struct job_span whole[CURVE_GPU_USE]; /* from its summary, for want of samples */
     double cores, memory_bytes;           /* that it booked */
+    double unsampled_bytes;               /* of its need; when it had that is not known */
     /* Meters that count its use too while they run, by their place on the node. */
     size_t *covering[GROUP_COUNT], covering_count[GROUP_COUNT];
     double counted_s[GROUP_COUNT];
@@ -198,6 +199,8 @@ static void prepare_meter(struct node_meter *self, const struct job_meter *meter
                                                      [CURVE_MEMORY] = "peak_memory_bytes",
                                                      [CURVE_ANONYMOUS] = "peak_memory_anon_bytes"};
     const struct job_meter *meter = self->meter = &meters[at];
+    self->unsampled_bytes = meter->needed_bytes -
+                            fmax(peak_of(meter->log, "peak_memory_anon_bytes", CURVE_ANONYMOUS), 0);
     self->cores = job_log_number(meter->log, "booked_cores");
     self->memory_bytes = job_log_number(meter->log, "booked_memory_bytes");
     for (size_t curve = 0; curve < CURVE_GPU_USE; curve++)
@@ -254,6 +257,7 @@ static void add_span(struct job_sum *sum, struct node_peaks *peaks, struct node_
     for (size_t curve = 0; curve < CURVE_GPU_USE; curve++)
         together[curve] = (struct job_span){NAN, NAN};
     double middle_s = (from_s + until_s) / 2, tasks = 0, cores = NAN, memory_bytes = NAN;
+    double unsampled_bytes = NAN;
     bool is_first = true;
     for (size_t i = 0; i < count; i++) {
         if (!runs_at(meters[i].meter, middle_s))
@@ -263,6 +267,8 @@ static void add_span(struct job_sum *sum, struct node_peaks *peaks, struct node_
         for (enum figure_group group = 0; group < GROUP_NETWORK; group++)
             counts[group] = !is_covered(meters, i, group, middle_s);
         add_meter_span(&meters[i], counts, from_s, until_s, together);
+        if (counts[GROUP_MEMORY])
+            unsampled_bytes = add(unsampled_bytes, meters[i].unsampled_bytes);
         if (counts[GROUP_BOOKING] && is_task(meters[i].meter)) {
             tasks++;
             cores = add(cores, meters[i].cores);
@@ -274,7 +280,8 @@ static void add_span(struct job_sum *sum, struct node_peaks *peaks, struct node_
     peaks->task_memory_bytes = fmax(peaks->task_memory_bytes, memory_bytes);
     peaks->cores = fmax(peaks->cores, together[CURVE_CPU].highest);
     peaks->memory_bytes = fmax(peaks->memory_bytes, together[CURVE_MEMORY].highest);
-    peaks->needed_bytes = fmax(peaks->needed_bytes, together[CURVE_ANONYMOUS].highest);
+    peaks->needed_bytes =
+        fmax(peaks->needed_bytes, add(together[CURVE_ANONYMOUS].highest, unsampled_bytes));
 
     double width_s = (double)sum->window_s,
            window = fmin(floor(middle_s / width_s), JOB_WINDOWS - 1);
@@ -358,7 +365,8 @@ static void add_peaks(struct job_sum *sum, struct node_peaks *peaks, const struc
     if (isnan(use->needed_bytes) || peaks->needed_bytes > use->needed_bytes) {
         use->needed_bytes = peaks->needed_bytes;
         use->memory_bytes = memory_bytes;
-        sum->peak_bytes = peaks->memory_bytes;
+        sum->peak_bytes =
+            count > 1 ? fmax(peaks->memory_bytes, peaks->needed_bytes) : peaks->memory_bytes;
     }
 }
 

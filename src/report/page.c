@@ -69,7 +69,7 @@ static const char cards[] =
     ".card .chart-title{font-size:14px}"
     ".card .chart-legend{font-size:12.5px}.card .chart-frame{padding:20px 14px 30px 36px}\n"
     "#verdict h2{margin-bottom:8px}.advice{margin-top:10px}.advice code{white-space:normal}"
-    ".ranks div{flex-wrap:wrap;gap:0 16px}.ranks dt{flex:1}.ranks .bar{width:100%}\n"
+    ".ranks div{flex-wrap:wrap;gap:0 16px}.ranks dt{flex:1 1 5em}.ranks .bar{width:100%}\n"
     ".plan{display:grid;gap:18px 32px;grid-template-columns:minmax(0,1fr) 230px}"
     ".plan .lead{margin:0}.reasons dt::first-letter{text-transform:uppercase}\n";
 

@@ -14,7 +14,7 @@ import time
 import pytest
 
 from support.meter import (METER, checked, child_ids, children, environment, finish, meter, metered, read_log,
-                           start, wait_for, warnings)
+                           srun_task, start, wait_for, warnings)
 from support.program import write
 
 # Says when it is ready, prints each signal, and ends with SIGWINCH, which Linux delivers after them.
@@ -299,6 +299,12 @@ def test_apmon_gets_the_samples_of_the_log(tmp_path, listener):
         for name, value in figures.items():
             rounding = 0.5 if name.endswith("per_second") else 0.001
             assert sample[name] == value or abs(sample[name] - value) <= rounding
+
+
+def test_apmon_has_a_node_for_each_task(tmp_path, listener):
+    udp, address = listener
+    metered(tmp_path, ["true"], "--apmon", address, env=srun_task(3))
+    assert decode_apmon(udp.recv(8192))[0][-1] == "123.0.3"
 
 
 def test_refusing_listener_costs_a_warning(listener):

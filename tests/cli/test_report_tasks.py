@@ -170,6 +170,11 @@ def test_what_two_meters_saw_counts_once(page, case):
         f"{cpu_s // 60}m {cpu_s % 60}s".removesuffix(" 0s"), f"{peak} MiB", f"{read} MiB"]
 
 
+def test_needs_that_fell_between_samples_add_up(page):
+    drawn = page(task(0, memory_needed_bytes=400 * MIB), task(1, memory_needed_bytes=300 * MIB))
+    assert figures(drawn, "Without the page cache", "Peak") == ["700 MiB", "700 MiB"]
+
+
 def test_tasks_on_one_card_count_it_once(page):
     def card(uuid, use):
         return [{"index": 0, "uuid": uuid, "name": "A100", "utilization": use}]

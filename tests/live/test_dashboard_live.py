@@ -10,7 +10,7 @@ from support.program import DATA, figures, glueq
 
 BUSY = DATA / "slurm/busy"
 NOW = recordings.time_of(BUSY)
-NAMES = ("busy", "idle", "big", "outage", "hostile", "job")
+NAMES = ("busy", "idle", "big", "outage", "hostile", "job", "tasks")
 
 # Elements that stick out of the screen, and cells whose text does not fit.
 OVERFLOWING = """return [...document.querySelectorAll('body *')].filter(element => {
@@ -49,6 +49,7 @@ def site(tmp_path_factory):
         "outage": ("--state-dir", path / "state", "--replay", DATA / "slurm/down"),
         "hostile": pages.hostile_site(path),
         "job": ("--job", pages.JOB_LOG),
+        "tasks": ("--job", pages.task_logs(path)),
     }.items():
         done = glueq(*args, "report", "--output", path / f"{name}.html")
         assert done.returncode == (name == "outage"), done.stderr

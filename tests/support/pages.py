@@ -112,3 +112,12 @@ def job_lines(elapsed_times, change=lambda elapsed: {}):
     first = json.loads(JOB_LOG.read_text().split("\n")[0])
     for elapsed in elapsed_times:
         yield json.dumps({**first, "elapsed_seconds": elapsed, **change(elapsed)}) + "\n"
+
+
+def task_logs(path):
+    """One file with the recorded log as that of each of 20 tasks, on nodes with long names."""
+    records = [json.loads(line) for line in JOB_LOG.read_text().splitlines()]
+    return write(path / "tasks.ndjson", "".join(
+        json.dumps({**record, "step": "0", "task": rank, "tasks": 20,
+                    "host": f"worker-{rank // 4:04}.cluster.physics.example.org"}) + "\n"
+        for rank in range(20) for record in records))
