@@ -16,6 +16,7 @@
 #define CORES_HIGH 1.1
 #define MEMORY_LOW 0.6
 #define MEMORY_HIGH 0.95
+#define GPUS_LOW 0.1
 #define TIME_LOW 0.5
 #define TIME_HIGH 0.95
 
@@ -24,7 +25,7 @@
 #define CORE_SLACK 0.1     /* so that 2.05 busy cores ask for 2 */
 #define SHORTEST_RUN_S 0.2 /* in less, the start of a program decides its use of cores */
 #define LATE_START_S 60
-#define GPU_IDLE_BELOW 0.02 /* mean use */
+#define GPU_IDLE_BELOW 0.02 /* a card that was never busier is not needed */
 
 /* What to ask for. A figure that should stay is 0, and for GPUs -1. */
 struct ask {
@@ -57,14 +58,14 @@ struct amount_text describe_seconds(double seconds)
     return out;
 }
 
-void job_use_add_gpu(struct job_use *use, bool is_shared, double utilization)
+void job_use_add_gpu(struct job_use *use, bool is_shared, double mean_use, double peak_use)
 {
     use->shared_gpus += is_shared;
-    if (is_shared || isnan(utilization))
+    if (is_shared || isnan(mean_use))
         return;
     use->gpus++;
-    use->gpus_used += utilization >= GPU_IDLE_BELOW;
-    use->gpu_use_sum += utilization;
+    use->gpus_used += mean_use >= GPU_IDLE_BELOW || peak_use >= GPU_IDLE_BELOW;
+    use->gpu_use_sum += mean_use;
 }
 
 /* The next multiple of `step`, and at least one. */
@@ -166,7 +167,8 @@ static enum fit judge_gpus(const struct job_use *use, struct buffer *reason, str
     int64_t each = use->gpus_used > 0 ? round_up(use->gpus_used / nodes, 1) : 0;
     if (use->end == JOB_SUCCEEDED && (double)each * nodes < use->gpus)
         ask->gpus = each;
-    return use->gpus_used < use->gpus ? FIT_OVER : FIT_WELL;
+    return use->gpus_used < use->gpus || use->gpu_use_sum < GPUS_LOW * use->gpus ? FIT_OVER
+                                                                                 : FIT_WELL;
 }
 
 static int64_t asked_tasks(const struct job_use *use, const struct ask *ask)

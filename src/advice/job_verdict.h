@@ -31,8 +31,8 @@ struct job_use {
     double walltime_s, elapsed_s, earlier_s; /* the last: of the job before the meter started */
 };
 
-/* Counts a card by its mean use, which may be NAN. The figures of GPUs start at 0. */
-void job_use_add_gpu(struct job_use *use, bool is_shared, double utilization);
+/* Counts a card by its use, which may be NAN. The figures of GPUs start at 0. */
+void job_use_add_gpu(struct job_use *use, bool is_shared, double mean_use, double peak_use);
 
 enum booked_resource {
     BOOKED_CORES,

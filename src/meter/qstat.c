@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/intern.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "meter/helper.h"
@@ -79,25 +80,23 @@ static void add_chunk(struct booked *sum, char *chunk)
 static void read_chunks(struct allocation *allocation, char *hosts, char *chunks)
 {
     struct booked here = {ABSENT, ABSENT, ABSENT}, all = here;
-    const char *first = NULL;
-    bool has_one_host = true;
+    struct intern_table names = {0};
     for (char *chunk; (chunk = text_next_word(&chunks, "()"));) {
         if (*chunk == '+')
             continue;
         char *name = hosts ? text_next_word(&hosts, "+") : NULL;
-        const char *host = arena_strndup(&allocation->arena, name ? name : chunk,
-                                         strcspn(name ? name : chunk, "/:["));
-        first = first ? first : host;
-        has_one_host &= text_equal(host, first);
-        if (allocation_is_host(allocation, host))
+        name = name ? name : chunk;
+        uint32_t index = intern_add_bytes(&names, name, strcspn(name, "/:["));
+        if (allocation_is_host(allocation, names.items[index].text))
             add_chunk(&here, arena_strdup(&allocation->arena, chunk));
         add_chunk(&all, chunk);
     }
     /* A job's only node is this one, whatever the scheduler calls it. */
-    if (has_one_host)
+    if (names.count == 1)
         here = all;
-    else if (!(allocation->nodes > 1))
-        allocation->nodes = ABSENT;
+    if (names.count > 0)
+        allocation->nodes = (double)names.count;
+    intern_free(&names);
     allocation->node = (struct booked){either(here.cores, allocation->node.cores),
                                        either(here.memory_bytes, allocation->node.memory_bytes),
                                        either(here.gpus, allocation->node.gpus)};

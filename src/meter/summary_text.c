@@ -122,7 +122,8 @@ static struct job_use use_of(const struct summary *summary)
     };
     for (size_t i = 0; i < last->gpus.count; i++)
         job_use_add_gpu(&use, last->gpus.of[i].shared,
-                        summary->gpus[i].utilization_sum / summary->gpus[i].utilization_count);
+                        summary->gpus[i].utilization_sum / summary->gpus[i].utilization_count,
+                        summary->gpus[i].peak[GPU_UTILIZATION]);
     return use;
 }
 

@@ -161,6 +161,7 @@ static void add_gpus(struct job_logs *logs, struct job_log *log, struct slice li
         if (at == JOB_GPUS_MAX)
             continue;
         log->gpus[at].mean_use = number_of(member_named(gpu, "mean_utilization"));
+        log->gpus[at].peak_use = number_of(member_named(gpu, "peak_utilization"));
         for (size_t i = 0; is_sample && i < COUNT_OF(figures); i++)
             add_value(log, CURVE_GPU_USE + i * JOB_GPUS_MAX + at,
                       number_of(member_named(gpu, figures[i])), until_s);

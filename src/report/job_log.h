@@ -42,7 +42,7 @@ struct job_gpu {
     int64_t index; /* nvidia-smi's */
     const char *name, *uuid;
     bool mig, shared;
-    double mean_use; /* the summary's, or NAN */
+    double mean_use, peak_use; /* the summary's, or NAN */
 };
 
 /* What one meter wrote. */

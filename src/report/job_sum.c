@@ -415,21 +415,22 @@ static void add_cards(struct job_sum *sum)
                 xasprintf("%s %s %g", meter->host, gpu->uuid, *gpu->uuid ? 0 : (double)gpu->index);
             size_t index = intern_add(&names, name);
             free(name);
-            struct job_card seen = {
-                meter, at,
-                isnan(gpu->mean_use)
-                    ? job_log_span(meter->log, CURVE_GPU_USE + at, 0, INFINITY).mean
-                    : gpu->mean_use,
-                gpu->shared || gpu->mig || job_log_holds(meter->log, "gpu_is_node_scoped", "true")};
+            struct job_span use = job_log_span(meter->log, CURVE_GPU_USE + at, 0, INFINITY);
+            struct job_card seen = {meter, at, isnan(gpu->mean_use) ? use.mean : gpu->mean_use,
+                                    fmax(gpu->peak_use, use.highest),
+                                    gpu->shared || gpu->mig ||
+                                        job_log_holds(meter->log, "gpu_is_node_scoped", "true")};
             if (index == sum->card_count)
                 *APPEND(sum->cards, sum->card_count) = seen;
             struct job_card *card = &sum->cards[index];
             card->mean_use = fmax(card->mean_use, seen.mean_use);
+            card->peak_use = fmax(card->peak_use, seen.peak_use);
             card->is_shared |= seen.is_shared;
             add_card_curves(sum, index, meter, at);
         }
     for (size_t i = 0; i < sum->card_count; i++)
-        job_use_add_gpu(&sum->use, sum->cards[i].is_shared, sum->cards[i].mean_use);
+        job_use_add_gpu(&sum->use, sum->cards[i].is_shared, sum->cards[i].mean_use,
+                        sum->cards[i].peak_use);
     intern_free(&names);
 }
 

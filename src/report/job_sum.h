@@ -31,7 +31,7 @@ struct job_meter {
 struct job_card {
     const struct job_meter *meter;
     size_t at; /* in that meter's log */
-    double mean_use;
+    double mean_use, peak_use;
     bool is_shared;
 };
 

@@ -109,6 +109,12 @@ def test_pbs_booking_comes_from_qstat(tmp_path, case):
     assert not warnings(run.done.stderr)
 
 
+def test_pbs_job_on_two_nodes_without_a_node_file(tmp_path):
+    run = pbs_job(tmp_path, PBS_JOBS["2 nodes, vnodes, folded"][0])
+    assert (run.summary["nodes"], run.summary["booked_cores"]) == (2, 6)
+    assert "select=" not in run.done.stderr
+
+
 def test_answer_of_a_real_openpbs(tmp_path):
     """The job was submitted with select=1:ncpus=4 and an hour."""
     answer = (DATA / "pbs/openpbs-vnodes/qstat_f_t_w.out").read_text().split("\n\n")[0] + "\n"

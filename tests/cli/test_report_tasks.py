@@ -94,6 +94,8 @@ WELL = {"busy": 7.5, "needed": 12 * GIB, "seconds": 27000, **BOOKED}
     ({"exit_status": 143, "exit_reason": "walltime", "seconds": 36000}, "well well under", "--time=20:00:00"),
     ({"exit_status": 1, "busy": 1, "needed": GIB, "seconds": 60}, "over over", ""),
     ({"misses_tasks": True, "busy": 0, "needed": MIB}, "well", ""),
+    ({"gpus": CARDS[1:]}, "well well over well", "--gres=none"),
+    ({"gpus": [{**CARDS[1], "mean_utilization": 0.01, "peak_utilization": 0.9}]}, "well well over well", ""),
     ({"nodes": 2, "busy": 1}, "over well well", ""),
 ])
 def test_what_is_judged_and_advised(page, change, fits, advice):
