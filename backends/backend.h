@@ -4,7 +4,7 @@
 #define GLUEQ_BACKENDS_BACKEND_H
 
 #include "config/config.h"
-#include "model/cluster.h"
+#include "model/trace.h"
 #include "runner/runner.h"
 
 /* Facts that may cost further fields or commands, and are asked for only while in use.
@@ -16,6 +16,9 @@ enum want {
     WANT_FINISHED = 8,   /* finished_jobs, and JOB_FINISHED records */
     WANT_DETAILS = 16,   /* for people: reasons, priorities, the scheduler's own estimates */
     WANT_DIAGNOSIS = 32, /* for `check`: warn of settings that could hide jobs */
+    /* For a run that learns waits: user names, and JOB_FINISHED records of the last minutes, as far
+     * as they are cheap. FinishedJobs stays as it is, and their lack is no cause for a warning. */
+    WANT_WAITS = 64,
 };
 
 struct query {
@@ -30,6 +33,17 @@ struct query {
  * Jobs come and go between commands, so this fails the run only if a second query agrees. */
 #define COLLECT_JOBS_HIDDEN (-2)
 
+/* Adds the jobs that have ended since a time, or more, to a trace whose cluster the backend has
+ * just filled. With WANT_WAITS it may stop after the newest few hundred. */
+typedef int past_jobs_reader(const struct query *query, int64_t since, struct trace *trace,
+                             struct error *err);
+
+/* For its command's limit_s: what only improves the learning must not hold up the figures. */
+static inline int64_t past_jobs_limit_s(const struct query *query)
+{
+    return query->wants & WANT_WAITS ? 1 + query->config->scheduler.timeout_s / 10 : 0;
+}
+
 struct backend {
     const char *name;
     /* Lists end in NULL. */
@@ -39,6 +53,8 @@ struct backend {
     /* Fills an empty cluster: product, version, queues with their CPUs, node groups, jobs.
      * Returns 0, -1 or COLLECT_JOBS_HIDDEN. May be called twice, so it keeps no state. */
     int (*collect)(const struct query *query, struct cluster *cluster, struct error *err);
+    past_jobs_reader *read_past_jobs; /* may be NULL */
+    bool past_jobs_are_cheap;         /* so every run that learns waits asks for the latest */
 };
 
 #endif

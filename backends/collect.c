@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "runner/accounts.h"
 
+#define FINISHED_WITHIN_S 900
+
 struct config *collect_config_new(void)
 {
     struct config *config = config_new();
@@ -103,6 +105,26 @@ static bool names_group_by_number(const struct config *config)
     return false;
 }
 
+/* They only improve what is learned, so a failure is no matter. */
+static void add_finished_jobs(const struct backend *backend, const struct query *query,
+                              struct cluster *cluster)
+{
+    struct trace trace = {.cluster = cluster};
+    struct error ignored;
+    size_t live_owners = cluster->owner_count;
+    backend->read_past_jobs(query, cluster->now - FINISHED_WITHIN_S, &trace, &ignored);
+    /* Free slots must not depend on whether a run learns, so these are no members to judge. */
+    for (size_t i = live_owners; i < cluster->owner_count; i++)
+        cluster->owners[i].foreign = true;
+    for (size_t i = 0; i < trace.job_count; i++) {
+        struct job *job = &trace.jobs[i].job;
+        job->state = JOB_FINISHED;
+        if (trace.jobs[i].end_time >= cluster->now - FINISHED_WITHIN_S)
+            cluster_add_job(cluster, job, &ignored);
+    }
+    free(trace.jobs);
+}
+
 struct cluster *collect_cluster(const struct backend *backend, struct runner *runner,
                                 const struct config *config, unsigned wants, const char *user,
                                 struct warnings *warnings, struct error *err)
@@ -123,6 +145,8 @@ struct cluster *collect_cluster(const struct backend *backend, struct runner *ru
             cluster_owner(cluster, user, "", "");
         result = backend->collect(&query, cluster, err);
     }
+    if (result == 0 && query.wants & WANT_WAITS && backend->past_jobs_are_cheap)
+        add_finished_jobs(backend, &query, cluster);
     bool judges_groups = cluster->holders & (1U << HOLDER_GROUP | 1U << HOLDER_ANY_GROUP);
     if (result == 0 && (query.wants & WANT_GROUPS || judges_groups))
         result = accounts_resolve(runner, cluster, names_group_by_number(config), warnings, err);
@@ -130,4 +154,38 @@ struct cluster *collect_cluster(const struct backend *backend, struct runner *ru
         return cluster;
     cluster_free(cluster);
     return NULL;
+}
+
+/* A trace has no holds, so a job that is held now is left out. */
+static int add_live_jobs(struct trace *trace, struct error *err)
+{
+    const struct cluster *cluster = trace->cluster;
+    for (size_t i = 0; i < cluster->job_count; i++) {
+        struct job job = cluster->jobs[i];
+        bool queued = job.state == JOB_QUEUED && job.blocked_by != BLOCKED_BY_REQUEST;
+        if (queued)
+            job.start_time = UNKNOWN; /* it was the scheduler's estimate */
+        if ((queued || (job_holds_cpus(&job) && job.start_time != UNKNOWN)) &&
+            trace_add_job(trace, &job, UNLIMITED, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int collect_trace(const struct backend *backend, struct runner *runner, const struct config *config,
+                  int64_t since, struct trace *trace, struct warnings *warnings, struct error *err)
+{
+    if (!backend->read_past_jobs)
+        return fail(err, "cannot read the accounting of %s: give a trace", backend->name);
+    const struct query query = {runner, config, config_of_backend(config, backend->name),
+                                WANT_USERS | configured_wants(config), warnings};
+    trace->cluster = collect_cluster(backend, runner, config, WANT_USERS, NULL, warnings, err);
+    if (!trace->cluster || backend->read_past_jobs(&query, since, trace, err) < 0 ||
+        add_live_jobs(trace, err) < 0)
+        return -1;
+    trace_sort(trace);
+    return query.wants & WANT_GROUPS
+               ? accounts_resolve(runner, trace->cluster, names_group_by_number(config), warnings,
+                                  err)
+               : 0;
 }

@@ -21,4 +21,9 @@ struct cluster *collect_cluster(const struct backend *backend, struct runner *ru
                                 const struct config *config, unsigned wants, const char *user,
                                 struct warnings *warnings, struct error *err);
 
+/* Fills a zeroed trace, which must be freed after a failure too, with the cluster, its live jobs,
+ * and those of its accounting that have ended since a time. */
+int collect_trace(const struct backend *backend, struct runner *runner, const struct config *config,
+                  int64_t since, struct trace *trace, struct warnings *warnings, struct error *err);
+
 #endif

@@ -202,15 +202,17 @@ static int64_t past_time(const struct lsf_site *site, const char *field)
     return time == UNKNOWN ? unreadable(site, "time", field) : time;
 }
 
-/* 1440.0 or 3.0/HOST in minutes; 00:10:00 with LSB_HMS_TIME_FORMAT. */
+bool lsf_parse_run_limit(char *field, int64_t *seconds)
+{
+    field[strcspn(field, "/ ")] = '\0';
+    return strchr(field, ':') ? parse_clock_duration(field, seconds)
+                              : lsf_parse_minutes(field, seconds);
+}
+
 static int64_t run_limit(const struct lsf_site *site, char *field)
 {
     int64_t seconds;
-    field[strcspn(field, "/ ")] = '\0';
-    if (strchr(field, ':') ? parse_clock_duration(field, &seconds)
-                           : lsf_parse_minutes(field, &seconds))
-        return seconds;
-    return unreadable(site, "run limit", field);
+    return lsf_parse_run_limit(field, &seconds) ? seconds : unreadable(site, "run limit", field);
 }
 
 /* 79 second(s), or 00:01:19. */

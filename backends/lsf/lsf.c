@@ -397,4 +397,6 @@ const struct backend backend_lsf = {
     .scrubbed = WORDS("LSB_*_FORMAT", "LSB_SHORT_HOSTLIST", "LSB_JOBID_DISP_LENGTH", "LSB_BJOBS_*",
                       "LSB_DEFAULTQUEUE"),
     .collect = collect,
+    .read_past_jobs = lsf_read_past_jobs,
+    .past_jobs_are_cheap = true,
 };

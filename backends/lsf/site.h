@@ -159,6 +159,10 @@ void lsf_ask(struct lsf_site *site, struct command command, const char *none,
 void lsf_add_unknown_limit(struct lsf_site *site, uint32_t queues, enum resource resource,
                            const char *source);
 
+/* accounting.c */
+
+past_jobs_reader lsf_read_past_jobs;
+
 /* queues.c */
 
 struct command lsf_queue_table_command(struct lsf_site *site);
@@ -185,6 +189,8 @@ void lsf_parse_requests(struct lsf_site *site);
 /* Gives jobs their shapes and limits, once the queues have theirs. */
 void lsf_shape_jobs(struct lsf_site *site);
 void lsf_free_listing(struct lsf_listing *listing);
+/* 1440.0 or 3.0/HOST in minutes; 00:10:00 with LSB_HMS_TIME_FORMAT. Changes the text. */
+bool lsf_parse_run_limit(char *field, int64_t *seconds);
 /* Reads 12 or 12[3], and moves past it. */
 bool lsf_scan_job_id(const char **cursor, struct lsf_job *job);
 /* Reads a time that has passed, and moves past it. UNKNOWN if there is none. */

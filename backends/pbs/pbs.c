@@ -263,4 +263,5 @@ const struct backend backend_pbs = {
     .programs = WORDS("qstat", "pbsnodes"),
     .scrubbed = WORDS("PBS_QSTAT_*", "PBSDEBUG"),
     .collect = collect,
+    .read_past_jobs = pbs_read_past_jobs,
 };

@@ -171,6 +171,9 @@ struct command pbs_schedulers_command(struct pbs_server *server, struct pbs_list
 /* Stops the queues that have no scheduler, and adds preemption and what comments reveal. */
 void pbs_add_scheduling(struct pbs_server *server);
 
+/* accounting.c */
+past_jobs_reader pbs_read_past_jobs;
+
 /* order.c */
 /* Gives the jobs the priorities by which the scheduler sorts them within a queue. */
 void pbs_order_jobs(struct pbs_server *server);

@@ -12,13 +12,15 @@
 
 extern const struct cli_command command_status, command_ldif, command_xml, command_statuscmd,
     command_json, command_prometheus, command_send, command_snapshot, command_record, command_check,
-    command_estimate, command_pending, command_backtest, command_history, command_report;
+    command_estimate, command_pending, command_backtest, command_learn, command_history,
+    command_report;
 
 /* In the order of the help. The first is the default. */
 static const struct cli_command *const commands[] = {
-    &command_status,     &command_ldif,    &command_xml,      &command_statuscmd, &command_json,
-    &command_prometheus, &command_send,    &command_snapshot, &command_record,    &command_check,
-    &command_estimate,   &command_pending, &command_backtest, &command_history,   &command_report,
+    &command_status,   &command_ldif,       &command_xml,      &command_statuscmd,
+    &command_json,     &command_prometheus, &command_send,     &command_snapshot,
+    &command_record,   &command_check,      &command_estimate, &command_pending,
+    &command_backtest, &command_learn,      &command_history,  &command_report,
 };
 
 #define DEFAULT_CONFIG "/etc/glueq.conf"
@@ -213,6 +215,7 @@ enum exit_status arguments_configure(const struct arguments *arguments, struct i
         return usage_error(call, "--backend: %s", err->message);
     if (values[OPTION_TIMEOUT])
         config->scheduler.timeout_s = timeout_s;
+    call->timeout_is_given = values[OPTION_TIMEOUT] != NULL;
     if (values[OPTION_REPLAY])
         config->scheduler.replay = values[OPTION_REPLAY];
     choose_state_dir(values, config);

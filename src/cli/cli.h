@@ -26,6 +26,7 @@ struct invocation {
     const char *option_values[CLI_OPTIONS_MAX]; /* see cli_value() */
     const char *config_path;                    /* NULL if there is no file */
     struct config *config;                      /* the file's, with the common options applied */
+    bool timeout_is_given;                      /* as an option */
 
     /* main prints these once the command returns. A command that streams writes stdout itself. */
     struct buffer out;     /* dropped on failure... */

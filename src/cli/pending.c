@@ -21,10 +21,14 @@ static enum exit_status list(struct invocation *call, const struct query_result 
         return EXIT_FAILED;
     }
     struct plan *plan = planning_make(result, (struct plan_options){0});
+    struct estimator *estimator =
+        result->state ? estimator_open(result->capacity, result->state, &call->warnings) : NULL;
+    filter.estimator = estimator && estimator_has_learned(estimator) ? estimator : NULL;
     if (cli_value(call, "json"))
         format_pending_json(plan, filter, &call->out);
     else
         format_pending(plan, filter, cli_use_colour(), &call->out);
+    estimator_close(estimator);
     plan_free(plan);
     return EXIT_DONE;
 }
@@ -51,6 +55,8 @@ const struct cli_command command_pending = {
         "where it shows none, it is modelled from age and fair share, and marked ~.\n"
         "The options choose rows and leave the plan as it is. Empty columns are left out.\n\n"
         "  AGE, SHARE   the parts of the priority that come from age and fair share\n"
+        "  TYPICAL      the median wait of such a job of that user, if submitted now;\n"
+        "               shown once waits have been learned\n"
         "  PLANNED      the start if every job ran to its limit and no other came;\n"
         "               * marks a job that backfills, starting before one ahead of it\n"
         "  SCHEDULER    the scheduler's own estimate of the start\n",

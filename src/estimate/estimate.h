@@ -38,6 +38,7 @@ struct wait_estimate estimator_default_wait(const struct estimator *estimator,
 struct wait_estimate estimator_job_wait(const struct estimator *estimator,
                                         const struct verdict *verdict, struct submitter who,
                                         int64_t planned_wait_s);
+bool estimator_has_learned(const struct estimator *estimator);
 void estimator_close(struct estimator *estimator);
 
 #endif

@@ -1,6 +1,7 @@
 /* One look at a cluster, and the learned state that the state directory keeps between looks. */
 #include "estimate/estimator.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/number.h"
@@ -95,6 +96,11 @@ void estimator_look(struct estimator *estimator, struct capacity *capacity, bool
     free(by_age.entries);
 }
 
+bool estimator_has_learned(const struct estimator *estimator)
+{
+    return estimator->learned.regressions[TARGET_USER].samples > 0;
+}
+
 void estimator_close(struct estimator *estimator)
 {
     if (!estimator)
@@ -140,18 +146,17 @@ static bool load_as_owner(struct estimator *estimator, const struct state_dir *s
 
 /* The tracked jobs go first: if the run dies in between, a few samples are lost and none is
  * repeated. */
-static void save(struct estimator *estimator, const struct state_dir *state,
-                 struct warnings *warnings)
+static int save(struct estimator *estimator, const struct state_dir *state, struct error *err)
 {
     struct buffer tracked = {0}, learned = {0};
-    struct error err;
     tracked_jobs_encode(&estimator->tracked, &tracked);
     learned_state_encode(&estimator->learned, &learned);
-    if (state_replace(state, TRACKED_JOBS_FILE, &tracked, STATE_PRIVATE, &err) < 0 ||
-        state_replace(state, LEARNED_STATE_FILE, &learned, STATE_PUBLIC, &err) < 0)
-        warnings_add(warnings, "%s; this run's waits are not learned", err.message);
+    int result = state_replace(state, TRACKED_JOBS_FILE, &tracked, STATE_PRIVATE, err);
+    if (result == 0)
+        result = state_replace(state, LEARNED_STATE_FILE, &learned, STATE_PUBLIC, err);
     buffer_free(&tracked);
     buffer_free(&learned);
+    return result;
 }
 
 /* NULL if the lock cannot be had. */
@@ -168,8 +173,8 @@ static struct estimator *open_as_owner(struct capacity *capacity, struct state_d
                  load_as_owner(estimator, state, TRACKED_JOBS_FILE, warnings) &&
                  estimator_can_learn(estimator, capacity->cluster);
     estimator_look(estimator, capacity, learn);
-    if (learn)
-        save(estimator, state, warnings);
+    if (learn && save(estimator, state, &err) < 0)
+        warnings_add(warnings, "%s; this run's waits are not learned", err.message);
     state_unlock(state);
     return estimator;
 }
@@ -204,4 +209,92 @@ void estimate_response_times(struct capacity *capacity, struct state_dir *state,
         estimator = open_as_reader(capacity, state, false, warnings);
     estimator_publish(estimator, snapshot);
     estimator_close(estimator);
+}
+
+struct estimator *estimator_for_replay(const struct state_dir *state)
+{
+    struct estimator *estimator = xcalloc(1, sizeof *estimator);
+    struct learned_state *learned = &estimator->learned;
+    struct error ignored; /* a damaged file is dealt with when it is to be replaced */
+    load(estimator, state, LEARNED_STATE_FILE, &ignored);
+    recent_waits_free(&learned->recent);
+    learned->time = learned->end_time = learned->finished_time = 0;
+    return estimator;
+}
+
+#define SWAP(a, b)                                                                                 \
+    do {                                                                                           \
+        __typeof__(a) kept = (a);                                                                  \
+        (a) = (b);                                                                                 \
+        (b) = kept;                                                                                \
+    } while (0)
+
+/* A replay of older jobs has improved the regressions, but knows nothing of the site's present. */
+static void take_present(struct estimator *replayed, struct estimator *live)
+{
+    struct learned_state *to = &replayed->learned, *from = &live->learned;
+    to->time = from->time;
+    to->end_time = from->end_time;
+    to->finished_time = from->finished_time;
+    to->unseen = from->unseen;
+    for (size_t i = 0; i < from->queue_count; i++) {
+        struct learned_queue *queue = learned_queue_find(to, from->queues[i].key);
+        if (queue)
+            queue->averages = from->queues[i].averages;
+    }
+    SWAP(to->recent, from->recent);
+    SWAP(replayed->tracked, live->tracked);
+}
+
+/* The replay has skipped these jobs, whose waits are not over. */
+static void keep_tracking(struct estimator *replayed, const struct tracked_jobs *live)
+{
+    struct tracked_jobs *tracked = &replayed->tracked;
+    for (size_t i = 0; i < live->sample_count && tracked->sample_count < SAMPLE_LIMIT; i++)
+        if (periods_hold(&replayed->skipped, live->samples[i].ready_time))
+            *APPEND(tracked->samples, tracked->sample_count) = live->samples[i];
+}
+
+/* No interruption comes between the two files, and the first is put back if the second fails. */
+static int save_both_or_none(struct estimator *estimator, const struct state_dir *state,
+                             struct error *err)
+{
+    struct buffer before = {0};
+    struct error ignored;
+    if (state_read(state, TRACKED_JOBS_FILE, STATE_FILE_SIZE_LIMIT, &before, &ignored) <= 0)
+        tracked_jobs_encode(&(struct tracked_jobs){0}, &before);
+    sigset_t ending, allowed;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGHUP);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigprocmask(SIG_BLOCK, &ending, &allowed);
+    int result = save(estimator, state, err);
+    if (result < 0)
+        state_replace(state, TRACKED_JOBS_FILE, &before, STATE_PRIVATE, &ignored);
+    sigprocmask(SIG_SETMASK, &allowed, NULL);
+    buffer_free(&before);
+    return result;
+}
+
+int estimator_save_replay(struct estimator *estimator, struct state_dir *state,
+                          struct warnings *warnings, struct error *err)
+{
+    if (state_lock(state, err) < 0)
+        return -1;
+    struct estimator *live = xcalloc(1, sizeof *live);
+    int result = 0;
+    if (!load_as_owner(live, state, LEARNED_STATE_FILE, warnings) ||
+        !load_as_owner(live, state, TRACKED_JOBS_FILE, warnings))
+        result = fail(err, "cannot replace the damaged state in %s", state->path);
+    /* Runs that came while the accounting was replayed are no reason to drop its recent waits. */
+    if (live->learned.time > estimator->learned.time + HOUR_S)
+        take_present(estimator, live);
+    else
+        keep_tracking(estimator, &live->tracked);
+    if (result == 0)
+        result = save_both_or_none(estimator, state, err);
+    estimator_close(live);
+    state_unlock(state);
+    return result;
 }

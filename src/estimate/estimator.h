@@ -26,4 +26,11 @@ void estimator_look(struct estimator *estimator, struct capacity *capacity, bool
 /* Fills in the response times of that cluster's snapshot. */
 void estimator_publish(const struct estimator *estimator, struct snapshot *snapshot);
 
+/* One that has what the state has learned but no memory of its last run, so that it can be shown
+ * any time. */
+struct estimator *estimator_for_replay(const struct state_dir *state) NEVER_NULL;
+/* Makes what it has learned the state, which stays as it was on failure. Takes the lock. */
+int estimator_save_replay(struct estimator *estimator, struct state_dir *state,
+                          struct warnings *warnings, struct error *err);
+
 #endif

@@ -29,7 +29,7 @@ static float usual_shift(const struct learned_vo *known, const struct job_totals
     return shift;
 }
 
-/* For a VO whose regression has not proved better. */
+/* For a VO while no other method has proved better. */
 static struct log_waits shift_to_vo(const struct estimator *estimator, uint32_t index, uint32_t vo,
                                     struct log_waits queue)
 {
@@ -144,7 +144,7 @@ static struct log_waits owners_forecast(struct forecaster *forecaster,
             forecast_user(forecaster, keys);
         else
             forecast_vo(forecaster, keys.vo);
-        if (forecaster->forecasts[own].method == METHOD_REGRESSION)
+        if (forecaster->forecasts[own].method != METHOD_HEURISTIC)
             return forecaster->forecasts[own].chosen;
     }
     struct log_waits waits = forecaster->forecasts[general].chosen;

@@ -10,6 +10,7 @@
 
 #define NAME_WIDTH 24
 #define QUEUES_WIDTH 32
+#define ESTIMATED_KINDS 300 /* each costs a search in the plan */
 #define JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(10))
 
 enum column {
@@ -24,6 +25,7 @@ enum column {
     AGE,
     SHARE,
     QOS,
+    TYPICAL,
     PLANNED,
     SCHEDULER,
     REASON,
@@ -31,9 +33,10 @@ enum column {
 };
 
 static const struct table_column all_columns[COLUMN_COUNT] = {
-    {"JOB", false},  {"USER", false},    {"VO", false},        {"QUEUE", false},  {"TASKS", true},
-    {"CORES", true}, {"WALLTIME", true}, {"PRIORITY", true},   {"AGE", true},     {"SHARE", true},
-    {"QOS", true},   {"PLANNED", false}, {"SCHEDULER", false}, {"REASON", false},
+    {"JOB", false},     {"USER", false},      {"VO", false},      {"QUEUE", false},
+    {"TASKS", true},    {"CORES", true},      {"WALLTIME", true}, {"PRIORITY", true},
+    {"AGE", true},      {"SHARE", true},      {"QOS", true},      {"TYPICAL", true},
+    {"PLANNED", false}, {"SCHEDULER", false}, {"REASON", false},
 };
 
 /* What the chosen jobs come to. */
@@ -41,6 +44,8 @@ struct listing {
     const struct plan *plan;
     const struct planned_job **jobs;
     size_t count;
+    struct intern_table kinds;   /* of jobs that are alike, and were asked about */
+    struct wait_estimate *waits; /* of each kind */
     bool shown[COLUMN_COUNT];
     bool any_backfills, any_fits_now;
     int64_t tasks[PLAN_OUTCOME_COUNT];
@@ -79,6 +84,45 @@ static void list_job(struct listing *list, const struct planned_job *planned)
                list->plan->ranking.modelled ? share_group_of(cluster, owner) : owner->user);
 }
 
+struct job_kind {
+    int64_t walltime_s;
+    uint32_t owner, queues, cores, shape;
+};
+
+static struct job_kind kind_of(const struct job *job)
+{
+    return (struct job_kind){job->walltime_s, job->owner, job->queues, job->cores, job->shape};
+}
+
+static bool has_typical_wait(const struct planned_job *planned, const struct job *job)
+{
+    return job->state == JOB_QUEUED &&
+           (planned->start != UNKNOWN || planned->outcome <= PLAN_CPUS_UNKNOWN);
+}
+
+static void estimate_kinds(struct listing *list, const struct estimator *estimator)
+{
+    for (size_t i = 0; i < list->count && list->kinds.count < ESTIMATED_KINDS; i++) {
+        const struct job *job = &list->plan->cluster->jobs[list->jobs[i]->rank.job];
+        const struct job_kind kind = kind_of(job);
+        size_t known = list->kinds.count;
+        if (has_typical_wait(list->jobs[i], job) &&
+            intern_add_bytes(&list->kinds, &kind, sizeof kind) == known)
+            *APPEND(list->waits, known) = wait_of_like_job(list->plan, job, estimator);
+    }
+    list->shown[TYPICAL] = list->kinds.count > 0;
+}
+
+static struct wait_estimate wait_of(const struct listing *list, const struct planned_job *planned)
+{
+    const struct job *job = &list->plan->cluster->jobs[planned->rank.job];
+    const struct job_kind kind = kind_of(job);
+    uint32_t number = intern_find_bytes(&list->kinds, &kind, sizeof kind);
+    return number != NOT_FOUND && has_typical_wait(planned, job)
+               ? list->waits[number]
+               : (struct wait_estimate){UNKNOWN, UNKNOWN};
+}
+
 static struct listing listing_of(const struct plan *plan, struct pending_filter filter)
 {
     struct listing list = {
@@ -89,12 +133,16 @@ static struct listing listing_of(const struct plan *plan, struct pending_filter 
     for (size_t i = 0; i < plan->job_count; i++)
         if (is_chosen(plan->cluster, &plan->cluster->jobs[plan->jobs[i].rank.job], filter))
             list_job(&list, &plan->jobs[i]);
+    if (filter.estimator)
+        estimate_kinds(&list, filter.estimator);
     return list;
 }
 
 static void listing_free(struct listing *list)
 {
     free(list->jobs);
+    free(list->waits);
+    intern_free(&list->kinds);
     intern_free(&list->holders);
 }
 
@@ -157,6 +205,8 @@ static void add_row(struct table *table, const struct listing *list,
     if (list->shown[QOS])
         table_text(table, NULL, "%s",
                    words_of_points(planned->rank.qos_points, planned->rank.priority).text);
+    if (list->shown[TYPICAL])
+        table_duration(table, wait_of(list, planned).typical_s);
     add_planned(table, planned, job, cluster->now);
     if (list->shown[SCHEDULER])
         table_text(table, NULL, "%s",
@@ -275,7 +325,13 @@ void format_pending_json(const struct plan *plan, struct pending_filter filter, 
     buffer_add_text(out, ",\"jobs\":[");
     for (size_t i = 0; i < list.count; i++) {
         buffer_add_text(out, i ? ",\n" : "\n");
-        json_add_document(out, json_of_job(plan, list.jobs[i]->rank.job, list.jobs[i]), JSON_FLAGS);
+        json_t *job = json_of_job(plan, list.jobs[i]->rank.job, list.jobs[i]);
+        struct wait_estimate wait = wait_of(&list, list.jobs[i]);
+        if (wait.typical_s != UNKNOWN) {
+            json_put(job, "typical_wait", json_of_value(wait.typical_s));
+            json_put(job, "worst_wait", json_of_value(wait.worst_s));
+        }
+        json_add_document(out, job, JSON_FLAGS);
         buffer_truncate(out, out->length - 1);
     }
     buffer_add_text(out, "]}\n");

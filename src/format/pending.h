@@ -3,11 +3,12 @@
 #define GLUEQ_FORMAT_PENDING_H
 
 #include "base/buffer.h"
-#include "plan/plan.h"
+#include "plan/what_if.h"
 
 struct pending_filter {
-    uint32_t queue, vo; /* NOT_FOUND for any */
-    const char *user;   /* NULL for any */
+    uint32_t queue, vo;                /* NOT_FOUND for any */
+    const char *user;                  /* NULL for any */
+    const struct estimator *estimator; /* NULL to show no typical waits */
 };
 
 void format_pending(const struct plan *plan, struct pending_filter filter, bool colour,

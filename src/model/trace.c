@@ -12,6 +12,12 @@ int64_t past_job_ready_time(const struct past_job *past)
     return ready_time == UNKNOWN ? past->job.start_time : ready_time;
 }
 
+uint32_t trace_queue_set(struct trace *trace, const char *name)
+{
+    uint32_t queue = cluster_find_queue(trace->cluster, name);
+    return queue == NOT_FOUND ? NO_QUEUES : cluster_queue_set(trace->cluster, &queue, 1);
+}
+
 int trace_add_job(struct trace *trace, const struct job *job, int64_t end_time, struct error *err)
 {
     if (trace->job_count == JOB_RECORD_LIMIT)

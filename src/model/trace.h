@@ -20,7 +20,9 @@ struct trace {
 /* When it could first have started; its start, if that is all that is known. */
 int64_t past_job_ready_time(const struct past_job *past);
 
-/* Copies the job and its id. One whose times make no sense is left out. */
+/* The set of just that queue; NO_QUEUES if the scheduler has no such queue any more. */
+uint32_t trace_queue_set(struct trace *trace, const char *name);
+/* Copies the job and its id. One that has no queue, or whose times make no sense, is left out. */
 int trace_add_job(struct trace *trace, const struct job *job, int64_t end_time, struct error *err);
 /* Sorts the jobs by ready time. Of several records of one job, the one that ended first stays. */
 void trace_sort(struct trace *trace);

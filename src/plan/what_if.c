@@ -138,8 +138,8 @@ bool job_answer_find(const struct cluster *cluster, const char *typed, struct jo
     return best > 0;
 }
 
-static struct wait_estimate wait_of_like_job(const struct plan *plan, const struct job *job,
-                                             struct estimator *estimator)
+struct wait_estimate wait_of_like_job(const struct plan *plan, const struct job *job,
+                                      const struct estimator *estimator)
 {
     const struct cluster *cluster = plan->cluster;
     struct wait_estimate best = no_estimate;

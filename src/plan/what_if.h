@@ -44,8 +44,12 @@ struct job_answer {
     int64_t start;                       /* or UNKNOWN */
     int64_t hole_s;                      /* a shorter walltime that would start it now, or 0 */
     bool can_run;
-    struct wait_estimate like_it; /* of such a job submitted now, in the best of its queues */
+    struct wait_estimate like_it;
 };
+
+/* Of such a job if its owner submitted it now, in the best of its queues. */
+struct wait_estimate wait_of_like_job(const struct plan *plan, const struct job *job,
+                                      const struct estimator *estimator);
 
 /* Sets the first four members. Of a whole array it finds the tasks that are next in line. */
 bool job_answer_find(const struct cluster *cluster, const char *typed, struct job_answer *answer);

@@ -1,6 +1,6 @@
 """Scores estimates of waits against a trace, beside the formulas of other providers.
 
-docs/response-times.md gives the protocol.
+docs/dev/response-times.md gives the protocol.
 """
 
 import gzip
@@ -46,9 +46,13 @@ class Trace:
     cells: dict[Cell, list[Job]]  # the jobs that are scored
 
 
-def read_trace(path: Path) -> Trace:
+def read_text(path: Path) -> str:
     content = path.read_bytes()
-    text = (gzip.decompress(content) if path.suffix == ".gz" else content).decode(errors="replace")
+    return (gzip.decompress(content) if path.suffix == ".gz" else content).decode(errors="replace")
+
+
+def read_trace(path: Path, warm_up: int = WARM_UP) -> Trace:
+    text = read_text(path)
     jobs = []
     for fields in map(str.split, text.splitlines()):
         if fields and not fields[0].startswith(";"):
@@ -61,7 +65,7 @@ def read_trace(path: Path) -> Trace:
     jobs.sort()
     cells = defaultdict(list)
     for job in jobs:
-        if job.started and job.submit >= jobs[0].submit + WARM_UP:
+        if job.started and job.submit >= jobs[0].submit + warm_up:
             cells[job.cell].append(job)
     return Trace(jobs, int(re.findall(r";\s*MaxProcs:\s*(\d+)", text)[-1]), cells)
 
@@ -153,8 +157,8 @@ def events_by_snapshot(jobs: list[Job]) -> dict[int, list[tuple[int, int, int]]]
     return events
 
 
-def best_of_others(trace: Trace) -> Score:
-    """The best of CREAM, its forerunner, OSG GIP and ARC, for each measure apart."""
+def score_others(trace: Trace) -> list[Score]:
+    """CREAM, its forerunner, OSG GIP and ARC."""
     events, wanted = events_by_snapshot(trace.jobs), defaultdict(list)
     for time, name in trace.cells:
         wanted[time].append(name)
@@ -170,5 +174,10 @@ def best_of_others(trace: Trace) -> Score:
             queue = queues[name]
             said[now, name] = (queue.cream(now), queue.cream_2012(any_free), queue.gip(),
                                queue.arc(trace.capacity))
-    scores = [score(trace, lambda job: said[job.cell][provider]) for provider in range(4)]
+    return [score(trace, lambda job: said[job.cell][provider]) for provider in range(4)]
+
+
+def best_of_others(trace: Trace) -> Score:
+    """For each measure apart."""
+    scores = score_others(trace)
     return Score(min(s.logerr for s in scores), min(s.pinball for s in scores), max(s.cover for s in scores))

@@ -111,7 +111,7 @@ static struct plan *make_plan(const struct site *site, const struct job *focus)
 
 static void list_pending(const struct site *site, struct buffer *out)
 {
-    const struct pending_filter all = {NOT_FOUND, NOT_FOUND, NULL};
+    const struct pending_filter all = {NOT_FOUND, NOT_FOUND, NULL, site->estimator};
     struct plan *plan = make_plan(site, NULL);
     for (size_t i = 0; i < plan->allocation_count; i++)
         EXPECT(plan->allocations[i].start >= site->cluster->now);

@@ -1,0 +1,144 @@
+"""Each scheduler's accounting, printed from made-up jobs, teaches what a trace of those jobs does."""
+
+import random
+import time
+from collections import namedtuple
+
+import pytest
+
+from support import print_pbs, print_torque, recordings, schedulers
+from support.clusters import NOW, Cluster, Node, Queue
+from support.program import DATA, assert_fails, figures, glueq, output
+
+DAY, CPUS = 86400, 16
+SINCE = NOW - 28 * DAY
+Past = namedtuple("Past", "id user cores walltime submit start end")
+
+
+def past_jobs():
+    """Over two days, in whole minutes as LSF tells them. One in ten is cancelled as it waits."""
+    rng = random.Random(7)
+    for number in range(1, 400):
+        submit = NOW - 2 * DAY + 360 * number
+        user, cores = rng.randrange(3), rng.choice([1, 2, 8])
+        start = submit + 60 * rng.randrange(1 + 9 * cores * user)
+        times = (None, start) if number % 10 == 0 else (start, start + 60 * rng.randint(1, 50))
+        yield Past(number, f"user{user}", cores, rng.choice([3600, 7200]), submit, *times)
+
+
+def swf(jobs, walltimes=True):
+    return f"; MaxProcs: {CPUS}\n" + "".join(
+        f"{job.id} {job.submit} {(job.start or job.end) - job.submit} "
+        f"{job.end - job.start if job.start else -1} {job.cores} -1 -1 -1 "
+        f"{job.walltime if walltimes else -1} -1 1 {job.user} -1 -1 1 -1 -1 -1\n" for job in jobs)
+
+
+def date(form, moment):
+    return time.strftime(form, time.gmtime(moment))
+
+
+def clock(seconds):
+    return date("%H:%M:%S", seconds)
+
+
+def openpbs(jobs):
+    def record(job):
+        times = {"ctime": job.submit, "stime": job.start, "mtime": job.end}
+        return f"{job.id}.ce", {
+            "Job_Owner": f"{job.user}@ce", "job_state": "F", "queue": "grid",
+            "Resource_List.ncpus": job.cores, "Resource_List.walltime": clock(job.walltime),
+            **{name: date("%a %b %e %H:%M:%S %Y", moment) for name, moment in times.items() if moment}}
+    return ["qstat", "-fx", "-t", "-w"], print_pbs.text("Job Id: ", map(record, jobs))
+
+
+def lsf(jobs):
+    def row(job):
+        times = [date("%b %e %H:%M", moment) if moment else "-" for moment in job[-3:]]
+        return f"{job.id}|0|grid|{job.user}|{job.cores}|{'|'.join(times)} L|{job.walltime / 60}/host\n"
+    fields = "jobid jobindex queue user nreq_slot submit_time start_time finish_time runtimelimit"
+    return (["bjobs", "-u", "all", "-d", "-o", f"{fields} delimiter='|'"],
+            fields.upper().replace(" ", "|") + "\n" + "".join(map(row, jobs)))
+
+
+ACCOUNTING = {"pbs": openpbs, "lsf": lsf}
+
+
+def site(tmp_path, scheduler, *more):
+    """An idle cluster, with further answers."""
+    node = Node("wn00001", CPUS, "up", queues=["grid"])
+    cluster = Cluster([Queue("grid", "Production", None, [node])], [node], [], 2, NOW)
+    answers = [*more, *schedulers.PRINTERS[scheduler].answers(cluster)]
+    return "--replay", recordings.make(tmp_path / "site", answers, now=NOW), "--state-dir", tmp_path / "state"
+
+
+def first_and_scores(said):
+    first, *rest = said.splitlines()
+    return first.split(".")[0], rest
+
+
+@pytest.mark.parametrize("scheduler", ACCOUNTING)
+def test_accounting_teaches_like_a_trace(tmp_path, scheduler):
+    jobs = [job for job in past_jobs() if job.start or scheduler != "sge"]
+    options = site(tmp_path, scheduler, ACCOUNTING[scheduler](jobs))
+    expected = output("--state-dir", tmp_path / "other", "learn", "-", input=swf(jobs, scheduler != "condor"))
+    assert f"from {len(jobs)} new jobs" in expected
+    done = glueq(*options, "learn")
+    assert (first_and_scores(done.stdout), done.stderr) == (first_and_scores(expected), "")
+    assert output(*options, "learn").startswith(f"Learned from 0 new jobs; {len(jobs)} came")
+
+
+@pytest.mark.parametrize("scheduler", ACCOUNTING)
+def test_a_failing_or_empty_accounting_is_named(tmp_path, scheduler):
+    argv, nothing = ACCOUNTING[scheduler]([])
+    for number, (answer, words) in enumerate([((1, "", "no database\n"), [argv[0], "no database"]),
+                                              (nothing, ["no job that ended in the last 28d"])]):
+        (tmp_path / str(number)).mkdir()
+        options = site(tmp_path / str(number), scheduler, (argv, answer))
+        assert_fails(glueq(*options, "learn"), *words)
+        assert [path.name for path in options[-1].iterdir()] == ["lock"]
+
+
+def test_since_leaves_out_earlier_jobs(tmp_path):
+    jobs = list(past_jobs())
+    options = site(tmp_path, "pbs", openpbs(jobs))
+    later = sum(job.submit >= NOW - DAY for job in jobs)
+    assert f"from {later} new jobs" in output(*options, "learn", "--since", "1d")
+    said = output(*options, "learn", "--since", date("%Y-%m-%d", SINCE))
+    assert f"from {len(jobs) - later} new jobs; {later} came" in said
+
+
+def test_openpbs_without_a_history_says_how_to_keep_one(tmp_path):
+    refusal = 0, "", "qstat: PBS is not configured to maintain job history\n"
+    assert_fails(glueq(*site(tmp_path, "pbs", (openpbs([])[0], refusal)), "learn"), "job_history_enable")
+
+
+def test_torque_teaches_from_its_completed_jobs(tmp_path):
+    jobs = [job for job in past_jobs() if job.start]
+    records = [(f"{job.id}.ce", {
+        "Job_Owner": f"{job.user}@ce", "job_state": "C", "queue": "grid", "substate": 59, "ctime": job.submit,
+        "start_time": job.start, "comp_time": job.end, "exec_host": f"wn00001/0-{job.cores - 1}",
+        "Resource_List.walltime": clock(job.walltime)}) for job in jobs]
+    options = site(tmp_path, "torque", (print_torque.JOBS, print_torque.jobs_xml(records)))
+    expected = output("--state-dir", tmp_path / "other", "learn", "-", input=swf(jobs))
+    assert first_and_scores(output(*options, "learn")) == first_and_scores(expected)
+
+
+def test_a_dialect_of_lsf_without_the_fields_asks_for_a_trace(tmp_path):
+    done = glueq("--replay", DATA / "lsf/volclava-idle", "--state-dir", tmp_path, "learn")
+    assert_fails(done, "volclava", "give a trace")
+
+
+def test_lsf_s_finished_jobs_teach_each_run_and_are_in_no_count(tmp_path):
+    """Every job waits a minute and ends in the next, so no run sees one live."""
+    node = Node("wn00001", CPUS, "up", queues=["grid"])
+    for run in range(60):
+        now = NOW + 300 * run
+        cluster = Cluster([Queue("grid", "Production", None, [node])], [node], [], 2, now)
+        finished = lsf([Past(run + 1, "user0", 1, 3600, now - 240, now - 180, now - 120)])
+        answers = [finished, *schedulers.PRINTERS["lsf"].answers(cluster)]
+        replay = "--replay", recordings.make(tmp_path / str(run), answers, now=now)
+        learned = figures(*replay, "--state-dir", tmp_path / "state")
+    stateless = figures(*replay)
+    assert stateless["queues"][0]["EstimatedResponseTime"] == 0
+    assert 30 <= learned["queues"][0]["EstimatedResponseTime"] < 60
+    assert learned["cluster"] == stateless["cluster"]
