@@ -154,7 +154,9 @@ static bool apply_limits(const struct limits *limits, const struct queue_fit *fi
         /* No job's end gives a budget back. */
         if (reached && (limit->kind == LIMIT_BUDGET || limit->most == 0))
             verdict->not_before = UNKNOWN;
-        if (limit->kind == LIMIT_RUNNING && !limit_binds_everyone(limit))
+        /* capacity_queue_limits() has the others. */
+        if (limit->kind == LIMIT_RUNNING &&
+            (!limit_binds_everyone(limit) || limit->resource > RESOURCE_CORES))
             verdict->own_rounds = fmax(verdict->own_rounds, rounds_at(usage, takes));
     }
     if (hides_count && verdict->starts_now != 0)

@@ -69,7 +69,8 @@ struct verdict {
     const struct limit *limit; /* that refuses it or stops the next, or NULL */
     bool starts_first;         /* the scheduler gives the free slot to no job that waits already */
     int64_t not_before;        /* the end of a certain wait, or now; UNKNOWN if none is in sight */
-    /* How often all jobs under a limit of its owner's must end, before it is their turn. */
+    /* How often all jobs under a limit of its owner's, or on more than jobs and cores, must end
+     * before it is their turn. */
     double own_rounds;
 };
 

@@ -481,6 +481,19 @@ START_TEST(a_job_of_uneven_parts_needs_only_its_cores_to_be_runnable)
 }
 END_TEST
 
+START_TEST(a_licence_that_everyone_shares_is_waited_for)
+{
+    enum resource licence = cluster_resource(cluster, "abaqus", NAMED_SHARED);
+    node(in_a, 8, 6);
+    cluster->queues[A].default_job.need.of[licence] = 1;
+    limit((struct limit){LIMIT_RUNNING, licence, .most = 2});
+    ck_assert_double_eq(ask(ann, A, DEFAULT_JOB).own_rounds, 0);
+    jobs(JOB_RUNNING, bob, in_a, 2, 1)->shape =
+        cluster_shape(cluster, &cluster->queues[A].default_job);
+    ck_assert_double_eq(ask(ann, A, DEFAULT_JOB).own_rounds, 0.5);
+}
+END_TEST
+
 START_TEST(closings_in_a_row_give_the_end_of_the_last)
 {
     node(in_a, 8, 8);
@@ -826,6 +839,7 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, a_limit_may_count_the_request_of_a_job_that_is_given_a_whole_node);
     tcase_add_test(tests, only_the_default_job_of_a_queue_that_spans_nodes_lies_on_one);
     tcase_add_test(tests, a_job_of_uneven_parts_needs_only_its_cores_to_be_runnable);
+    tcase_add_test(tests, a_licence_that_everyone_shares_is_waited_for);
     tcase_add_test(tests, closings_in_a_row_give_the_end_of_the_last);
     tcase_add_test(tests,
                    no_end_is_in_sight_of_a_spent_budget_a_limit_of_zero_or_nodes_that_are_down);
