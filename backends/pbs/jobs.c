@@ -189,9 +189,10 @@ static void read_owner(const struct pbs_record *record, const char *host, struct
                        struct entry *out)
 {
     char *submitter = pbs_value(record, OWNER);
-    if (submitter)
+    if (submitter) {
         submitter[strcspn(submitter, "@")] = '\0';
-    out->submitter = submitter ? submitter : "";
+        out->submitter = submitter;
+    }
     struct owner owner = {.user = pbs_value(record, USER),
                           .group = pbs_value(record, GROUP),
                           .account = pbs_value(record, PROJECT)};
@@ -239,6 +240,13 @@ static const char *reason_in_comment(char *comment, struct job *job)
     static const char *const limits[] = {
         "*limit reached for *", "User has reached *",  "Group has reached *", "Project has *",
         "* per-* limit *",      "would exceed [gpu]*", "* subjobs limit *",   NULL};
+    /* Licences, and the hours of dedicated and prime time, hold a job back like a limit. */
+    static const char *const others[] = {"Insufficient amount of server",
+                                         "Insufficient amount of queue",
+                                         "Dedicated time",
+                                         "Job would cross dedicated",
+                                         "Job will run in",
+                                         "Job will cross into"};
     bool never = text_starts_with(comment, "Can Never Run: ");
     if (!never && !text_starts_with(comment, "Not Running: "))
         return ""; /* about an earlier run, or the array's start */
@@ -246,11 +254,10 @@ static const char *reason_in_comment(char *comment, struct job *job)
     char *amounts = strstr(reason, " (R: ");
     if (amounts)
         *amounts = '\0';
-    if (never)
-        job->blocked_by = BLOCKED_BY_REQUEST;
-    else if ((strstr(reason, "limit") && text_matches(reason, limits)) ||
-             strstr(reason, "server resource: ") || strstr(reason, "queue resource: "))
-        job->blocked_by = BLOCKED_BY_LIMIT;
+    bool limited = strstr(reason, "limit") && text_matches(reason, limits);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        limited |= text_starts_with(reason, others[i]);
+    job->blocked_by = never ? BLOCKED_BY_REQUEST : limited ? BLOCKED_BY_LIMIT : BLOCKED_BY_NOTHING;
     return text_trim(reason);
 }
 
@@ -278,7 +285,7 @@ static int read_entry(struct pbs_server *server, struct pbs_record *record, stru
                       struct error *err)
 {
     struct cluster *cluster = server->cluster;
-    *out = (struct entry){.job = job_blank()};
+    *out = (struct entry){.job = job_blank(), .submitter = ""};
     struct job *job = &out->job;
     const char *state = pbs_value(record, STATE);
     const char *queue = pbs_value(record, QUEUE);
@@ -299,7 +306,7 @@ static int read_entry(struct pbs_server *server, struct pbs_record *record, stru
     if (pbs_value(record, PRIORITY) && parse_integer(pbs_value(record, PRIORITY), &number))
         job->priority = (double)number;
     number = pbs_amount_asked(pbs_value(record, ELIGIBLE_FOR));
-    out->own.eligible_s = (uint32_t)min64(max64(number, 0), INT32_MAX);
+    out->own.eligible_s = (uint32_t)min64(max64(number, 0), INT32_MAX) & INT32_MAX;
     out->own.rerunable = pbs_is_true(pbs_value(record, RERUNABLE));
     return 0;
 }

@@ -309,6 +309,9 @@ void pbs_add_limits(struct pbs_server *server)
                 add_job_limit(server, own, &outer->limits[i]);
         add_access_lists(server, own, alone);
     }
+    if (server->own_failed)
+        add_row(server, (struct limit){.kind = LIMIT_RUNNING, .most = UNKNOWN, .keeps_waits = true},
+                ALL_QUEUES, RESOURCE_JOBS);
     if (!server->is_read)
         return;
     for (size_t i = 0; i < outer->limit_count; i++)

@@ -42,7 +42,6 @@ struct pbs_listing {
     struct pbs_record record; /* its `fields` */
     pbs_record_handler *handle;
     void *context;
-    bool unindented; /* its attributes start their lines, as in pbs_rstat */
 
     size_t count;                       /* records begun */
     uint64_t by_initial[UCHAR_MAX + 1]; /* a bit for each field that may keep such a name */
@@ -50,6 +49,7 @@ struct pbs_listing {
     /* Text */
     const char *heading;
     struct buffer stray; /* the last line, if it was neither blank nor an attribute */
+    bool unindented;     /* set by the caller, where attributes start their lines: pbs_rstat */
     bool after_blank;    /* the last line was blank */
     bool had_blank;      /* some line of this record was */
     bool in_value;       /* the last line was an attribute that is kept */

@@ -176,6 +176,8 @@ void pbs_order_jobs(struct pbs_server *server)
 {
     struct cluster *cluster = server->cluster;
     const char *formula = pbs_find(server->own.settings, "", "job_sort_formula");
+    if (!(server->query->wants & (WANT_DETAILS | WANT_DIAGNOSIS)) && formula)
+        return; /* no figure needs it */
     bool is_judged = true;
     for (size_t i = 0; i < cluster->job_count; i++) {
         struct job *job = &cluster->jobs[i];

@@ -109,6 +109,7 @@ static int ask_for_policy(struct pbs_server *server, struct pbs_listing *listing
         if (policy[i].is_needed && runner_can_answer(query->runner, policy[i].command.argv)) {
             asked[count] = i;
             commands[count] = policy[i].command;
+            commands[count].leaves_time = true;
             commands[count++].need = COMMAND_OPTIONAL;
         }
     if (runner_run(query->runner, commands, count, err) < 0)

@@ -173,6 +173,7 @@ static void limit_holders(struct pbs_server *server, enum holder holder)
         }
     struct intern_table keys = {0};
     int64_t *running = NULL; /* by number in keys */
+    size_t counted = 0;
     for (size_t i = 0; any && i < cluster->job_count; i++) {
         const char *name = owner_name(cluster, &cluster->owners[cluster->jobs[i].owner], holder, 0);
         size_t count;
@@ -184,11 +185,10 @@ static void limit_holders(struct pbs_server *server, enum holder holder)
                 continue;
             const struct owner_term term = {holder, name, false};
             uint32_t among = cluster_owner_set(cluster, &term, *name != '\0', EVERYONE);
-            size_t known = keys.count;
             uint32_t number =
                 intern_add_bytes(&keys, (uint32_t[]){share->node, among}, sizeof(uint32_t[2]));
-            if (number == known)
-                *APPEND(running, known) = 0;
+            while (counted <= number)
+                *APPEND(running, counted) = 0;
             leave_jobs(server, share->node, *name ? max64(most - ++running[number], 0) : UNKNOWN,
                        among);
         }
@@ -220,9 +220,6 @@ void pbs_add_nodes(struct pbs_server *server)
 
     for (size_t i = 0; i < server->host_names.count; i++)
         join_exclusive_host(server, server->hosts[i]);
-    /* The server's limits may bind anywhere. The waits can still be estimated. */
-    for (uint32_t i = 0; i < server->node_count && server->own_failed; i++)
-        leave_jobs(server, i, UNKNOWN, EVERYONE);
     limit_holders(server, HOLDER_USER);
     limit_holders(server, HOLDER_GROUP);
 }

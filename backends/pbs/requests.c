@@ -6,9 +6,9 @@
 #include "base/text.h"
 
 /* Resources that choose no nodes. */
-static const char *const harmless[] = {
-    "select", "place", "nodes", "nodect", "nchunk", "mpiprocs", "ompthreads",    "cput",
-    "pcput",  "pmem",  "vmem",  "pvmem",  "file",   "nice",     "soft_walltime", NULL};
+static const char *const harmless[] = {"select",   "place",      "nodes", "nodect",        "nchunk",
+                                       "mpiprocs", "ompthreads", "cput",  "pcput",         "pmem",
+                                       "pvmem",    "file",       "nice",  "soft_walltime", NULL};
 
 static bool is_in(const struct intern_table *names, const char *name)
 {
@@ -259,7 +259,7 @@ static bool is_label(const struct pbs_server *server, const struct pbs_queue *ow
 }
 
 /* If no node has a resource of each chunk, the scheduler starts nothing or ignores it, as its
- * hidden list of resources says. */
+ * hidden list of resources says. That has vmem only at sites whose nodes do. */
 static void check_nodes_have(struct pbs_server *server, const struct pbs_queue *own,
                              const struct pbs_setting *need)
 {
@@ -267,8 +267,8 @@ static void check_nodes_have(struct pbs_server *server, const struct pbs_queue *
     const struct queue_config *configured = config_find_queue(server->query->config, queue->name);
     if (is_in(&server->on_nodes, need->name) || pbs_resource(server, need->name) < RESOURCE_NAMED ||
         !pbs_inherited(server, own, "default_chunk.", need->name) || pbs_is_false(need->value) ||
-        text_listed(need->name, harmless) || pbs_amount_asked(need->value) == 0 || queue->routes ||
-        (configured && configured->nodes))
+        text_listed(need->name, harmless) || text_equal(need->name, "vmem") ||
+        pbs_amount_asked(need->value) == 0 || queue->routes || (configured && configured->nodes))
         return;
     pbs_add_unknown_limit(server, pbs_queue_alone(server, own), "default_chunk");
     cluster_note_policy(server->cluster, POLICY_UNREAD,

@@ -64,13 +64,18 @@ struct command pbs_reservations_command(struct pbs_server *server, struct pbs_li
     return pbs_text_command(listing, argv, "Resv ID: ");
 }
 
+static bool takes_node(const struct pbs_node *node, const char *place)
+{
+    return node->exclusive || strstr(place, "excl");
+}
+
 /* Notes in `last_start` the latest time from which a part of each node is kept. */
 static void keep_share(struct pbs_server *server, const struct pbs_share *share, const char *place,
                        struct node_rule rule, int64_t *last_start)
 {
     const struct pbs_node *node = &server->nodes[share->node];
     bool takes_host = strstr(place, "exclhost") || node->exclusive_host;
-    if (!strstr(place, "excl") && !node->exclusive) {
+    if (!takes_node(node, place)) {
         pbs_add_share_rules(server, share, rule);
         last_start[share->node] = max64(last_start[share->node], rule.from);
         return;
@@ -82,8 +87,9 @@ static void keep_share(struct pbs_server *server, const struct pbs_share *share,
         cluster_add_node_rule(server->cluster, i, rule);
 }
 
-/* A node shows a running reservation as assigned, but in the model it is a rule alone. */
-static void unbook(struct pbs_server *server, const struct pbs_share *share)
+/* A node shows a running reservation as assigned, but in the model it is a rule alone. A job in it
+ * may have the node to itself, and then the other CPUs stay taken. */
+static void unbook(struct pbs_server *server, const struct pbs_share *share, bool is_exclusive)
 {
     struct pbs_node *own = &server->nodes[share->node];
     struct node *node = &server->cluster->nodes[share->node];
@@ -92,7 +98,8 @@ static void unbook(struct pbs_server *server, const struct pbs_share *share)
             node->free.of[resource] = min64(node->free.of[resource] + share->amounts.of[resource],
                                             node->size.of[resource]);
     own->used_cpus = max64(own->used_cpus - share->amounts.of[RESOURCE_CORES], 0);
-    node->free.of[RESOURCE_CORES] = max64(own->cpus - own->used_cpus, 0);
+    int64_t idle = max64(own->cpus - own->used_cpus, 0), *left = &node->free.of[RESOURCE_CORES];
+    *left = is_exclusive ? idle : min64(*left + share->amounts.of[RESOURCE_CORES], idle);
 }
 
 static void keep(struct pbs_server *server, const char *vnodes, const char *place,
@@ -103,7 +110,7 @@ static void keep(struct pbs_server *server, const char *vnodes, const char *plac
     for (size_t i = 0; i < count; i++) {
         shares[i].amounts.of[RESOURCE_JOBS] = 0;
         if (rule.kind == NODE_RESERVES && rule.from <= server->cluster->now)
-            unbook(server, &shares[i]);
+            unbook(server, &shares[i], takes_node(&server->nodes[shares[i].node], place));
         keep_share(server, &shares[i], place, rule, last_start);
     }
     free(shares);
@@ -116,8 +123,8 @@ static void keep_for_top_job(struct pbs_server *server, size_t index, int64_t *l
     const struct pbs_job *own = &server->jobs[index];
     const struct pbs_queue *queue = pbs_queue_of(server, job);
     int64_t now = server->cluster->now;
-    if (job->start_time < now - ESTIMATE_LIFE_S || job->start_time == UNKNOWN || job->blocked_by ||
-        !queue || queue->is_reservation ||
+    if (job->start_time < now - ESTIMATE_LIFE_S || job->start_time == UNKNOWN ||
+        job->blocked_by == BLOCKED_BY_REQUEST || !queue || queue->is_reservation ||
         !status_starts(server->cluster->queues[queue->index].status))
         return;
     const char *place = pbs_find(server->requests[own->request].settings, "", "place");

@@ -80,7 +80,7 @@ struct comments {
     int64_t dedicated_from;    /* the same of dedicated time, which closes other queues too */
     int64_t dedicated_since;   /* when the last job that it holds back became eligible */
     int64_t kept_from;         /* its nodes, for a reservation or top job */
-    bool lacks_hidden;         /* a small job lacks a resource that the server does not show */
+    bool lacks_hidden;         /* a small job lacks a resource or priority that is not shown */
     bool small_job_lacks_room; /* so none is preempted for it */
     bool breaks_order;
     int64_t tried; /* waiting jobs that the scheduler has come to */
@@ -93,7 +93,8 @@ static bool is_small(const struct cluster *cluster, const struct job *job,
 {
     const struct shape *shape = &cluster->shapes[job->shape], *usual = &queue->default_job;
     if (shape->constrained || shape->whole_nodes > usual->whole_nodes ||
-        shape->apart > usual->apart || job->cores > usual->need.of[RESOURCE_CORES])
+        shape->apart > usual->apart || shape->pieces > usual->pieces ||
+        job->cores > usual->need.of[RESOURCE_CORES])
         return false;
     for (enum resource resource = 0; resource < cluster->resource_count; resource++)
         if (shape->need.of[resource] > usual->need.of[resource])
@@ -149,7 +150,7 @@ static void read_comment(const struct pbs_server *server, const struct job *job,
         said->kept_from = min64(said->kept_from, last_second);
     } else if (job->blocked_by == BLOCKED_BY_REQUEST && !strstr(comment, "limit")) {
         close_from(said, now, "Can Never Run");
-    } else if (names_hidden_resource(server, comment)) {
+    } else if (names_hidden_resource(server, comment) || strstr(comment, "formula threshold")) {
         said->lacks_hidden = true;
     } else {
         said->small_job_lacks_room |=

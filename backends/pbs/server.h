@@ -38,9 +38,9 @@ struct pbs_node {
 struct pbs_job {
     /* Where it runs or, for a top job, will: exec_vnode. On Torque, exec_gpus. Or NULL. */
     const char *vnodes;
-    uint32_t request;    /* number in `requests` */
-    uint32_t eligible_s; /* the time that the server has counted for the sort formula */
-    bool rerunable;
+    uint32_t request;         /* number in `requests` */
+    unsigned eligible_s : 31; /* the time that the server has counted for the sort formula */
+    bool rerunable : 1;
 };
 
 /* The resources that jobs of one queue ask for, but for their wall time. */

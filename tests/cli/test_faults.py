@@ -21,6 +21,7 @@ from support.program import DATA, GLUEQ, assert_fails, glueq, output, run, write
 SCENARIOS = {
     "slurm/awkward": "slurm", "pbs/openpbs-busy": "pbs", "pbs/torque-busy": "pbs", "lsf/volclava-busy": "lsf",
     "lsf/ibm-constructed": "lsf", "sge/busy": "sge", "condor/busy": "condor",
+    "pbs-policy/reservation-soon": "pbs",
 }
 BUSY = DATA / "slurm/busy"
 

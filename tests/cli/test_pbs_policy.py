@@ -99,7 +99,7 @@ def running(cpus=1, node="n", more="", ends=None, **attributes):
     return job("R", R_ncpus=cpus, exec_vnode=f"({node}:ncpus={cpus}{more})", **(times or {}), **attributes)
 
 
-def waiting(comment, cpus=1, hours=2, **more):
+def waiting(comment, /, cpus=1, hours=2, **more):
     prefix = "" if comment.startswith("Can Never") else "Not Running: "
     return job(**{"comment": prefix + comment, "R_ncpus": cpus, "R_select": f"1:ncpus={cpus}",
                   "R_walltime": pbs.duration(hours * HOUR), "etime": pbs.local_time(NOW - 600), **more})
@@ -324,6 +324,9 @@ def test_a_running_reservation_counts_once(server):
                          more=reservations(("R1", -1, "(n:ncpus=3)")))
     assert_has(got["q"], FreeCPUs=4, FreeJobSlots=4)
     assert of_vos(got["R1"]) == {"atlas": 0, "cms": 0, "lhcb": 1}
+    got = server.openpbs(jobs, {"n": vnode(8, 4, "job-exclusive")}, queues,
+                         more=reservations(("R1", -1, "(n:ncpus=3)")))
+    assert_has(got["q"], FreeCPUs=0, FreeJobSlots=0)
 
 
 def top_job(hours, nodes, **more):
@@ -335,6 +338,8 @@ def top_job(hours, nodes, **more):
     (top_job(1, "(n:ncpus=8)"), {"q": 0, "low": 0, "high": 5, "short": 5}),
     (top_job(1, "(n:ncpus=5)"), {"q": 3, "low": 3, "high": 5, "short": 5}),
     (top_job(1, "(n:ncpus=5)", R_place="excl"), {"q": 0, "low": 0, "high": 5, "short": 5}),
+    (top_job(1, "(n:ncpus=8)", comment="Not Running: Insufficient amount of server resource: lic"),
+     {"q": 0, "low": 0, "high": 5, "short": 5}),
     (top_job(-1, "(n:ncpus=8)"), {"q": 5, "low": 5, "high": 5, "short": 5}),  # an estimate of old
     (top_job(1, "(n:ncpus=8)", job_state="H"), {"q": 5, "low": 5, "high": 5, "short": 5}),
 ])
@@ -364,8 +369,11 @@ def test_an_array_is_a_top_job_for_one_task(server):
     (waiting("Can Never Run: Insufficient amount of resource: pool (a != b)"), (0, 8, 8)),
     (waiting("Can Never Run: Insufficient amount of resource: host", R_select="1:host=x"), (8, 8, 8)),
     (waiting("Can Never Run: Insufficient amount of resource: mem", R_mem="9tb"), (8, 8, 8)),
+    (waiting("Can Never Run: Insufficient amount of resource: vmem", R_vmem="9tb"), (8, 8, 8)),
+    (waiting("Can Never Run: Not enough total nodes available", 0, R_select="99:ncpus=0"), (8, 8, 8)),
     (waiting("Insufficient amount of server resource: lic (R: 1 A: 0 T: 0)", R_lic=1), (0, 8, 8)),
     (waiting("Insufficient amount of server resource: lic (R: 2 A: 1 T: 1)", R_lic=2), (8, 8, 8)),
+    (waiting("Job is under job_sort_formula threshold value"), (0, 8, 8)),
     (waiting("Dedicated time conflict", job_state="H"), (8, 8, 8)),
 ])
 def test_what_comments_reveal(server, one, wanted):
@@ -373,6 +381,12 @@ def test_what_comments_reveal(server, one, wanted):
               "dedicated": {}}
     got = slots(server.openpbs(numbered(one), queues=queues))
     assert (got["q"], got["other"], got["short"]) == wanted
+
+
+def test_jobs_that_wait_for_their_hours_delay_nobody(server):
+    jobs = numbered(*[waiting("Job will run in nonprimetime only", queue="np_long")] * 9)
+    got = server.openpbs(jobs, queues={"q": {}, "np_long": {}})
+    assert got["q"]["EstimatedResponseTime"] < 60 and got["np_long"]["LimitedJobs"] == 9
 
 
 def test_a_queue_for_dedicated_time_may_have_any_name(server):

@@ -53,7 +53,7 @@ def printed(scheduler: str, seed: int, scratch: Path) -> Path:
 
 
 def backend(name: str, scratch: Path) -> Iterator[Parts]:
-    captured = sorted(table.parent for table in (DATA / name).glob("*/commands.tsv"))
+    captured = sorted(table.parent for table in DATA.glob(f"{name}*/*/commands.tsv"))
     made = [printed(scheduler, seed, scratch) for scheduler in PRINTED[name] for seed in range(16)]
     for number, recording in enumerate(captured + made):
         wants = b"63\n" if number % 3 == 2 else b"0\n"

@@ -1,4 +1,4 @@
-/* What the PBS backend tells the estimator about single jobs, which no figure shows. */
+/* What the PBS backend tells about single jobs and nodes, which no figure shows. */
 #include "unit.h"
 
 #include <stdio.h>
@@ -93,6 +93,31 @@ START_TEST(reads_times)
     cluster_free(cluster);
 }
 
+static const struct {
+    const char *capture, *name, *reason, *platform;
+    enum node_availability availability;
+} nodes[] = {
+    {"openpbs-busy", "wn001", "", "", NODE_OPEN},
+    {"openpbs-busy", "wn005", "disk replacement", "", NODE_DRAINING},
+    {"openpbs-busy", "wn011", "power supply", "", NODE_ABSENT},
+    {"torque-busy", "wn010", "kernel update", "x86_64", NODE_DRAINING},
+    {"torque-busy", "wn008", "", "", NODE_ABSENT},
+};
+
+START_TEST(describes_nodes)
+{
+    struct cluster *cluster = replay(nodes[_i].capture);
+    const struct node *node = cluster->nodes;
+    while (node < cluster->nodes + cluster->node_count - 1 &&
+           !text_equal(node->name, nodes[_i].name))
+        node++;
+    ck_assert_str_eq(node->name, nodes[_i].name);
+    ck_assert_str_eq(node->reason, nodes[_i].reason);
+    ck_assert_str_eq(node->platform, nodes[_i].platform);
+    ck_assert_int_eq(node->availability, nodes[_i].availability);
+    cluster_free(cluster);
+}
+
 static const char *const products[][3] = {
     {"openpbs-idle", "openpbs", "23.06.06"},
     {"torque-idle", "torque", "6.1.3"},
@@ -111,5 +136,6 @@ UNIT_SUITE(pbs)
 {
     ADD_TABLE_TEST(tests, tells_why_jobs_wait, jobs);
     ADD_TABLE_TEST(tests, reads_times, times);
+    ADD_TABLE_TEST(tests, describes_nodes, nodes);
     ADD_TABLE_TEST(tests, names_the_product, products);
 }
