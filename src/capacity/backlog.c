@@ -208,6 +208,17 @@ static int64_t claim_nodes(struct capacity *capacity, const struct placement *jo
     return pieces / job->pieces;
 }
 
+static bool runs_into_closing(const struct capacity *capacity, const struct placement *job)
+{
+    for (size_t i = 0; i < capacity->limits.bound_count; i++) {
+        const struct limit *limit = limits_bound(&capacity->limits, i)->limit;
+        if (limit->kind == LIMIT_CLOSED &&
+            runs_into(capacity->cluster->now, job->length_s, limit->from, limit->until))
+            return true;
+    }
+    return false;
+}
+
 /* Between two cycles of the scheduler, CPUs are free that queued jobs are about to take. */
 static void claim_free_cpus(struct capacity *capacity)
 {
@@ -226,7 +237,8 @@ static void claim_free_cpus(struct capacity *capacity)
                 capacity_admit(capacity, (struct request){&cluster->owners[job->owner],
                                                           set->members[member], .job = job});
             verdict.job.is_queued = false; /* it must keep clear of the plans */
-            if (verdict.refusal == REFUSAL_NONE && verdict.limited_by != LIMITED_BY_STATUS)
+            if (verdict.refusal == REFUSAL_NONE && verdict.limited_by != LIMITED_BY_STATUS &&
+                !runs_into_closing(capacity, &verdict.job))
                 tasks = claim_nodes(capacity, &verdict.job, tasks, &steps);
         }
     }

@@ -237,6 +237,18 @@ START_TEST(a_limit_that_may_not_exist_hides_the_slots_and_not_the_wait)
 }
 END_TEST
 
+START_TEST(a_queued_job_that_a_closing_keeps_out_claims_no_cpu)
+{
+    cluster->knows = KNOWS_PLANS;
+    node(in_a, 1, 1);
+    limit((struct limit){.kind = LIMIT_CLOSED, .from = NOW + 2 * HOUR_S, .until = NOW + DAY_S});
+    jobs(JOB_QUEUED, bob, in_a, 1, 1)->walltime_s = 2 * HOUR_S + 1;
+    ck_assert(ask(ann, A, DEFAULT_JOB).starts_first);
+    cluster->jobs[0].walltime_s = 2 * HOUR_S;
+    ck_assert(!ask(ann, A, DEFAULT_JOB).starts_first);
+}
+END_TEST
+
 START_TEST(gpus_are_asked_for_by_type_or_as_any)
 {
     enum resource a100 = cluster_resource(cluster, "a100", NAMED_GPU_TYPE);
@@ -826,6 +838,7 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, gpus_bring_cpus_and_memory_and_memory_brings_cpus);
     tcase_add_test(tests, memory_may_be_needed_whole_on_each_node);
     tcase_add_test(tests, a_limit_that_may_not_exist_hides_the_slots_and_not_the_wait);
+    tcase_add_test(tests, a_queued_job_that_a_closing_keeps_out_claims_no_cpu);
     tcase_add_test(tests, gpus_are_asked_for_by_type_or_as_any);
     ADD_TABLE_TEST(tests, a_limit_leaves_what_its_holder_has_not_used, limit_cases);
     tcase_add_test(tests, a_holders_own_row_replaces_the_one_for_each);
