@@ -98,6 +98,7 @@ static int read_host(void *context, char *line, struct error *err)
         lsf_cell_count(cell[USED], "NJOBS", &used, err) < 0 ||
         lsf_cell_limit(cell[USER_SLOTS], "JL/U", &host.user_slots, err) < 0)
         return -1;
+    host.used_slots = used;
     host.index = slots == 0 && used == 0 ? NOT_FOUND : 0;
     host.node = describe(site, cell[STATUS], slots == UNLIMITED ? UNKNOWN : slots, used);
     if (host.node.total_cpus == UNKNOWN)

@@ -16,7 +16,6 @@
 struct lsf_record {
     size_t line, first_line; /* the last that was read, and this record's; 0 before a record */
     bool end_in_parameters;  /* an earlier record had them */
-    bool follows_broken;     /* the record before this one */
 
     struct progress {
         bool has_header, has_submission, has_parameters;
@@ -87,7 +86,6 @@ static void begin_record(struct lsf_listing *listing, const struct lsf_job *id, 
 {
     struct lsf_record *record = listing->record;
     record->first_line = record->line;
-    record->follows_broken = record->progress.broken;
     record->progress = (struct progress){.limits[LSF_RUN_SECONDS] = UNKNOWN};
     record->job = (struct lsf_job){id->id, id->index, .submitted = UNKNOWN, .started = UNKNOWN,
                                    .not_before = UNKNOWN};
@@ -108,8 +106,9 @@ static int end_record(struct lsf_site *site, struct error *err)
 {
     struct lsf_listing *listing = &site->listing;
     struct lsf_record *record = listing->record;
-    const struct progress *progress = &record->progress;
+    struct progress *progress = &record->progress;
     struct lsf_job *job = &record->job;
+    progress->broken |= job->started == UNKNOWN && record->reason.length == 0;
     record->end_in_parameters |= progress->has_parameters;
     /* Whatever a broken record says, it must not make the list seem short. */
     listing->unstarted += progress->broken;
@@ -126,9 +125,11 @@ static int end_record(struct lsf_site *site, struct error *err)
     }
     job->run_limit_s = progress->limits[LSF_RUN_SECONDS];
     job->reason = buffer_text(&record->reason);
-    if (record->follows_broken)
-        *APPEND(listing->suspects, listing->suspect_count) = (uint32_t)site->cluster->job_count;
-    return lsf_add_job(site, job, err);
+    size_t index = site->cluster->job_count;
+    int result = lsf_add_job(site, job, err);
+    if (progress->broken && site->cluster->job_count > index)
+        *APPEND(listing->broken, listing->broken_count) = (uint32_t)index;
+    return result;
 }
 
 /* An event's clauses are joined by ", ", which may also be inside a <value>. NULL at the end. */
@@ -272,10 +273,13 @@ static void read_part(struct lsf_record *record, char *line)
     struct error ignored;
     int taken = lsf_read_limits(&progress->headings, line, progress->limits, &ignored);
     const char *text = taken != 0 ? "" : text_trim(line);
-    if (!*text || text_ends_with(text, ":"))
+    if (!*text || text_ends_with(text, ":")) {
         progress->in_reasons = text_equal(text, "PENDING REASONS:");
-    else if (progress->in_reasons)
+        if (progress->in_reasons) /* the last are the true ones */
+            buffer_truncate(&record->reason, 0);
+    } else if (progress->in_reasons) {
         add_reason(record, text);
+    }
 }
 
 static bool starts_record(const char *line, struct lsf_job *id)

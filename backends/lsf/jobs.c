@@ -83,6 +83,8 @@ static void classify_pending(struct job *job, const char *reason, int64_t now)
     else if (strstr(reason, " has reached") || strstr(reason, " has not enough") ||
              strstr(reason, " per-") || names_resource_limit(reason))
         job->blocked_by = BLOCKED_BY_LIMIT;
+    else if (strstr(reason, "no longer satisfies"))
+        job->blocked_by = BLOCKED_BY_REQUEST;
 }
 
 void lsf_add_uses(struct lsf_site *site, char *hosts, struct lsf_use use)
@@ -351,17 +353,46 @@ static void add_reached_limit(struct lsf_site *site, const struct job *job,
                                       .source = "lsb.resources"});
 }
 
+/* For each queue, its hosts that are up. The caller frees it. */
+static int64_t *count_hosts(const struct cluster *cluster)
+{
+    int64_t *hosts = xcalloc(cluster->queue_count, sizeof *hosts);
+    for (size_t i = 0; i < cluster->node_count; i++) {
+        const struct queue_set *set = &cluster->queue_sets[cluster->nodes[i].queues];
+        for (size_t member = 0; member < set->count; member++)
+            hosts[set->members[member]] += cluster->nodes[i].availability <= NODE_BLOCKED;
+    }
+    return hosts;
+}
+
+/* A job's own select[] is not evaluated, but its reason counts the hosts that fail it. */
+static bool fails_on_every_host(const struct lsf_site *site, const struct job *job, int64_t hosts)
+{
+    static const char words[] = "resource requirements not satisfied: ";
+    const char *select = site->listing.requirements[job->shape].select;
+    const char *count =
+        select ? strstr(site->cluster->reasons.items[job->reason].text, words) : NULL;
+    int64_t failing;
+    if (!count || job->state != JOB_QUEUED)
+        return false;
+    count += strlen(words);
+    return scan_count(&count, &failing) && failing >= hosts && !lsf_selects_by_load(select);
+}
+
 void lsf_shape_jobs(struct lsf_site *site)
 {
     struct cluster *cluster = site->cluster;
     struct intern_table kinds = {0}, limits = {0};
     uint32_t *shapes = NULL;
+    int64_t *hosts = count_hosts(cluster);
     for (struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count); job++) {
         const uint32_t key[] = {job->shape, job->queues, job->cores};
         size_t known = kinds.count;
         uint32_t kind = intern_add_bytes(&kinds, key, sizeof key);
         if (kind >= known)
             *APPEND(shapes, known) = shape_of(site, job);
+        if (fails_on_every_host(site, job, hosts[lsf_queue_of(cluster, job)]))
+            job->blocked_by = BLOCKED_BY_REQUEST;
         job->shape = shapes[kind];
         add_reached_limit(site, job, &limits);
     }
@@ -369,6 +400,7 @@ void lsf_shape_jobs(struct lsf_site *site)
     intern_free(&kinds);
     intern_free(&limits);
     free(shapes);
+    free(hosts);
 }
 
 void lsf_free_listing(struct lsf_listing *listing)
@@ -380,5 +412,5 @@ void lsf_free_listing(struct lsf_listing *listing)
     intern_free(&listing->used_hosts);
     buffer_free(&listing->request);
     free(listing->uses);
-    free(listing->suspects);
+    free(listing->broken);
 }

@@ -243,28 +243,33 @@ static int verify_jobs(struct lsf_site *site, struct error *err)
 }
 
 /* A path with line breaks can hold what reads like whole records. They follow a broken record, and
- * bqueues does not count them. */
+ * bqueues does not count them. A broken one weighs a single slot here, whatever it claims. */
 static void drop_imitated_jobs(struct lsf_site *site)
 {
     struct cluster *cluster = site->cluster;
     const struct lsf_listing *listing = &site->listing;
-    if (listing->suspect_count == 0)
+    if (listing->broken_count == 0)
         return;
     int64_t *surplus = listed_slots(cluster);
     for (size_t i = 0; i < site->queue_count; i++)
         surplus[i] -= site->queues[i].totals.slots;
+    for (size_t i = 0; i < listing->broken_count; i++) {
+        const struct job *job = &cluster->jobs[listing->broken[i]];
+        surplus[lsf_queue_of(cluster, job)] -= job->cores - 1;
+    }
     size_t kept = 0, next = 0;
-    bool dropped = false;
+    bool is_suspect = false;
     for (size_t i = 0; i < cluster->job_count; i++) {
         const struct job *job = &cluster->jobs[i];
         int64_t *spare = &surplus[lsf_queue_of(cluster, job)];
-        for (; next < listing->suspect_count && listing->suspects[next] == i; next++)
-            dropped = true;
-        dropped = dropped && *spare >= job->cores;
-        if (dropped)
-            *spare -= job->cores;
-        else
+        bool is_broken = next < listing->broken_count && listing->broken[next] == i;
+        next += is_broken;
+        if (is_suspect && *spare > 0) {
+            *spare -= is_broken ? 1 : job->cores;
+        } else {
             cluster->jobs[kept++] = *job;
+            is_suspect = is_broken;
+        }
     }
     cluster->job_count = kept;
     free(surplus);
@@ -277,6 +282,7 @@ void lsf_ask(struct lsf_site *site, struct command command, const char *none,
         return;
     size_t count = site->question_count;
     command.need = COMMAND_OPTIONAL;
+    command.leaves_time = true;
     *APPEND(site->questions, count) = command;
     *APPEND(site->asked, site->question_count) = (struct lsf_question){none, outcome};
 }
@@ -314,6 +320,7 @@ static int ask_policy(struct lsf_site *site, struct error *err)
     lsf_parse_requests(site);
     struct lsf_resources *resources = lsf_ask_resources(site);
     struct lsf_users *users = lsf_ask_users(site);
+    lsf_ask_time_zone(site);
     int result = site->question_count ? run(site, site->questions, site->question_count, err) : 0;
     if (result == 0) {
         judge_answers(site);

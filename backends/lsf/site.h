@@ -65,8 +65,9 @@ struct lsf_queue {
 };
 
 struct lsf_host {
-    struct node node;   /* until it is placed */
-    uint32_t index;     /* in the cluster's nodes, or NOT_FOUND if it has no slots */
+    struct node node; /* until it is placed */
+    uint32_t index;   /* in the cluster's nodes, or NOT_FOUND if it has no slots */
+    int64_t used_slots;
     int64_t user_slots; /* JL/U, or UNLIMITED */
 };
 
@@ -115,8 +116,8 @@ struct lsf_listing {
     struct lsf_record *record;
     bool ambiguous;      /* a job's name or command reads like the rest of its record */
     size_t damaged_line; /* the first at which a record seems to start and does not; or 0 */
-    uint32_t *suspects;  /* jobs whose records may be text of the job before them */
-    size_t suspect_count;
+    uint32_t *broken;    /* jobs whose records have a line break in their owner's text */
+    size_t broken_count;
 };
 
 struct lsf_site {
@@ -134,6 +135,9 @@ struct lsf_site {
     struct lsf_host *hosts;
     const char **group_members;               /* of each host group: its words */
     enum resource resources[LSF_INDEX_LIMIT]; /* of each index, or RESOURCE_NONE */
+
+    enum lsf_outcome zone;
+    int64_t zone_offset_s; /* east of UTC, of the machine on which the query ran */
 
     struct command *questions; /* for the policy */
     struct lsf_question {
@@ -174,6 +178,7 @@ int lsf_check_queues(const struct lsf_site *site, struct error *err);
 
 /* windows.c */
 
+void lsf_ask_time_zone(struct lsf_site *site);
 void lsf_add_run_windows(struct lsf_site *site);
 
 /* jobs.c and job_records.c */

@@ -267,18 +267,20 @@ static void cap_slots(struct lsf_site *site, const struct host_view *view, uint3
     if (most == UNLIMITED)
         return;
     const struct cluster *cluster = site->cluster;
-    struct node_rule rule = {.resource = RESOURCE_CORES,
-                             .amount = most,
-                             .queues = queue == NOT_FOUND ? ALL_QUEUES : site->queues[queue].alone,
-                             .among = among};
+    int64_t held = 0;
     for (const struct lsf_use *use = view->uses; use != view->end; use++)
         if ((queue == NOT_FOUND || use->queue == queue) &&
             owner_set_holds(cluster, among, &cluster->owners[use->owner]))
-            rule.amount = max64(rule.amount - use->slots, 0);
+            held += use->slots;
+    /* bhosts has the last word on how many are in use. */
+    struct node_rule rule = {.resource = RESOURCE_CORES,
+                             .amount = max64(most - min64(held, view->host->used_slots), 0),
+                             .queues = queue == NOT_FOUND ? ALL_QUEUES : site->queues[queue].alone,
+                             .among = among};
     lsf_cap_node(site, view->node, rule);
-    int64_t cpus = view->host->node.size.of[RESOURCE_CORES];
     bool is_known = queue == NOT_FOUND ? view->knows_users : view->knows_queues;
-    if (!is_known && view->host->node.state != NODE_IDLE && most < cpus) {
+    if (!is_known && view->host->used_slots > 0 &&
+        most < view->host->node.size.of[RESOURCE_CORES]) {
         rule.amount = UNKNOWN;
         lsf_cap_node(site, view->node, rule);
     }

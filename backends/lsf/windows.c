@@ -1,8 +1,11 @@
 /* A queue's RUN_WINDOW as the times at which it is closed. A job starts only if its run limit ends
  * before the next of those. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "backends/lsf/site.h"
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -45,7 +48,43 @@ static bool mark_windows(const char *text, bool *open)
     return true;
 }
 
-/* Windows are in the master's zone, which is taken to be this machine's. */
+static int64_t local_offset_s(int64_t now)
+{
+    struct tm clock;
+    localtime_r(&(time_t){(time_t)now}, &clock);
+    return clock.tm_gmtoff;
+}
+
+static int print_zone(void *context)
+{
+    return dprintf(STDOUT_FILENO, "%lld\n",
+                   (long long)((struct lsf_site *)context)->zone_offset_s) < 0;
+}
+
+static int read_zone(void *context, char *line, struct error *err)
+{
+    int64_t *offset_s = &((struct lsf_site *)context)->zone_offset_s;
+    if (parse_integer(line, offset_s) && *offset_s > -DAY_S && *offset_s < DAY_S)
+        return 0;
+    return fail(err, "bad offset '%.40s'", line);
+}
+
+/* Windows are in the master's zone, which is taken to be this machine's. It passes through the
+ * runner so that a recording, whose commands print in UTC, has it too. */
+void lsf_ask_time_zone(struct lsf_site *site)
+{
+    static const char *const argv[] = {"the time zone", NULL};
+    bool needed = false;
+    for (size_t i = 0; i < site->queue_count; i++)
+        needed |= site->queues[i].run_window != NULL;
+    if (!needed)
+        return;
+    site->zone_offset_s = local_offset_s(site->cluster->now);
+    lsf_ask(site,
+            (struct command){argv, .on_line = read_zone, .context = site, .in_child = print_zone},
+            NULL, &site->zone);
+}
+
 static int64_t minutes_later(struct tm clock, int minutes)
 {
     clock.tm_min += minutes;
@@ -57,7 +96,9 @@ static int64_t minutes_later(struct tm clock, int minutes)
 /* False if the queue starts jobs at a time that is in no window: the zone is not the master's. */
 static bool add_closings(struct lsf_site *site, uint32_t index, const bool *open)
 {
-    time_t now = (time_t)site->cluster->now;
+    int64_t shift_s =
+        site->zone == LSF_READ ? site->zone_offset_s - local_offset_s(site->cluster->now) : 0;
+    time_t now = (time_t)(site->cluster->now + shift_s);
     struct tm clock;
     localtime_r(&now, &clock);
     int first = (clock.tm_wday * 24 + clock.tm_hour) * 60 + clock.tm_min;
@@ -71,12 +112,13 @@ static bool add_closings(struct lsf_site *site, uint32_t index, const bool *open
             continue;
         /* By then each window has come once: a job that fits none must not seem to fit later. */
         bool is_last = from > WEEK_MINUTES;
-        cluster_add_limit(site->cluster,
-                          &(struct limit){.kind = LIMIT_CLOSED,
-                                          .queues = site->queues[index].alone,
-                                          .from = minutes_later(clock, from),
-                                          .until = is_last ? UNKNOWN : minutes_later(clock, until),
-                                          .source = "RUN_WINDOW"});
+        cluster_add_limit(
+            site->cluster,
+            &(struct limit){.kind = LIMIT_CLOSED,
+                            .queues = site->queues[index].alone,
+                            .from = minutes_later(clock, from) - shift_s,
+                            .until = is_last ? UNKNOWN : minutes_later(clock, until) - shift_s,
+                            .source = "RUN_WINDOW"});
         if (is_last)
             break;
     }

@@ -19,10 +19,12 @@ from support.print_slurm import SINFO, SQUEUE
 from support.program import DATA, GLUEQ, assert_fails, glueq, output, run, write
 
 SCENARIOS = {
+    "lsf-policy/ibm": "lsf", "lsf-policy/ibm-host-limit": "lsf",
     "slurm/awkward": "slurm", "pbs/openpbs-busy": "pbs", "pbs/torque-busy": "pbs", "lsf/volclava-busy": "lsf",
     "lsf/ibm-constructed": "lsf", "sge/busy": "sge", "condor/busy": "condor",
     "pbs-policy/reservation-soon": "pbs",
 }
+EXTENDS = dict.fromkeys(["lsf-policy/ibm", "lsf-policy/ibm-host-limit"], "lsf/ibm-constructed")
 BUSY = DATA / "slurm/busy"
 
 # Shell code in the command's place: {out} is the file of its stdout, {real} its real answer.
@@ -74,6 +76,9 @@ class Scenario:
         self.backend, self.path = SCENARIOS[name], path
         assert glueq("--replay", DATA / name, "record", path).returncode == 0
         self.rows = list(recordings.rows(path))
+        # A recording of policy adds to another, whose commands meet their faults there.
+        met = [row["argv"] for row in recordings.rows(DATA / EXTENDS[name])] if name in EXTENDS else []
+        self.own_rows = [row for row in self.rows if row["argv"] not in met]
         self.truth = truth.read_truth(DATA / name / "truth.tsv")
 
     def code(self, template, row, out):
@@ -123,7 +128,7 @@ def test_faults_of_each_command(scenario, tmp_path):
         except AssertionError as problem:
             return f"{' '.join(row['argv'])[:40]}: {fault}: {str(problem)[:300]}"
 
-    cases = [(row, fault) for fault in {**FAULTS, **HARMLESS} for row in scenario.rows]
+    cases = [(row, fault) for fault in {**FAULTS, **HARMLESS} for row in scenario.own_rows]
     with ThreadPoolExecutor(12) as pool:
         problems = list(filter(None, pool.map(attempt, range(len(cases)), *zip(*cases))))
     assert not problems, "\n".join(problems)

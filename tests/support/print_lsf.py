@@ -6,12 +6,13 @@ from collections import Counter
 from support import clusters
 
 FEATURES = clusters.FEATURES - {"multi-queue", "exiting", "suspended"}  # a suspended job keeps its slots
-ROWS = ["bjobs", "-u", "all", "-o",
-        "jobid jobindex stat queue user nreq_slot submit_time start_time run_time runtimelimit "
-        "specified_start_time pend_reason delimiter='|'"]
+FIELDS = ("jobid jobindex stat queue user nreq_slot submit_time start_time run_time runtimelimit "
+          "specified_start_time pend_reason exec_host combined_resreq")
+ROWS = ["bjobs", "-u", "all", "-o", f"{FIELDS} delimiter='|'"]
+GPUS = ["bhosts", "-X", "-o", "host_name ngpus ngpus_alloc"]
 RECORDS = ["bjobs", "-u", "all", "-UF"]
-HEADER = ("JOBID|JOBINDEX|STAT|QUEUE|USER|NREQ_SLOT|SUBMIT_TIME|START_TIME|RUN_TIME|RUNTIMELIMIT|"
-          "SPECIFIED_START_TIME|PEND_REASON\n")
+HEADER = FIELDS.upper().replace(" ", "|") + "\n"
+REQUIREMENT = "select[type == local] order[r15s:pg]"
 SEPARATOR = "-" * 78 + "\n"
 STATUS = {"Production": "Open:Active", "Queueing": "Open:Inact", "Draining": "Closed:Active",
           "Closed": "Closed:Inact"}
@@ -33,7 +34,8 @@ def job_rows(job, now):
     rest = (
         f"{STATES[job.state]}|{job.queues[0]}|{job.user}|{job.cores}|{stamp(job.submit)}|{started}|"
         f"{run_time} second(s)|{job.walltime / 60:.1f}|"
-        f"{stamp(job.start) if job.state == 'deferred' else '-'}|{REASONS.get(job.state, '-')}\n"
+        f"{stamp(job.start) if job.state == 'deferred' else '-'}|{REASONS.get(job.state, '-')}|"
+        f"{f'{job.cores}*{job.node.name}' if job.node else '-'}|{REQUIREMENT}\n"
     )
     return "".join(f"{job.id}|{index}|{rest}" for index in indices(job))
 
@@ -54,6 +56,7 @@ def job_records(job):
         f"{stamp(job.submit, layout)}: Submitted from host <ce>{later}, CWD <$HOME>{tasks};\n"
         f"{fate}\n RUNLIMIT\n {job.walltime / 60:.1f} min\n\n SCHEDULING PARAMETERS:\n"
         "           r15s   r1m\n loadSched   -     -\n loadStop    -     -\n"
+        f"\n RESOURCE REQUIREMENT DETAILS:\n Combined: {REQUIREMENT}\n"
     )
     return [f"\nJob <{job.id}{f'[{index}]' if index else ''}>, {rest}" for index in indices(job)]
 
@@ -84,6 +87,27 @@ def host_table(cluster):
                "      0      0      0\n")
 
 
+def host_record(node):
+    load = (" CURRENT LOAD USED FOR SCHEDULING:\n             r1m    ut   mem\n"
+            f" Total       0.5   20%  {2 * node.cpus - node.used}G\n Reserved    0.0    0%    0M\n\n")
+    return f"HOST  {node.name}\n\n{'' if node.state == 'down' else load}"
+
+
+def policy(cluster, lava):
+    """Of a site that has none."""
+    sizes = "".join(f"{node.name} X86_64 Xeon 60.0 {node.cpus} {2 * node.cpus}G - Yes ()\n"
+                    for node in cluster.nodes)
+    gpus = "HOST_NAME NGPUS NGPUS_ALLOC\n" + "".join(f"{node.name} 0 0\n" for node in cluster.nodes)
+    return [
+        (["busers", "all"], "USER/GROUP JL/P MAX NJOBS PEND RUN SSUSP USUSP RSV\ndefault - - - - - - - -\n"),
+        (["bugroup", "-w", "-r"], (255, "", "user group: No user group defined in the system\n")),
+        (["bhosts", "-l"], "".join(map(host_record, cluster.nodes))),
+        (["bhosts", "-s"], (255, "", "lsb_sharedresourceinfo: No resource defined\n")),
+        (["lshosts", "-w"], f"HOST_NAME type model cpuf ncpus maxmem maxswp server RESOURCES\n{sizes}"),
+        *([] if lava else [(GPUS, gpus)]),
+    ]
+
+
 def answers(cluster, lava=False):
     if not cluster.jobs:
         jobs = (254 if lava else 0, "", "No unfinished job found\n")
@@ -101,4 +125,5 @@ def answers(cluster, lava=False):
         (["bqueues", "-l"], SEPARATOR.join(map(queue_record, cluster.queues))),
         (["bhosts", "-w"] if lava else ["bhosts", "-w", "-X"], "".join(host_table(cluster))),
         (["bmgroup", "-w", "-r"], "GROUP_NAME    HOSTS\n" + "".join(groups)),
+        *policy(cluster, lava),
     ]

@@ -151,6 +151,23 @@ START_TEST(reads_records)
     ck_assert_str_eq(cluster->queues[0].name, "q");
 }
 
+START_TEST(describes_hosts)
+{
+    extern const struct backend backend_lsf;
+    struct error err;
+    ck_assert_int_eq(runner_replay(query.runner, TEST_DATA "/lsf-policy/ibm", &err), 0);
+    ck_assert_msg(backend_lsf.collect(&query, cluster, &err) == 0, "%s", err.message);
+    const struct node *gpu = &cluster->nodes[0], *closed = &cluster->nodes[3];
+    ck_assert_str_eq(gpu->name, "gn1");
+    ck_assert_str_eq(gpu->platform, "ppc64le");
+    ck_assert_str_eq(gpu->reason, "");
+    ck_assert_int_eq(gpu->size.of[RESOURCE_GPUS], 4);
+    ck_assert_int_eq(gpu->size.of[RESOURCE_MEMORY], 262144);
+    ck_assert_str_eq(closed->platform, "x86_64");
+    ck_assert_str_eq(closed->reason, "disk swap");
+    ck_assert_int_eq(closed->availability, NODE_DRAINING);
+}
+
 UNIT_SUITE(lsf)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -158,4 +175,5 @@ UNIT_SUITE(lsf)
     ADD_TABLE_TEST(tests, reads_durations, durations);
     ADD_TABLE_TEST(tests, classifies_pending_jobs, waits);
     ADD_TABLE_TEST(tests, reads_records, records);
+    tcase_add_test(tests, describes_hosts);
 }
