@@ -116,7 +116,7 @@ static enum exit_status print_rows(struct invocation *call, struct rows *rows)
         if (rows->format == ROWS_SVG && rows->columns[i].reduction == REDUCE_LIST)
             return usage_error(call, "--svg draws numbers, and LIST gives text");
     struct sink *plot = plot_new(&(struct plot_options){
-        rows->window_s, rows->columns, rows->column_count, NULL, rows_add, rows, &call->warnings});
+        rows->window_s, rows->columns, rows->column_count, rows_add, rows, &call->warnings});
     enum exit_status status = read_input(call, plot);
     if (status == EXIT_DONE && rows_finish(rows, &call->error) < 0)
         status = EXIT_FAILED;

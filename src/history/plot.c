@@ -277,8 +277,6 @@ static int plot_record(struct sink *sink, const struct record *record, struct er
 {
     (void)err;
     struct plot *plot = (struct plot *)sink;
-    if (plot->options.key && !slice_equal(record->key, slice_of(plot->options.key)))
-        return 0;
     if (!record_members(record, &plot->members))
         return SINK_MALFORMED;
     struct plotted_series *series = series_map_find(&plot->series, record->key);

@@ -38,7 +38,6 @@ struct plot_options {
     int64_t window_s;
     const struct column *columns;
     size_t column_count;
-    const char *key; /* of the only series to look at; NULL for all */
     row_handler *handle;
     void *context;
     struct warnings *warnings; /* gets the sums that mislead */

@@ -139,3 +139,12 @@ def test_svg_draws_each_column_with_its_gaps_and_odd_names():
                for path in chart.iter(SVG + "path") if len(path)}
     assert heights["SUM.MAX@y"] == [0, 0]
     assert math.isclose(heights["SUM.AVG@<&>"][0] / heights["SUM.AVG@<&>"][1], 2 / 3)
+
+
+@pytest.mark.parametrize("value, cell", [
+    ('"=1+1"', "%3D1+1"), ('"+a"', "%2Ba"), ('"-1-1"', "%2D1-1"), ('"@a"', "%40a"), ('"a;=1"', "a%3B=1"),
+    ("-1.5", "-1.5"),
+])
+def test_no_csv_cell_is_a_formula(value, cell):
+    text = output("history", "plot", "--csv", 10, "SUM.LIST@s", input=f'T 10\nC q {{"s":{value}}}\n')
+    assert list(csv.reader(text.splitlines()))[1] == ["10", cell]

@@ -188,3 +188,23 @@ def test_ends_quietly_when_the_reader_has_gone(three_days):
 ])
 def test_wrong_usage(words, message):
     assert_fails(glueq("history", *words.split(), input=""), message, status=2)
+
+
+@pytest.mark.parametrize("earlier_day", [False, True])
+def test_a_catalog_server_writes_no_checkpoint_on_the_day_that_it_starts(tmp_path, earlier_day):
+    if earlier_day:
+        write_day(tmp_path, 0, log((5, 'C old {"x":100}\n'), marks=False))
+    write_day(tmp_path, 1, log((DAY + 1, create(5)), (DAY + 2, change(9)), marks=False), checkpoint=None)
+    assert column(select(tmp_path, NEW_YEAR + DAY, "+3"), 1, "SUM.LAST@x") == ["NaN", "5", "9"]
+
+
+@pytest.mark.parametrize("rest, values", [
+    ('R q noteM q {"x":9}\nt 1\n', ["9", "9"]),
+    ('R q noteR q typet 1\nM q {"x":9}\n', ["5", "9"]),
+    (f"R q xT {NEW_YEAR + 2}\n{create(7)}", ["NaN", "7"]),
+    ("R q noteD q\nt 1\n", ["NaN", "NaN"]),
+    ("t 1\nR q noteR q x", ["5", "NaN"]),
+])
+def test_a_catalog_server_ends_no_removal_of_a_field(tmp_path, rest, values):
+    write_day(tmp_path, 0, log((0, create(5)), marks=False) + "t 1\n" + rest)
+    assert column(select(tmp_path, NEW_YEAR + 1, "+2"), 1, "SUM.LAST@x") == values

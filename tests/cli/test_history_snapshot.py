@@ -2,9 +2,11 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from support import pages, recordings
 from support.history import DAY, NEW_YEAR, column, filtered, select, snapshot
-from support.program import DATA, figures, write
+from support.program import DATA, figures, glueq, write
 
 
 def test_every_known_figure_is_stored(tmp_path):
@@ -50,3 +52,44 @@ def test_snapshots_at_once_are_all_stored(tmp_path):
     times = [int(line[2:]) for line in lines if line[0] == "T"]
     assert lines.count("t 0") == len(times) == 8 and times == sorted(times)
     select(tmp_path / "state/history", NEW_YEAR)
+
+
+def test_the_history_of_the_first_release_is_continued(tmp_path):
+    """Its state has no bookmarks. The fixture ends in an outage, half an hour into 2025."""
+    history = recordings.copy(DATA / "history/version-1", tmp_path / "state/history")
+    for path in history.rglob("*"):
+        path.chmod(0o755)
+    before = select(history, NEW_YEAR - 600, NEW_YEAR + 1801)
+    for later in (1860, 1920):
+        done = snapshot(tmp_path / "state", "idle", NEW_YEAR + later)
+        assert done.returncode == 0 and "history" not in done.stderr
+    assert select(history, NEW_YEAR - 600, NEW_YEAR + 1801) == before
+    stream = filtered(select(history, NEW_YEAR + 1860), "type=cluster")
+    assert column(stream, 60, "SUM.MAX@RunningJobs") == ["0"] * 2
+
+
+def bytes_read(action):
+    """By the children that it has waited for."""
+    def count():
+        return int(Path("/proc/self/io").read_text().split()[1])
+    before = count()
+    assert action().returncode == 0
+    return count() - before
+
+
+def test_no_command_reads_the_history_again(tmp_path):
+    config = write(tmp_path / "conf", "[vo atlas]\n[priority]\nalways_model = yes")
+    state, noon = tmp_path / "state", NEW_YEAR + 3 * DAY + DAY // 2
+    sample = {"RunningJobs": 1, "padding": "x" * 5000}
+    pages.write_history(state, [(time, sample) for time in range(NEW_YEAR, noon, 60)])
+    recording = recordings.copy(DATA / "slurm/busy", tmp_path / "recording")
+
+    def cost(now, command):
+        recordings.set_time(recording, now)
+        return bytes_read(lambda: glueq("-c", config, "--state-dir", state, "--replay", recording, command))
+
+    half_a_day = 720 * 5000
+    assert cost(noon, "snapshot") > half_a_day
+    cost(noon + 600, "report")
+    for command in ("snapshot", "pending", "report"):
+        assert cost(noon + 1300, command) < half_a_day / 2

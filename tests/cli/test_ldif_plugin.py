@@ -1,11 +1,13 @@
 """glueq ldif --plugin, for a site that keeps its static LDIF."""
 
+import os
 import re
+import subprocess
 
 import pytest
 from support import glue, recordings, truth
 from support.glue import BUSY
-from support.program import DATA, assert_fails, glueq, write
+from support.program import DATA, GLUEQ, assert_fails, glueq, write
 
 QUEUES = list(truth.read_truth(BUSY / "truth.tsv"))
 
@@ -194,3 +196,18 @@ def test_the_snapshot_of_cron_serves_the_plugin(tmp_path, max_age, status):
     path.unlink()
     done = glueq(*options, BUSY, "snapshot")
     assert done.returncode == 0 and str(path) in done.stderr
+
+
+def test_a_long_vomap_takes_little_memory(tmp_path):
+    def peak_kib(groups):
+        lines = "".join(f"  g{number}:lhc\n" for number in range(groups))
+        old = write(tmp_path / "old.conf", f"[Main]\nvomap:\n{lines}  cms:lhc\n")
+        static = write(tmp_path / "static.ldif", glue.static_ldif(["long"], ["lhc"]))
+        command = [GLUEQ, "-c", os.devnull, "--replay", BUSY, "ldif", "--plugin",
+                   "--scheduler-conf", old, static]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return usage.ru_maxrss
+
+    assert peak_kib(10000) - peak_kib(1) < 200000  # its square would be 400 MB

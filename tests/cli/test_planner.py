@@ -263,6 +263,9 @@ def test_past_use_comes_from_the_history_and_decays(tmp_path):
     atlas, cms = 12 / 2 + 19, 19 / 2 + 12
     assert {share["group"]: share["use"] for share in shares} == pytest.approx(
         {"atlas": atlas / (atlas + cms), "cms": cms / (atlas + cms)}, abs=1e-3)
+    (tmp_path / "state/use.cache").unlink()
+    uncached = ask(today, "--config", config, "--state-dir", tmp_path / "state", "pending")
+    assert uncached["fair_shares"] == shares
 
 
 def test_a_reason_cannot_steer_the_terminal(tmp_path):

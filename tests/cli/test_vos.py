@@ -1,5 +1,7 @@
 """VO views, and what a [queue] section changes."""
 
+import pytest
+
 from support import recordings, truth
 from support.program import DATA, by_name, figures, glueq, write
 
@@ -68,3 +70,33 @@ def test_the_total_follows_an_overridden_count(tmp_path):
     got = queues(tmp_path, "[queue long]\nWaitingJobs = 1000\n[queue short]\nWaitingJobs = 1\nTotalJobs = 2")
     assert got["long"]["TotalJobs"] == got["long"]["RunningJobs"] + 1000
     assert got["short"]["TotalJobs"] == 2
+
+
+@pytest.mark.parametrize("names", ["long, short", "long short", '"long", "short"', "l*g, shor?", "[ls][oh]*"])
+def test_a_section_covers_several_queues(tmp_path, names):
+    usual = queues(tmp_path, "")
+    published = queues(tmp_path, f"[queue {names}]\nPriority = 77")
+    assert {name for name in published if published[name] != usual[name]} == {"long", "short"}
+    assert published["long"]["Priority"] == published["short"]["Priority"] == 77
+
+
+def test_the_narrowest_section_decides_each_key(tmp_path):
+    published = queues(tmp_path, """
+        [vo atlas]
+        [vo cms]
+        [queue *]
+        hidden = yes
+        vos = cms
+        Priority = 1
+        MaxTotalJobs = 1000
+        [queue l*]
+        MaxTotalJobs = 2000
+        [queue long, short]
+        hidden = no
+        Priority = 2
+        [queue long]
+        Priority = 3
+        vos = atlas""")
+    assert {name: (queue["Priority"], queue["MaxTotalJobs"], list(counts(queue)))
+            for name, queue in published.items()} == {
+        "long": (3, 1000, ["atlas"]), "short": (2, 1000, ["cms"])}

@@ -86,8 +86,8 @@ static void plot(struct log_reader *log, const struct query *query, bool chart, 
                         .column_count = 1};
     struct warnings warnings = {0};
     struct error err;
-    struct sink *sink = plot_new(&(struct plot_options){query->window_s, &query->column, 1, NULL,
-                                                        add_row, &rows, &warnings});
+    struct sink *sink = plot_new(
+        &(struct plot_options){query->window_s, &query->column, 1, add_row, &rows, &warnings});
     if (read_stream(log, sink))
         rows_finish(&rows, &err);
     plot_free(sink);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/number.h"
 #include "history_fixture.h"
 
 #define LAST_SAMPLE (NEW_YEAR - 300)
@@ -174,6 +175,73 @@ START_TEST(goes_on_after_a_clock_that_was_years_ahead)
 }
 END_TEST
 
+static const int64_t clock_errors[] = {DAY_S, 2 * DAY_S, 30 * DAY_S, 365 * DAY_S};
+
+/* The history is full, and its oldest day has hours to live. */
+START_TEST(a_wrong_clock_removes_no_day)
+{
+    store_options.keep_s = 10 * DAY_S;
+    int64_t now = NEW_YEAR + 10 * DAY_S + HOUR_S;
+    for (int64_t time = NEW_YEAR + HOUR_S; time <= now; time += DAY_S)
+        store_add(time, 1);
+    /* A day's error that lasts cannot be told from a day's break. */
+    for (int64_t run = 0; run < (_i == 0 ? 1 : 5); run++)
+        store_add(now + clock_errors[_i] + 60 * run, 2);
+    store_add(now + 600, 3);
+    ck_assert_int_eq(store_value_at(NEW_YEAR + HOUR_S), 1);
+    ck_assert_int_eq(store_value_at(now + 600), 3);
+}
+END_TEST
+
+START_TEST(a_long_break_counts_after_a_week)
+{
+    store_options.keep_s = 100 * DAY_S;
+    store_options.gap_s = DAY_S;
+    store_add(NEW_YEAR, 1);
+    for (int64_t day = 0; day <= 7; day++) {
+        ck_assert(store_has("2025/0.log"));
+        store_add(NEW_YEAR + (200 + day) * DAY_S, 2);
+    }
+    ck_assert(!store_has("2025/0.log"));
+}
+END_TEST
+
+static const int64_t stray_times[] = {NEW_YEAR + 5 * HOUR_S, NEW_YEAR + DAY_S + 5 * HOUR_S,
+                                      NEW_YEAR + 365 * DAY_S + 5 * HOUR_S};
+
+START_TEST(samples_keep_their_times_up_to_a_stray_one_and_after_it)
+{
+    int64_t stray = stray_times[_i], first = max64(stray - 6 * HOUR_S, NEW_YEAR + 700);
+    store_add(NEW_YEAR + 100, 1);
+    store_add(stray, 2);
+    for (int64_t time = first + 1; time < stray + HOUR_S; time += 600)
+        store_add(time, time - first + 10);
+    size_t warnings = store_warnings.count;
+    ck_assert_uint_le(warnings, 1);
+    for (int64_t time = first + 1; time < stray + HOUR_S; time += 600) {
+        ck_assert_int_eq(store_value_at(time), time - first + 10);
+        if (time > stray || time + 599 < stray)
+            ck_assert_int_eq(store_value_at(time + 599), time - first + 10);
+    }
+    ck_assert_int_eq(store_value_at(stray), 2);
+    ck_assert_uint_eq(store_warnings.count, warnings);
+}
+END_TEST
+
+START_TEST(a_stray_day_is_named_once)
+{
+    store_add(NEW_YEAR + 100, 1);
+    store_add(NEW_YEAR + 200, 1);
+    store_add(NEW_YEAR + 365 * DAY_S, 2);
+    store_add(NEW_YEAR + 300, 3);
+    ck_assert_uint_eq(store_warnings.count, 1);
+    warnings_free(&store_warnings);
+    for (int64_t time = NEW_YEAR + 400; time < NEW_YEAR + 3 * DAY_S; time += 5 * HOUR_S)
+        store_add(time, 4);
+    ck_assert_uint_eq(store_warnings.count, 0);
+}
+END_TEST
+
 START_TEST(writers_at_once_each_commit_a_whole_sample)
 {
     enum {
@@ -229,6 +297,10 @@ UNIT_SUITE(history_faults)
     ADD_TABLE_TEST(tests, survives_a_full_disk, situations);
     tcase_add_test(tests, survives_a_clock_stepped_back);
     tcase_add_test(tests, goes_on_after_a_clock_that_was_years_ahead);
+    ADD_TABLE_TEST(tests, a_wrong_clock_removes_no_day, clock_errors);
+    tcase_add_test(tests, a_long_break_counts_after_a_week);
+    ADD_TABLE_TEST(tests, samples_keep_their_times_up_to_a_stray_one_and_after_it, stray_times);
+    tcase_add_test(tests, a_stray_day_is_named_once);
     tcase_add_test(tests, writers_at_once_each_commit_a_whole_sample);
     tcase_add_loop_test(tests, damage_is_reported_and_the_next_sample_ends_it, 0, 2);
 }

@@ -68,6 +68,32 @@ void store_add(int64_t time, int64_t running)
     ck_assert_msg(store_try(time, running) == 0, "%s", store_error.message);
 }
 
+struct one_series {
+    struct sink sink;
+    const char *key;
+    struct sink *next;
+};
+
+static int pass_time(struct sink *sink, int64_t time, struct error *err)
+{
+    struct sink *next = ((struct one_series *)sink)->next;
+    return next->time(next, time, err);
+}
+
+static int pass_record(struct sink *sink, const struct record *record, struct error *err)
+{
+    const struct one_series *only = (struct one_series *)sink;
+    return slice_equal(record->key, slice_of(only->key))
+               ? only->next->record(only->next, record, err)
+               : 0;
+}
+
+static int pass_end(struct sink *sink, struct error *err)
+{
+    struct sink *next = ((struct one_series *)sink)->next;
+    return next->end(next, err);
+}
+
 static int take_mean(void *context, int64_t start, const struct cell *cells, struct error *err)
 {
     (void)start, (void)err;
@@ -87,9 +113,10 @@ double store_mean(const char *key, const char *field, int64_t start, int64_t end
     struct column column = {REDUCE_AVG, field};
     struct warnings advice = {0};
     struct sink *plot =
-        plot_new(&(struct plot_options){end - start, &column, 1, key, take_mean, &mean, &advice});
+        plot_new(&(struct plot_options){end - start, &column, 1, take_mean, &mean, &advice});
+    struct one_series only = {{pass_time, pass_record, pass_end}, key, plot};
     struct history_span span = {start, end, HISTORY_DEFAULT_GAP_S};
-    ck_assert_int_eq(history_select(&archive, span, plot, &store_warnings, &err), 0);
+    ck_assert_int_eq(history_select(&archive, span, &only.sink, &store_warnings, &err), 0);
     plot_free(plot);
     warnings_free(&advice);
     archive_close(&archive);

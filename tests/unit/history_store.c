@@ -107,6 +107,26 @@ START_TEST(averages_are_weighted_and_outages_are_gaps)
 }
 END_TEST
 
+START_TEST(waits_are_kept_to_within_five_percent)
+{
+    static const int64_t given_and_kept[][2] = {
+        {1000, 1000}, {1052, 1000}, {1053, 1053}, {1003, 1053}, {1002, 1002},
+        {8, 8},       {3, 8},       {2, 2},       {0, 0},       {1, 1}};
+    struct snapshot *snapshot = snapshot_new(0, "pbs", "PBS", NULL);
+    int64_t *of = snapshot_add_queue(snapshot, "q")->figures.of;
+    for (size_t i = 0; i < COUNT_OF(given_and_kept); i++) {
+        int64_t now = NEW_YEAR + (int64_t)i, given = given_and_kept[i][0];
+        of[FIGURE_LONGEST_WAIT] = of[FIGURE_MAX_WALL_TIME] = of[FIGURE_WAITING_JOBS] = given;
+        append(snapshot, now);
+        ck_assert_int_eq((int64_t)store_mean("queue:q", "LongestWait", now, now + 1),
+                         given_and_kept[i][1]);
+        ck_assert_int_eq((int64_t)store_mean("queue:q", "MaxWallTime", now, now + 1), given);
+        ck_assert_int_eq((int64_t)store_mean("queue:q", "WaitingJobs", now, now + 1), given);
+    }
+    snapshot_free(snapshot);
+}
+END_TEST
+
 START_TEST(a_sample_carries_its_gap_setting)
 {
     store_options.gap_s = 3600;
@@ -157,6 +177,7 @@ UNIT_SUITE(history_store)
     tcase_add_loop_test(tests, follows_no_link, 0, 3);
     tcase_add_test(tests, needs_the_lock);
     tcase_add_test(tests, averages_are_weighted_and_outages_are_gaps);
+    tcase_add_test(tests, waits_are_kept_to_within_five_percent);
     tcase_add_test(tests, a_sample_carries_its_gap_setting);
     tcase_add_test(tests, old_days_are_gzipped_and_then_removed);
     tcase_add_test(tests, continues_a_log_without_marks);
