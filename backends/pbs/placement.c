@@ -33,28 +33,29 @@ static void count_torque_gpus(struct pbs_server *server)
 struct choice {
     const struct pbs_queue *queue;
     const char *const *patterns; /* from the configuration, in place of all else; or NULL */
-    const char *needs;           /* settings: labels and flags, or Torque's properties as names */
-    bool has_own_nodes;          /* some node names it */
+    struct need {
+        uint32_t resource; /* number in on_nodes; NOT_FOUND for a property of Torque's */
+        const char *value; /* a label or a flag */
+    } * needs;
+    size_t need_count;
+    bool has_own_nodes; /* some node names it */
 };
 
 /* Amounts, such as ncpus or ppn=2, say how much a job gets and not where. */
-static const char *needs_of(struct pbs_server *server, const struct pbs_queue *queue)
+static void read_needs(struct pbs_server *server, struct choice *choice)
 {
-    struct buffer *needs = &server->scratch;
-    buffer_truncate(needs, 0);
-    for (struct pbs_setting at = {.rest = queue->defaults}; pbs_next_setting(&at, "");) {
-        if (intern_find(&server->on_nodes, at.name) != NOT_FOUND &&
-            pbs_amount_asked(at.value) == UNKNOWN)
-            pbs_add_setting(needs, at.name, at.value);
+    for (struct pbs_setting at = {.rest = choice->queue->defaults}; pbs_next_setting(&at, "");) {
+        uint32_t resource = intern_find(&server->on_nodes, at.name);
+        if (resource != NOT_FOUND && pbs_amount_asked(at.value) == UNKNOWN)
+            *APPEND(choice->needs, choice->need_count) = (struct need){resource, at.value};
         if (server->dialect != DIALECT_TORQUE || !text_equal(at.name, "neednodes"))
             continue;
         int64_t count;
         char *cursor = arena_strdup(&server->arena, at.value);
         for (char *word; (word = text_next_word(&cursor, ":"));)
             if (!strchr(word, '=') && !parse_count(word, INT64_MAX, &count))
-                pbs_add_setting(needs, word, "");
+                *APPEND(choice->needs, choice->need_count) = (struct need){NOT_FOUND, word};
     }
-    return arena_strndup(&server->arena, buffer_text(needs), needs->length);
 }
 
 static struct choice *make_choices(struct pbs_server *server, size_t *count)
@@ -73,9 +74,12 @@ static struct choice *make_choices(struct pbs_server *server, size_t *count)
         const struct queue *queue = &cluster->queues[i];
         const struct queue_config *configured =
             config_find_queue(server->query->config, queue->name);
-        if (!queue->routes && !own->is_reservation)
-            choices[(*count)++] = (struct choice){own, configured ? configured->nodes : NULL,
-                                                  needs_of(server, own), is_named[i]};
+        if (queue->routes || own->is_reservation)
+            continue;
+        choices[*count] = (struct choice){.queue = own,
+                                          .patterns = configured ? configured->nodes : NULL,
+                                          .has_own_nodes = is_named[i]};
+        read_needs(server, &choices[(*count)++]);
     }
     free(is_named);
     return choices;
@@ -92,27 +96,30 @@ static bool matches(const char *name, const struct pbs_node *node, const char *c
 }
 
 /* On Torque a node's name is a property too. On OpenPBS a flag that is not set is false. */
-static bool meets(const struct pbs_server *server, uint32_t index, const struct pbs_setting *need)
+static bool meets(const struct pbs_server *server, uint32_t index, const char *const *values,
+                  const struct need *need)
 {
-    const struct pbs_node *node = &server->nodes[index];
-    if (server->dialect == DIALECT_TORQUE)
-        return pbs_list_has(node->properties, need->name) ||
-               text_equal(server->node_names.items[index].text, need->name);
-    const char *value = pbs_find(node->available, "", need->name);
+    if (need->resource == NOT_FOUND)
+        return pbs_list_has(server->nodes[index].properties, need->value) ||
+               text_equal(server->node_names.items[index].text, need->value);
+    const char *value = values[need->resource];
     return value ? pbs_list_has(value, need->value) : pbs_is_false(need->value);
 }
 
-static bool admits(const struct pbs_server *server, const struct choice *choice, uint32_t index)
+/* `values` has the node's resources, by number in on_nodes. */
+static bool admits(const struct pbs_server *server, const struct choice *choice, uint32_t index,
+                   const char *const *values)
 {
     const struct pbs_node *node = &server->nodes[index];
     if (choice->patterns)
         return matches(server->node_names.items[index].text, node, choice->patterns);
     const char *name = server->cluster->queues[choice->queue->index].name;
-    if (!text_equal(node->queue, choice->has_own_nodes ? name : "") ||
-        !text_equal(node->partition, choice->queue->partition))
+    if ((choice->has_own_nodes ? !text_equal(node->queue, name) : *node->queue) ||
+        ((*node->partition || *choice->queue->partition) &&
+         !text_equal(node->partition, choice->queue->partition)))
         return false;
-    for (struct pbs_setting need = {.rest = choice->needs}; pbs_next_setting(&need, "");)
-        if (!meets(server, index, &need))
+    for (size_t i = 0; i < choice->need_count; i++)
+        if (!meets(server, index, values, &choice->needs[i]))
             return false;
     return true;
 }
@@ -124,7 +131,7 @@ static bool is_mapping_hidden(const struct pbs_server *server, const struct choi
     if (server->dialect != DIALECT_TORQUE || server->listed_jobs == 0 || server->shown_in_full)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (choices[i].patterns || *choices[i].needs)
+        if (choices[i].patterns || choices[i].need_count > 0)
             return false;
     for (size_t i = 1; i < server->node_count; i++)
         if (!text_equal(server->nodes[i].properties, server->nodes[0].properties))
@@ -203,19 +210,27 @@ void pbs_add_nodes(struct pbs_server *server)
     size_t choice_count;
     struct choice *choices = make_choices(server, &choice_count);
     uint32_t *members = xcalloc(choice_count, sizeof *members);
+    const char **values = xcalloc(server->on_nodes.count, sizeof *values);
     if (server->dialect == DIALECT_TORQUE)
         count_torque_gpus(server);
     for (uint32_t i = 0; i < server->node_count; i++) {
+        memset(values, 0, server->on_nodes.count * sizeof *values);
+        for (struct pbs_setting at = {.rest = server->nodes[i].available};
+             server->on_nodes.count > 0 && pbs_next_setting(&at, "");)
+            values[intern_find(&server->on_nodes, at.name)] = at.value;
         size_t count = 0;
         for (size_t at = 0; at < choice_count; at++)
-            if (admits(server, &choices[at], i))
+            if (admits(server, &choices[at], i, values))
                 members[count++] = choices[at].queue->index;
         struct node node = pbs_describe_node(server, i);
         node.queues = cluster_queue_set(server->cluster, members, count);
         cluster_add_node(server->cluster, &node);
     }
     server->mapping_is_hidden = is_mapping_hidden(server, choices, choice_count);
+    free(values);
     free(members);
+    for (size_t i = 0; i < choice_count; i++)
+        free(choices[i].needs);
     free(choices);
 
     for (size_t i = 0; i < server->host_names.count; i++)
