@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aggregate/nodes.h"
+#include "aggregate/slots.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "base/utf8.h"
 
 const struct limit_figure limit_figures[] = {
     {FIGURE_MAX_WALL_TIME, LIMIT_PER_JOB, RESOURCE_WALLTIME},
@@ -290,131 +291,6 @@ static void find_recent_waits(const struct cluster *cluster, struct queue_view *
     free(starts);
 }
 
-static const struct {
-    enum resource resource;
-    enum figure total, free;
-} node_figures[] = {
-    {RESOURCE_GPUS, FIGURE_TOTAL_GPUS, FIGURE_FREE_GPUS},
-    {RESOURCE_MEMORY, FIGURE_TOTAL_MEMORY, FIGURE_FREE_MEMORY},
-    {RESOURCE_CORES, FIGURE_TOTAL_CPUS, FIGURE_FREE_CPUS}, /* last: a queue has its own sums */
-};
-
-struct node_sums {
-    int64_t total[COUNT_OF(node_figures)], free[COUNT_OF(node_figures)];
-};
-
-static void add_sums(struct node_sums *sums, const struct node_sums *more)
-{
-    for (size_t row = 0; row < COUNT_OF(node_figures); row++) {
-        sums->total[row] = sum_if_known(sums->total[row], more->total[row]);
-        sums->free[row] = sum_if_known(sums->free[row], more->free[row]);
-    }
-}
-
-static void set_sums(struct figures *figures, const struct node_sums *sums, size_t rows)
-{
-    for (size_t row = 0; row < rows; row++) {
-        figures->of[node_figures[row].total] = sums->total[row];
-        figures->of[node_figures[row].free] = sums->free[row];
-    }
-}
-
-/* Queues share nodes, so the cluster's figures are no sums over queues. */
-static void count_resources(const struct capacity *capacity, struct snapshot *snapshot)
-{
-    const struct cluster *cluster = capacity->cluster;
-    struct node_sums all = {0}, *of_set = xcalloc(cluster->queue_set_count, sizeof *of_set);
-    struct node_sums *of_queue = xcalloc(cluster->queue_count, sizeof *of_queue);
-    for (size_t i = 0; i < cluster->node_count; i++) {
-        struct node_sums one;
-        for (size_t row = 0; row < COUNT_OF(node_figures); row++) {
-            one.total[row] = node_total(&cluster->nodes[i], node_figures[row].resource);
-            one.free[row] = node_free(cluster, &cluster->nodes[i], node_figures[row].resource);
-        }
-        add_sums(&of_set[cluster->nodes[i].queues], &one);
-    }
-    for (size_t set = 0; set < cluster->queue_set_count; set++) {
-        add_sums(&all, &of_set[set]);
-        for (size_t i = 0; i < cluster->queue_sets[set].count; i++)
-            add_sums(&of_queue[cluster->queue_sets[set].members[i]], &of_set[set]);
-    }
-    set_sums(&snapshot->cluster, &all, COUNT_OF(node_figures));
-    for (size_t i = 0; i < snapshot->queue_count; i++) {
-        struct queue_view *queue = &snapshot->queues[i];
-        const struct queue_pools *own = &capacity->pools.of_queue[queue->queue];
-        if (!own->unknown && own->node_most.of[RESOURCE_CORES] != UNKNOWN)
-            set_sums(&queue->figures, &of_queue[queue->queue], COUNT_OF(node_figures) - 1);
-    }
-    free(of_queue);
-    free(of_set);
-}
-
-static void count_nodes(const struct cluster *cluster, int64_t *of)
-{
-    static const enum figure figure_of[NODE_STATE_COUNT] = {
-        [NODE_BUSY] = FIGURE_BUSY_NODES,       [NODE_FREE] = FIGURE_FREE_NODES,
-        [NODE_IDLE] = FIGURE_IDLE_NODES,       [NODE_DOWN] = FIGURE_DOWN_NODES,
-        [NODE_OFFLINE] = FIGURE_OFFLINE_NODES, [NODE_OTHER] = FIGURE_OTHER_NODES,
-    };
-    for (size_t state = 0; state < NODE_STATE_COUNT; state++)
-        of[figure_of[state]] = 0;
-    of[FIGURE_CAPACITY_CPUS] = 0;
-
-    struct intern_table kinds = {0};
-    int64_t *nodes_of_kind = xcalloc(cluster->node_count, sizeof *nodes_of_kind), most = 0;
-    for (const struct node *node = cluster->nodes;
-         node != END_OF(cluster->nodes, cluster->node_count); node++) {
-        const int64_t kind[] = {node->size.of[RESOURCE_CORES], node->size.of[RESOURCE_MEMORY]};
-        of[figure_of[node->state]]++;
-        of[FIGURE_CAPACITY_CPUS] = sum_if_known(of[FIGURE_CAPACITY_CPUS], kind[0]);
-        int64_t nodes =
-            kind[0] > 0 ? ++nodes_of_kind[intern_add_bytes(&kinds, kind, sizeof kind)] : 0;
-        if (nodes > most) {
-            most = nodes;
-            of[FIGURE_NODE_CPUS] = kind[0];
-            of[FIGURE_NODE_MEMORY] = kind[1];
-        }
-    }
-    free(nodes_of_kind);
-    intern_free(&kinds);
-}
-
-/* "" unless a job would wait beside idle CPUs. */
-static const char *explain(const struct cluster *cluster, const struct verdict *verdict,
-                           struct snapshot *snapshot)
-{
-    if (verdict->starts_now != 0 || cluster->queues[verdict->job.queue].free_cpus <= 0)
-        return "";
-    char *words = verdict_words(cluster, verdict), *printable = utf8_printable(words);
-    const char *kept = arena_strdup(&snapshot->arena, printable);
-    free(printable);
-    free(words);
-    return kept;
-}
-
-static void count_slots(struct capacity *capacity, struct snapshot *snapshot)
-{
-    const struct cluster *cluster = capacity->cluster;
-    struct verdict *verdicts = xcalloc(snapshot->queue_count, sizeof *verdicts);
-    for (size_t i = 0; i < snapshot->queue_count; i++) {
-        struct queue_view *queue = &snapshot->queues[i];
-        verdicts[i] = capacity_judge_vo(capacity, queue->queue, NOT_FOUND, DEFAULT_JOB);
-        queue->figures.of[FIGURE_FREE_JOB_SLOTS] = verdicts[i].starts_now;
-        queue->why_no_slots = explain(cluster, &verdicts[i], snapshot);
-        for (struct vo_view *vo = queue->vos; vo != END_OF(queue->vos, queue->vo_count); vo++) {
-            struct verdict verdict = capacity_judge_vo(capacity, queue->queue, vo->vo, DEFAULT_JOB);
-            vo->figures.of[FIGURE_FREE_JOB_SLOTS] = verdict.starts_now;
-            vo->figures.of[FIGURE_MAX_RUNNING_JOBS] =
-                capacity_most_jobs_of_vo(capacity, queue->queue, vo->vo);
-            vo->refused = verdict.refusal == REFUSAL_ACCESS;
-            vo->why_no_slots = explain(cluster, &verdict, snapshot);
-        }
-    }
-    snapshot->cluster.of[FIGURE_FREE_JOB_SLOTS] =
-        capacity_together(capacity, verdicts, snapshot->queue_count);
-    free(verdicts);
-}
-
 struct snapshot *aggregate(struct capacity *capacity, const struct config *config)
 {
     const struct cluster *cluster = capacity->cluster;
@@ -427,8 +303,7 @@ struct snapshot *aggregate(struct capacity *capacity, const struct config *confi
     count_jobs(capacity, snapshot, views);
     find_recent_waits(cluster, views);
     free(views);
-    count_nodes(cluster, snapshot->cluster.of);
-    count_resources(capacity, snapshot);
-    count_slots(capacity, snapshot);
+    aggregate_nodes(capacity, snapshot);
+    aggregate_slots(capacity, snapshot);
     return snapshot;
 }

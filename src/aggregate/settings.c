@@ -150,13 +150,17 @@ void settings_apply_to_model(struct cluster *cluster, const struct config *confi
 static void override_queue(struct queue_view *queue, enum figure figure, int64_t value)
 {
     queue->figures.of[figure] = value;
+    if (figure == FIGURE_FREE_JOB_SLOTS)
+        queue->shorter_jobs.count = 0;
     /* A VO has its own share of a count, but the queue's wait, and no more slots than it. */
     for (size_t vo = 0; vo < queue->vo_count; vo++) {
         int64_t *of = queue->vos[vo].figures.of;
-        if (figure == FIGURE_ESTIMATED_RESPONSE_TIME || figure == FIGURE_WORST_RESPONSE_TIME)
+        if (figure == FIGURE_ESTIMATED_RESPONSE_TIME || figure == FIGURE_WORST_RESPONSE_TIME) {
             of[figure] = value;
-        else if (figure == FIGURE_FREE_JOB_SLOTS)
+        } else if (figure == FIGURE_FREE_JOB_SLOTS) {
             of[figure] = min64(of[figure], value);
+            queue->vos[vo].shorter_jobs.count = 0;
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "model/cluster.h"
@@ -55,22 +56,87 @@ static json_t *object_of_figures(const char *name, const struct figures *figures
     return object;
 }
 
+/* A snapshot's text, or null for "". */
+static json_t *text_or_null(const char *text)
+{
+    return *text ? json_string(text) : json_null();
+}
+
+static json_t *array_of_gpus(struct gpu_counts gpus, bool with_free)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < gpus.count; i++) {
+        json_t *object = json_pack("{so so}", "type", text_or_null(gpus.types[i].type), "total",
+                                   json_of_value(gpus.types[i].total));
+        if (with_free)
+            json_put(object, "free", json_of_value(gpus.types[i].free));
+        json_push(array, object);
+    }
+    return array;
+}
+
+static void put_slots(json_t *object, const char *why_no_slots, struct shorter_jobs shorter)
+{
+    json_put(object, "why_no_slots", text_or_null(why_no_slots));
+    if (shorter.count == 0)
+        return;
+    json_t *steps = json_array();
+    for (size_t i = 0; i < shorter.count; i++)
+        json_push(steps, json_pack("{sI sI}", "walltime", (json_int_t)shorter.steps[i].walltime_s,
+                                   "slots", (json_int_t)shorter.steps[i].slots));
+    json_put(object, "shorter_jobs", steps);
+}
+
+static json_t *object_of_queue(const struct queue_view *view)
+{
+    json_t *queue = object_of_figures(view->name, &view->figures, SCOPE_QUEUE), *vos = json_array();
+    json_put(queue, "gpus", array_of_gpus(view->gpus, true));
+    put_slots(queue, view->why_no_slots, view->shorter_jobs);
+    for (const struct vo_view *vo = view->vos; vo != END_OF(view->vos, view->vo_count); vo++) {
+        json_t *object = object_of_figures(vo->name, &vo->figures, SCOPE_VO);
+        json_put(object, "refused", json_boolean(vo->refused));
+        put_slots(object, vo->why_no_slots, vo->shorter_jobs);
+        json_push(vos, object);
+    }
+    json_put(queue, "vos", vos);
+    return queue;
+}
+
+void json_put_hardware(json_t *object, const struct node_kind *kind)
+{
+    json_put(object, "cpus", json_of_value(kind->cpus));
+    json_put(object, "memory", json_of_value(kind->memory_mb));
+    json_put(object, "gpus",
+             kind->gpus == UNKNOWN ? json_null() : array_of_gpus(kind->gpu_types, false));
+    json_put(object, "platform", text_or_null(kind->platform));
+}
+
+static json_t *object_of_kind(const struct snapshot *snapshot, const struct node_kind *kind)
+{
+    json_t *object = json_object(), *queues = json_array();
+    json_put(object, "nodes", json_integer(kind->nodes));
+    json_put(object, "capacity_cpus", json_of_value(kind->capacity_cpus));
+    json_put_hardware(object, kind);
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        if (kind->serves[i])
+            json_push(queues, json_string(snapshot->queues[i].name));
+    json_put(object, "queues", queues);
+    return object;
+}
+
 json_t *json_of_snapshot(const struct snapshot *snapshot)
 {
-    json_t *queues = json_array();
-    for (size_t i = 0; i < snapshot->queue_count; i++) {
-        const struct queue_view *view = &snapshot->queues[i];
-        json_t *queue = object_of_figures(view->name, &view->figures, SCOPE_QUEUE);
-        json_t *vos = json_array();
-        for (size_t vo = 0; vo < view->vo_count; vo++)
-            json_push(vos, object_of_figures(view->vos[vo].name, &view->vos[vo].figures, SCOPE_VO));
-        json_put(queue, "vos", vos);
-        json_push(queues, queue);
-    }
-    return json_pack("{si sI ss ss ss? so so}", "version", JSON_FORMAT_VERSION, "time",
+    json_t *cluster = object_of_figures(NULL, &snapshot->cluster, SCOPE_CLUSTER);
+    json_t *kinds = json_array(), *queues = json_array();
+    json_put(cluster, "gpus", array_of_gpus(snapshot->gpus, true));
+    for (size_t i = 0; i < snapshot->kind_count; i++)
+        json_push(kinds, object_of_kind(snapshot, &snapshot->kinds[i]));
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        json_push(queues, object_of_queue(&snapshot->queues[i]));
+    return json_pack("{si sI ss ss ss? so so so}", "version", JSON_FORMAT_VERSION, "time",
                      (json_int_t)snapshot->time, "scheduler", snapshot->scheduler, "product",
-                     snapshot->product, "product_version", snapshot->version, "cluster",
-                     object_of_figures(NULL, &snapshot->cluster, SCOPE_CLUSTER), "queues", queues);
+                     snapshot->product, "product_version", snapshot->version, "cluster", cluster,
+                     "node_kinds", kinds, "queues", queues);
 }
 
 static int add_chunk(const char *bytes, size_t length, void *out)
@@ -115,6 +181,84 @@ static int read_figures(const json_t *object, enum scope scope, struct figures *
     return 0;
 }
 
+/* The members below came after the first release. One that is absent or damaged tells nothing. */
+
+static int64_t count_in(const json_t *object, const char *key)
+{
+    const json_t *member = json_object_get(object, key);
+    int64_t count = json_is_integer(member) ? json_integer_value(member) : UNKNOWN;
+    return count < 0 || count == UNLIMITED ? UNKNOWN : count;
+}
+
+static const char *text_in(const json_t *object, const char *key, struct snapshot *snapshot)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? snapshot_keep(snapshot, text) : "";
+}
+
+static struct gpu_counts gpus_in(const json_t *object, struct snapshot *snapshot)
+{
+    const json_t *array = json_object_get(object, "gpus");
+    struct gpu_counts gpus = {.count = json_array_size(array)};
+    if (gpus.count > 0)
+        gpus.types = arena_alloc(&snapshot->arena, gpus.count * sizeof *gpus.types);
+    for (size_t i = 0; i < gpus.count; i++) {
+        const json_t *item = json_array_get(array, i);
+        gpus.types[i] = (struct gpu_count){text_in(item, "type", snapshot), count_in(item, "total"),
+                                           count_in(item, "free")};
+    }
+    return gpus;
+}
+
+static struct shorter_jobs shorter_jobs_in(const json_t *object, struct snapshot *snapshot)
+{
+    const json_t *array = json_object_get(object, "shorter_jobs");
+    struct shorter_jobs shorter = {0};
+    if (json_array_size(array) > 0)
+        shorter.steps = arena_alloc(&snapshot->arena, SHORTER_JOBS_MAX * sizeof *shorter.steps);
+    for (size_t i = 0; i < json_array_size(array) && i < SHORTER_JOBS_MAX; i++) {
+        const json_t *item = json_array_get(array, i);
+        struct slots_for step = {count_in(item, "walltime"), count_in(item, "slots")};
+        if (step.walltime_s != UNKNOWN && step.slots != UNKNOWN)
+            shorter.steps[shorter.count++] = step;
+    }
+    return shorter;
+}
+
+static void read_kind(const json_t *object, const struct intern_table *queue_names,
+                      struct snapshot *snapshot)
+{
+    struct node_kind kind = {
+        .nodes = max64(count_in(object, "nodes"), 0),
+        .capacity_cpus = count_in(object, "capacity_cpus"),
+        .cpus = count_in(object, "cpus"),
+        .memory_mb = count_in(object, "memory"),
+        .gpus = json_is_array(json_object_get(object, "gpus")) ? 0 : UNKNOWN,
+        .gpu_types = gpus_in(object, snapshot),
+        .platform = text_in(object, "platform", snapshot),
+        .serves = arena_alloc(&snapshot->arena, snapshot->queue_count + 1),
+    };
+    for (size_t i = 0; i < kind.gpu_types.count; i++)
+        kind.gpus += min64(max64(kind.gpu_types.types[i].total, 0), AMOUNT_LIMIT);
+    const json_t *queues = json_object_get(object, "queues");
+    for (size_t i = 0; json_is_string(json_array_get(queues, i)); i++) {
+        uint32_t queue = intern_find(queue_names, json_string_value(json_array_get(queues, i)));
+        if (queue != NOT_FOUND)
+            kind.serves[queue] = true;
+    }
+    *APPEND(snapshot->kinds, snapshot->kind_count) = kind;
+}
+
+static void read_kinds(const json_t *kinds, struct snapshot *snapshot)
+{
+    struct intern_table queue_names = {0};
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        intern_add(&queue_names, snapshot->queues[i].name);
+    for (size_t i = 0; i < json_array_size(kinds); i++)
+        read_kind(json_array_get(kinds, i), &queue_names, snapshot);
+    intern_free(&queue_names);
+}
+
 static int read_queue(json_t *object, struct snapshot *snapshot, struct error *err)
 {
     const char *name;
@@ -122,11 +266,18 @@ static int read_queue(json_t *object, struct snapshot *snapshot, struct error *e
     if (json_unpack(object, "{ss so}", "name", &name, "vos", &vos) < 0 || !json_is_array(vos))
         return fail(err, "a queue lacks its name or its VOs");
     struct queue_view *queue = snapshot_add_queue(snapshot, name);
+    queue->gpus = gpus_in(object, snapshot);
+    queue->why_no_slots = text_in(object, "why_no_slots", snapshot);
+    queue->shorter_jobs = shorter_jobs_in(object, snapshot);
     for (size_t i = 0; i < json_array_size(vos); i++) {
-        json_t *vo = json_array_get(vos, i);
-        if (json_unpack(vo, "{ss}", "name", &name) < 0)
+        json_t *item = json_array_get(vos, i);
+        if (json_unpack(item, "{ss}", "name", &name) < 0)
             return fail(err, "a VO lacks its name");
-        if (read_figures(vo, SCOPE_VO, &snapshot_add_vo(snapshot, queue, name)->figures, err) < 0)
+        struct vo_view *vo = snapshot_add_vo(snapshot, queue, name);
+        vo->refused = json_is_true(json_object_get(item, "refused"));
+        vo->why_no_slots = text_in(item, "why_no_slots", snapshot);
+        vo->shorter_jobs = shorter_jobs_in(item, snapshot);
+        if (read_figures(item, SCOPE_VO, &vo->figures, err) < 0)
             return -1;
     }
     return read_figures(object, SCOPE_QUEUE, &queue->figures, err);
@@ -148,8 +299,11 @@ struct snapshot *snapshot_of_json(json_t *document, struct error *err)
     int result = read_figures(cluster, SCOPE_CLUSTER, &snapshot->cluster, err);
     for (size_t i = 0; result == 0 && i < json_array_size(queues); i++)
         result = read_queue(json_array_get(queues, i), snapshot, err);
-    if (result == 0)
+    if (result == 0) {
+        snapshot->gpus = gpus_in(cluster, snapshot);
+        read_kinds(json_object_get(document, "node_kinds"), snapshot);
         return snapshot;
+    }
     snapshot_free(snapshot);
     return NULL;
 }

@@ -18,6 +18,8 @@ json_t *json_of_text(const char *text);
 /* These take over the reference to `value`. */
 void json_put(json_t *object, const char *key, json_t *value);
 void json_push(json_t *array, json_t *value);
+/* Adds cpus, memory, gpus and platform of one node of the kind. */
+void json_put_hardware(json_t *object, const struct node_kind *kind);
 /* Adds the document and a newline, and drops the reference. `flags` are jansson's. */
 void json_add_document(struct buffer *out, json_t *document, size_t flags);
 

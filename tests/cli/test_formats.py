@@ -22,7 +22,7 @@ ODD_NAMES = ['a<b>&"c\'', "back\\slash", "żółć 日本語", "]]>", "=,+#;", "
 def known(view):
     return {
         name: str(value) for name, value in view.items()
-        if name not in ("name", "vos") and value not in (None, "unlimited")
+        if name[0].isupper() and value not in (None, "unlimited")
     }
 
 
@@ -48,7 +48,7 @@ def with_queues(tmp_path, names):
 
 def test_json_meets_its_schema_and_has_nothing_more():
     schema = json.loads((TOP / "schema/glueq.schema.json").read_text())
-    for part in (schema, *(schema["definitions"][name] for name in ("cluster", "queue", "vo"))):
+    for part in (schema, *(schema["definitions"][name] for name in ("cluster", "queue", "vo", "node_kind"))):
         part["additionalProperties"] = False
     document = figures(*DEMO)
     jsonschema.validate(document, schema)
@@ -184,6 +184,6 @@ def test_the_manual_lists_every_figure():
     document = figures(*DEMO)
     queue = document["queues"][0]
     scopes = {"C": document["cluster"], "Q": queue, "V": queue["vos"][0]}
-    names = set().union(*scopes.values()) - {"name", "vos"}
+    names = {name for name in set().union(*scopes.values()) if name[0].isupper()}
     listed = re.findall(r"^\| (\w+) \| ([CQV ]+) \|", (TOP / "docs/figures.md").read_text(), re.M)
     assert dict(listed) == {name: " ".join(of for of in scopes if name in scopes[of]) for name in names}
