@@ -55,6 +55,29 @@ def test_json_meets_its_schema_and_has_nothing_more():
     assert (document["time"], document["product_version"]) == (recordings.time_of(BUSY), "22.05.8")
 
 
+def test_json_has_kinds_of_node():
+    kinds = figures(*DEMO)["node_kinds"]
+    assert [(kind["nodes"], kind["cpus"], kind["memory"], kind["queues"]) for kind in kinds] == [
+        (6, 8, 32000, ["closed", "long", "paused", "retiring", "short"]),
+        (2, 16, 64000, ["long", "short"]),
+        (2, 4, 16000, ["long"]),  # and ops, which is hidden
+    ]
+
+
+@pytest.mark.parametrize("case, part", [
+    ("gpus", '"total": 2'), ("acl-both", '"refused": true'), ("top-job", '"shorter_jobs"'),
+    ("top-job", "keeps nodes for a waiting job"),
+])
+def test_a_stored_snapshot_holds_all_of_the_json(tmp_path, case, part):
+    recording = recordings.copy(DATA / "pbs-policy" / case, tmp_path / "recording")
+    config = write(tmp_path / "conf", "[snapshot]\nmax_age = 1h\n[vo atlas]\n[vo cms]")
+    options = ("-c", config, "--state-dir", tmp_path, "--replay", recording, "json")
+    asked = output(*options)
+    recordings.set_time(recording, recordings.time_of(recording) + 60)
+    assert part in asked and output(*options) == asked
+    jsonschema.validate(json.loads(asked), json.loads((TOP / "schema/glueq.schema.json").read_text()))
+
+
 def test_unknown_unlimited_and_zero_differ():
     queues = by_name(figures("--replay", DATA / "slurm/awkward")["queues"])
     grid = queues["grid"]
