@@ -200,6 +200,7 @@ struct verdict capacity_judge(struct capacity *capacity, struct request request)
     verdict.not_before = fit->not_before;
     unknown |= apply_limits(&capacity->limits, fit, &verdict);
     apply_closings(&capacity->limits, &verdict);
+    verdict.at_most = verdict.starts_now;
     if (unknown && verdict.starts_now != 0)
         verdict.starts_now = verdict.not_before = UNKNOWN;
     if (verdict.starts_now == UNKNOWN)
@@ -266,17 +267,42 @@ static struct verdict judge_members(struct capacity *capacity, uint32_t queue, s
     return best;
 }
 
+/* Each job takes an idle CPU, unless a node adds some. */
+static int64_t most_on_cpus(const struct cluster *cluster, uint32_t queue)
+{
+    for (size_t i = 1; i < cluster->node_rule_count; i++)
+        if (cluster->node_rules[i].kind == NODE_ADDS)
+            return UNKNOWN;
+    return cluster->queues[queue].free_cpus;
+}
+
+/* Whether a count that is unknown may be above a known one. */
+static bool may_exceed(const struct cluster *cluster, const struct verdict *open,
+                       const struct verdict *known)
+{
+    int64_t most =
+        open->at_most == UNKNOWN ? most_on_cpus(cluster, open->job.queue) : open->at_most;
+    return most == UNKNOWN || known->starts_now <= 0 || most > known->starts_now;
+}
+
 struct verdict capacity_judge_vo(struct capacity *capacity, uint32_t queue, uint32_t vo,
                                  struct job_size size)
 {
     size_t vo_count = capacity->cluster->vo_count;
-    struct verdict best = judge_members(capacity, queue, vo == NOT_FOUND ? vo_count : vo, size);
-    for (size_t i = 0; vo == NOT_FOUND && i < vo_count; i++) {
+    if (vo != NOT_FOUND)
+        return judge_members(capacity, queue, vo, size);
+    struct verdict best = judge_members(capacity, queue, vo_count, size), open = best;
+    for (size_t i = 0; i < vo_count; i++) {
         struct verdict verdict = judge_members(capacity, queue, i, size);
-        if (verdict_is_better(&verdict, &best))
-            best = verdict;
+        if (verdict.starts_now != UNKNOWN) {
+            if (best.starts_now == UNKNOWN || verdict_is_better(&verdict, &best))
+                best = verdict;
+        } else if (open.starts_now != UNKNOWN ||
+                   (uint64_t)verdict.at_most > (uint64_t)open.at_most) {
+            open = verdict;
+        }
     }
-    return best;
+    return open.starts_now == UNKNOWN && may_exceed(capacity->cluster, &open, &best) ? open : best;
 }
 
 /* A queue's turn to take its slots. */

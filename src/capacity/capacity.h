@@ -64,6 +64,7 @@ struct verdict {
     int64_t most; /* the amount that it is refused by, or UNKNOWN */
 
     int64_t starts_now; /* if many were submitted; or UNKNOWN */
+    int64_t at_most;    /* if that is UNKNOWN: what the rest of the policy allows, or UNKNOWN */
     enum limited_by limited_by;
     enum resource resource;    /* that is short, or too much */
     const struct limit *limit; /* that refuses it or stops the next, or NULL */

@@ -56,7 +56,8 @@ static bool is_chosen(const struct cluster *cluster, const struct job *job,
                       struct pending_filter filter)
 {
     const struct owner *owner = &cluster->owners[job->owner];
-    return (filter.queue == NOT_FOUND ||
+    return !owner->foreign &&
+           (filter.queue == NOT_FOUND ||
             queue_set_holds(&cluster->queue_sets[job->queues], filter.queue)) &&
            (filter.vo == NOT_FOUND || owner->vo == filter.vo) &&
            (!filter.user || text_equal(owner->user, filter.user));

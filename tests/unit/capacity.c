@@ -402,6 +402,66 @@ START_TEST(a_nodes_rules_bind_their_queues_and_owners_alone)
 }
 END_TEST
 
+START_TEST(a_node_may_bound_a_size_from_above_and_bind_new_jobs_alone)
+{
+    node(in_a, 8, 8);
+    rule((struct node_rule){NODE_ALLOWS, RESOURCE_CORES, 2, .new_jobs_only = true});
+    rule((struct node_rule){NODE_ALLOWS, RESOURCE_CORES, .amount = 4});
+    cluster->queues[A].default_job.pieces = 1;
+    for (uint32_t cores = 4; cores <= 5; cores++)
+        jobs(JOB_QUEUED, ann, in_a, 1, cores)->shape =
+            cluster_shape(cluster, &(struct shape){.pieces = 1});
+    EXPECT_VERDICT(ask(ann, A, sized(2, UNKNOWN, UNKNOWN)), 4, LIMITED_BY_CPUS);
+    EXPECT_VERDICT(ask(ann, A, sized(3, UNKNOWN, UNKNOWN)), 0, LIMITED_BY_NODES);
+    ck_assert_int_eq(cluster->jobs[0].blocked_by, BLOCKED_BY_NOTHING);
+    ck_assert_int_eq(cluster->jobs[1].blocked_by, BLOCKED_BY_REQUEST);
+}
+
+START_TEST(no_job_spans_the_parts_of_a_node)
+{
+    struct node parts[] = {node_of_cpus("", 4, 4), node_of_cpus("", 4, 4)};
+    node(in_a, 8, 8);
+    parts[0].queues = parts[1].queues = in_a;
+    cluster_divide_node(cluster, 0, parts, 2);
+    cluster->queues[A].default_job.pieces = 1;
+    ck_assert_int_eq(slots(ann, A), 8);
+    EXPECT_VERDICT(ask(ann, A, sized(3, UNKNOWN, UNKNOWN)), 2, LIMITED_BY_CPUS);
+    EXPECT_REFUSAL(ask(ann, A, sized(5, UNKNOWN, UNKNOWN)), REFUSAL_CORES, 4);
+}
+
+START_TEST(memory_is_booked_in_steps_but_for_the_last_job)
+{
+    cluster->memory_step_mb = 128;
+    with(node(in_a, 8, 8), RESOURCE_MEMORY, 16000, 3 * 2048 + 1999);
+    with(node(in_b, 8, 8), RESOURCE_MEMORY, 16000, 3 * 2048 + 2000);
+    EXPECT_VERDICT(ask(ann, A, sized(1, 2000, UNKNOWN)), 3, LIMITED_BY_MEMORY);
+    EXPECT_VERDICT(ask(ann, B, sized(1, 2000, UNKNOWN)), 4, LIMITED_BY_MEMORY);
+}
+
+START_TEST(a_vos_unknown_slots_are_the_queues_only_if_they_may_be_the_most)
+{
+    node(in_both, 8, 8);
+    limit((struct limit){.most = UNKNOWN, .holder = HOLDER_VO, .name = "cms"});
+    uint32_t others =
+        cluster_owner_set(cluster, &(struct owner_term){HOLDER_VO, "cms", true}, 1, EVERYONE);
+    limit((struct limit){.most = 7, .queues = in_b, .among = others});
+    snapshot_free(publish("[vo atlas]\n[vo cms]\n"));
+    ck_assert_int_eq(capacity_judge_vo(capacity, A, 1, DEFAULT_JOB).starts_now, UNKNOWN);
+    ck_assert_int_eq(capacity_judge_vo(capacity, A, NOT_FOUND, DEFAULT_JOB).starts_now, 8);
+    ck_assert_int_eq(capacity_judge_vo(capacity, B, NOT_FOUND, DEFAULT_JOB).starts_now, UNKNOWN);
+}
+
+START_TEST(foreign_jobs_count_unless_the_limit_is_on_own_jobs)
+{
+    uint32_t guest = cluster_add_owner(cluster, &(struct owner){.user = "eve", .foreign = true});
+    node(in_both, 20, 17);
+    jobs(JOB_RUNNING, guest, in_both, 3, 1);
+    limit((struct limit){.most = 5, .queues = in_a});
+    limit((struct limit){.most = 5, .queues = in_b, .own_jobs_only = true});
+    ck_assert_int_eq(slots(ann, A), 2);
+    ck_assert_int_eq(slots(ann, B), 5);
+}
+
 START_TEST(a_job_must_end_before_a_reservation_or_wait_for_its_end)
 {
     node(in_a, 8, 8);
@@ -846,6 +906,11 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, a_size_at_the_limit_is_taken_and_one_above_is_refused);
     tcase_add_test(tests, access_lists_admit_by_any_group_pattern_and_exception);
     tcase_add_test(tests, a_nodes_rules_bind_their_queues_and_owners_alone);
+    tcase_add_test(tests, a_node_may_bound_a_size_from_above_and_bind_new_jobs_alone);
+    tcase_add_test(tests, no_job_spans_the_parts_of_a_node);
+    tcase_add_test(tests, memory_is_booked_in_steps_but_for_the_last_job);
+    tcase_add_test(tests, a_vos_unknown_slots_are_the_queues_only_if_they_may_be_the_most);
+    tcase_add_test(tests, foreign_jobs_count_unless_the_limit_is_on_own_jobs);
     tcase_add_test(tests, a_job_must_end_before_a_reservation_or_wait_for_its_end);
     tcase_add_test(tests, a_plan_keeps_nodes_from_new_jobs_but_is_no_certain_wait);
     tcase_add_test(tests, what_is_kept_counts_at_its_peak_and_comes_first_out_of_jobs_that_end);

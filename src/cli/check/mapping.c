@@ -55,7 +55,7 @@ static struct stray_group *find_strays(const struct cluster *cluster, size_t *co
     for (size_t i = 0; i < cluster->job_count; i++) {
         const struct job *job = &cluster->jobs[i];
         const struct owner *owner = &cluster->owners[job->owner];
-        if (owner->vo != NOT_FOUND || job->state == JOB_FINISHED)
+        if (owner->vo != NOT_FOUND || owner->foreign || job->state == JOB_FINISHED)
             continue;
         const char *name = *owner->group ? owner->group : "(unknown)";
         uint32_t number = intern_add(&names, name);

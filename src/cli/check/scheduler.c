@@ -10,7 +10,9 @@ static int64_t live_jobs(const struct cluster *cluster)
 {
     int64_t jobs = 0;
     for (size_t i = 0; i < cluster->job_count; i++)
-        jobs += cluster->jobs[i].state == JOB_FINISHED ? 0 : cluster->jobs[i].tasks;
+        if (cluster->jobs[i].state != JOB_FINISHED &&
+            !cluster->owners[cluster->jobs[i].owner].foreign)
+            jobs += cluster->jobs[i].tasks;
     return jobs;
 }
 
