@@ -1,22 +1,16 @@
+/* Runs HTCondor's commands, and has their answers described in the order in which they build on
+ * each other. */
 #include <inttypes.h>
+#include <stdlib.h>
 
-#include "backends/condor/settings.h"
-#include "backends/condor/slots.h"
-#include "backends/condor/verify.h"
+#include "backends/condor/match.h"
 #include "base/text.h"
 
 #define VERSION_LENGTH_LIMIT 40
 
-struct condor_pool {
-    const struct query *query;
-    struct cluster *cluster;
-    struct condor_groups groups;
-    struct condor_slots slots;
-    struct condor_schedds schedds;
-    /* The first, and perhaps one after a bad row and one after the totals are compared. */
-    struct condor_jobs readings[3];
-    size_t reading_count;
-    const struct condor_jobs *jobs; /* the reading that counts */
+/* The commands of a run. One that is not run has no argv. */
+struct answers {
+    struct command max_submitted, schedd_knobs, ce_knobs, limit_knobs, daemons, priorities;
 };
 
 /* "$CondorVersion: 25.7.2 2026-03-16 $" */
@@ -31,168 +25,173 @@ static int read_version(void *context, char *line, struct error *err)
     return 0;
 }
 
-static int check_fetched(const struct command *commands, struct error *err)
+static int ask(struct condor_pool *pool, struct answers *answers, struct error *err)
 {
-    for (size_t i = 0; i < CONDOR_JOB_COMMANDS; i++)
-        if (condor_check_fetched(&commands[i], err) < 0)
-            return -1;
-    return 0;
-}
-
-static int ask(struct condor_pool *pool, struct error *err)
-{
-    const struct condor_settings *settings = pool->query->settings;
-    struct command commands[] = {
-        [CONDOR_JOB_COMMANDS] = condor_max_submitted_command(&pool->schedds),
-        condor_slots_command(&pool->slots),
-        condor_schedds_command(&pool->schedds),
-        {.argv = WORDS("condor_version"),
-         .need = COMMAND_OPTIONAL,
-         .on_line = read_version,
-         .context = pool->cluster},
-    };
-    struct condor_jobs *jobs = &pool->readings[pool->reading_count++];
-    condor_jobs_begin(jobs, pool->query, pool->cluster, &pool->groups, false, commands);
-    pool->jobs = jobs;
-    if (runner_run(pool->query->runner, commands, COUNT_OF(commands), err) < 0 ||
-        check_fetched(commands, err) < 0)
+    struct command commands[CONDOR_JOB_COMMANDS + 8];
+    struct command *kept[COUNT_OF(commands)] = {0};
+    size_t count = condor_job_commands(pool, commands), lists = count;
+    kept[count] = &answers->max_submitted;
+    commands[count++] = condor_max_submitted_command(pool);
+    commands[count++] = condor_slots_command(pool);
+    commands[count++] = condor_schedds_command(pool);
+    commands[count++] = (struct command){.argv = WORDS("condor_version"),
+                                         .need = COMMAND_OPTIONAL,
+                                         .on_line = read_version,
+                                         .context = pool->cluster};
+    if (pool->has_policy) {
+        kept[count] = &answers->schedd_knobs;
+        commands[count++] = condor_schedd_knobs_command(pool);
+        kept[count] = &answers->daemons;
+        commands[count++] = condor_daemons_command(pool);
+        kept[count] = &answers->priorities;
+        commands[count++] = condor_priorities_command(pool);
+    }
+    if (pool->has_policy && pool->settings->ce.host) {
+        kept[count] = &answers->ce_knobs;
+        commands[count++] = condor_ce_knobs_command(pool);
+    }
+    if (runner_run(pool->query->runner, commands, count, err) < 0 ||
+        condor_check_fetched(commands, lists, err) < 0)
         return -1;
+    for (size_t i = 0; i < count; i++)
+        if (kept[i])
+            *kept[i] = commands[i];
+
     /* A host that watches all schedds need not have one. */
-    const struct command *max_submitted = &commands[CONDOR_JOB_COMMANDS];
-    if (!max_submitted->answered && !settings->all_schedds)
-        return command_failure(max_submitted, err);
-    if (!max_submitted->answered)
-        warnings_add(pool->query->warnings, "taking it that jobs are accepted: %s",
-                     max_submitted->problem.message);
+    if (answers->max_submitted.answered)
+        return 0;
+    if (!pool->settings->all_schedds)
+        return command_failure(&answers->max_submitted, err);
+    warnings_add(pool->query->warnings, "taking it that jobs are accepted: %s",
+                 answers->max_submitted.problem.message);
+    answers->schedd_knobs.argv = NULL;
     return 0;
 }
 
-/* An owner can put tabs and newlines into some columns, to break the list or to forge rows. This
- * reads the jobs again in a form that has no such hole. If that fails, the last reading stands. */
-static int read_guarded(struct condor_pool *pool, struct error *err)
+static bool failed(const struct command *command)
+{
+    return command->argv && !command->answered;
+}
+
+/* `binds` says that what it would have told may keep a new job from starting. */
+static void report_failure(const struct condor_pool *pool, const struct command *command,
+                           const char *subject, bool binds)
+{
+    if (!failed(command))
+        return;
+    warnings_add(pool->query->warnings, "cannot read %s: %s", subject, command->problem.message);
+    cluster_note_policy(pool->cluster, POLICY_UNREAD, "%s: %s", subject, command->problem.message);
+    if (binds)
+        cluster_add_limit(
+            pool->cluster,
+            &(struct limit){.most = UNKNOWN, .queues = ALL_QUEUES, .source = subject});
+}
+
+static void drop_if_failed(struct condor_knobs *knobs, const struct command *command)
+{
+    if (!command->answered) {
+        condor_knobs_free(knobs);
+        *knobs = (struct condor_knobs){0};
+    }
+}
+
+static int ask_for_limits(struct condor_pool *pool, struct answers *answers, struct error *err)
+{
+    if (pool->limit_names.count == 0 && !condor_site_sets(pool, "ConcurrencyLimits"))
+        return 0;
+    answers->limit_knobs = condor_limit_knobs_command(pool);
+    if (runner_run(pool->query->runner, &answers->limit_knobs, 1, err) < 0)
+        return -1;
+    drop_if_failed(&pool->limit_knobs, &answers->limit_knobs);
+    return 0;
+}
+
+static void describe(struct condor_pool *pool, const struct answers *answers, bool negotiates)
 {
     struct cluster *cluster = pool->cluster;
-    struct command commands[CONDOR_JOB_COMMANDS];
-    struct condor_jobs *jobs = &pool->readings[pool->reading_count++];
-    condor_jobs_begin(jobs, pool->query, cluster, &pool->groups, true, commands);
-    if (!jobs->recorded)
-        return 0;
-    size_t earlier = cluster->job_count;
-    commands[0].need = commands[1].need = COMMAND_OPTIONAL;
-    if (runner_run(pool->query->runner, commands, COUNT_OF(commands), err) < 0 ||
-        check_fetched(commands, err) < 0)
-        return -1;
-    if (!commands[0].answered || !commands[1].answered) {
-        cluster->job_count = earlier;
-        return 0;
+    struct matcher matcher;
+    condor_pair_jobs(pool);
+    condor_describe_accounts(pool);
+    matcher_open(&matcher, pool);
+    condor_describe_slots(pool, &matcher);
+    condor_describe_schedds(pool, &matcher);
+    matcher_close(&matcher);
+    condor_describe_limits(pool);
+    condor_describe_jobs(pool);
+    condor_limit_new_jobs(pool);
+    bool has_shares = condor_describe_shares(pool, answers->priorities.answered);
+    condor_describe_accounts(pool); /* those of other schedds, and of ceilings */
+
+    for (size_t i = 0; i < cluster->queue_count; i++) {
+        cluster->queues[i].listed = true;
+        cluster->queues[i].status =
+            queue_status_of(pool->accepts_jobs, pool->starts_jobs && negotiates);
     }
-    cluster->job_count -= earlier;
-    if (cluster->job_count > 0)
-        memmove(cluster->jobs, cluster->jobs + earlier, cluster->job_count * sizeof *cluster->jobs);
-    pool->jobs = jobs;
-    return 0;
+    report_failure(pool, &answers->schedd_knobs, "the schedd's configuration", true);
+    report_failure(pool, &answers->ce_knobs, "the CE's configuration", true);
+    report_failure(pool, &answers->daemons, "the other schedds' jobs",
+                   !answers->priorities.answered);
+    if (negotiates && !failed(&answers->daemons))
+        report_failure(pool, &answers->priorities, "the negotiator's priorities", !has_shares);
+    if (negotiates)
+        report_failure(pool, &answers->limit_knobs, "the concurrency limits",
+                       condor_site_sets(pool, "ConcurrencyLimits"));
+    else
+        warnings_add(pool->query->warnings, "the negotiator has stopped, so no job is matched");
+    if (pool->has_policy)
+        cluster->knows |= KNOWS_JOB_GPUS | KNOWS_PLANS;
+    if (has_shares && !failed(&answers->limit_knobs) &&
+        (negotiates || pool->limit_names.count == 0))
+        cluster->knows |= KNOWS_BLOCKED_JOBS;
 }
 
-/* The ad of the schedds that were asked. All together stop starting jobs if the local one does,
- * as that is where new jobs arrive. */
-static int find_ad(const struct condor_pool *pool, struct condor_schedd *ad, bool *starts,
-                   struct error *err)
+static int survey(struct condor_pool *pool, struct answers *answers, struct error *err)
 {
-    const struct condor_settings *settings = pool->query->settings;
-    const struct condor_schedd *local =
-        condor_local_schedd(&pool->schedds, pool->query, pool->jobs->live_rows);
-    if (!local && settings->schedd)
-        return fail(err, "the collector lists no schedd '%.200s', which [condor] names",
-                    settings->schedd);
-    if (!local && !settings->all_schedds)
-        return fail(err,
-                    "cannot tell which of the pool's %zu schedds is the local one: name it "
-                    "with schedd in [condor]",
-                    pool->schedds.count);
-    *ad = settings->all_schedds ? condor_sum_schedds(&pool->schedds) : *local;
-    *starts = (local ? local : ad)->max_running != 0;
-    return 0;
-}
-
-static void add_limit(struct cluster *cluster, enum limit_kind kind, int64_t jobs,
-                      const char *source)
-{
-    if (jobs != UNKNOWN)
-        cluster_add_limit(
-            cluster,
-            &(struct limit){.kind = kind, .most = jobs, .queues = ALL_QUEUES, .source = source});
-}
-
-static void describe_queues(const struct condor_pool *pool, const struct condor_schedd *ad,
-                            bool starts)
-{
-    const struct condor_settings *settings = pool->query->settings;
-    int64_t max_submitted = pool->schedds.max_submitted;
-    add_limit(pool->cluster, LIMIT_RUNNING, ad->max_running, "MAX_JOBS_RUNNING");
-    if (!settings->all_schedds)
-        add_limit(pool->cluster, LIMIT_TOTAL, max_submitted, "MAX_JOBS_SUBMITTED");
-    for (size_t i = 0; i < pool->cluster->queue_count; i++) {
-        struct queue *queue = &pool->cluster->queues[i];
-        queue->listed = true;
-        queue->status = queue_status_of(max_submitted != 0, starts);
-    }
-}
-
-static int verify_jobs(struct condor_pool *pool, struct error *err)
-{
-    const struct condor_jobs *plain = pool->jobs;
-    bool reread = plain->unreadable || plain->materialized.rows.extra_fields ||
-                  plain->factories.rows.extra_fields;
-    if (reread && read_guarded(pool, err) < 0)
+    if (condor_add_queues(pool, err) < 0 || ask(pool, answers, err) < 0)
         return -1;
-    if (pool->jobs->unreadable)
-        return fail(err, "%s", pool->jobs->problem.message);
-
-    struct condor_schedd ad;
-    bool starts;
-    if (find_ad(pool, &ad, &starts, err) < 0)
-        return -1;
-    describe_queues(pool, &ad, starts);
-    int64_t total;
-    int result = condor_verify(pool->jobs, &ad, &total, err);
-    if (result <= 0)
-        return result;
-    /* While jobs are being submitted, each list is short of the next count, but not of the last. */
-    if (read_guarded(pool, err) < 0)
-        return -1;
-    if (pool->jobs->unreadable)
-        return fail(err, "%s", pool->jobs->problem.message);
-    return result == LIST_SHORT ? condor_check_whole(pool->jobs, total, err) : 0;
-}
-
-static int survey(struct condor_pool *pool, struct error *err)
-{
-    if (condor_add_queues(&pool->groups, pool->query, pool->cluster, err) < 0 || ask(pool, err) < 0)
-        return -1;
-    int result = verify_jobs(pool, err);
+    int result = condor_verify_jobs(pool, err);
     if (result < 0)
         return result;
-    if (pool->slots.rows.count == 0 && pool->jobs->on_slots > 0)
+    if (pool->slot_count == 0 && pool->tally.on_slots > 0)
         return fail(err, "condor_status lists no slot, although %" PRId64 " jobs hold one",
-                    pool->jobs->on_slots);
-    if (pool->slots.rows.count == 0)
+                    pool->tally.on_slots);
+    if (pool->slot_count == 0)
         warnings_add(pool->query->warnings, "condor_status lists no slot");
-    condor_rows_warn(&pool->schedds.rows, "condor_status", pool->query->warnings);
-    condor_jobs_finish(pool->jobs, condor_add_machines(&pool->slots, pool->cluster));
+
+    drop_if_failed(&pool->schedd_knobs, &answers->schedd_knobs);
+    drop_if_failed(&pool->ce_knobs, &answers->ce_knobs);
+    condor_study_knobs(pool);
+    bool negotiates =
+        condor_negotiates(pool, answers->priorities.answered) || !answers->daemons.answered;
+    if (pool->has_policy && negotiates && ask_for_limits(pool, answers, err) < 0)
+        return -1;
+    describe(pool, answers, negotiates);
     return 0;
 }
 
 static int collect(const struct query *query, struct cluster *cluster, struct error *err)
 {
-    struct condor_pool pool = {
-        .query = query, .cluster = cluster, .slots.warnings = query->warnings};
+    struct condor_pool pool = {.query = query,
+                               .settings = query->settings,
+                               .cluster = cluster,
+                               .negotiator = condor_negotiator_new()};
+    struct answers answers = {0};
     cluster->product = "htcondor";
-    int result = survey(&pool, err);
-    for (size_t i = 0; i < pool.reading_count; i++)
-        condor_jobs_free(&pool.readings[i]);
-    condor_schedds_free(&pool.schedds);
-    condor_slots_free(&pool.slots);
-    condor_groups_free(&pool.groups);
+    int result = survey(&pool, &answers, err);
+    condor_jobs_free(pool.jobs);
+    condor_slots_free(pool.slots);
+    condor_negotiator_free(pool.negotiator);
+    condor_knobs_free(&pool.schedd_knobs);
+    condor_knobs_free(&pool.ce_knobs);
+    condor_knobs_free(&pool.limit_knobs);
+    intern_free(&pool.site_attributes);
+    intern_free(&pool.limit_names);
+    intern_free(&pool.queue_groups);
+    buffer_free(&pool.account);
+    free(pool.queue_sets);
+    free(pool.limits);
+    free(pool.schedds);
+    arena_free(&pool.arena);
     return result;
 }
 

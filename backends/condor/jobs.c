@@ -1,16 +1,18 @@
-#include "backends/condor/jobs.h"
-
+/* Reads condor_q: the schedd's jobs, the factories that hold jobs not yet materialized, and the
+ * jobs of an HTCondor-CE. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "backends/condor/settings.h"
+#include "backends/condor/pool.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "model/tasks.h"
 
 #define FETCH_FAILED "Failed to fetch ads"
+#define ROUTER_PERIOD_S 10
 
-enum job_column {
+enum field {
     CLUSTER,
     PROC,
     STATUS,
@@ -20,20 +22,96 @@ enum job_column {
     SERVER_TIME,
     STARTED,
     PROVISIONED_CPUS,
-    REQUESTED_CPUS,
+    PROCS,
+    NEXT_PROC,
+    CPUS,
     HOSTS,
     DEFERRAL,
     GROUP,
+    MEMORY,
+    DISK,
+    GPUS,
+    WHOLE_NODE,
+    LIMITS,
+    PAUSED,
+    ROUTED_TO,
+    ROUTED_FROM,
+    FORWARDED,
+    VO, /* this and the next three are asked for only while in use */
+    WALLTIME,
+    PRIORITY,
+    HOLD_CODE,
+    FIELD_COUNT,
 };
 
-enum factory_column {
-    FACTORY_CLUSTER,
-    FACTORY_OWNER,
-    FACTORY_SUBMITTED,
-    FACTORY_PROCS,
-    FACTORY_NEXT_PROC,
-    FACTORY_CPUS,
-    FACTORY_GROUP,
+enum list_kind {
+    JOBS,
+    FACTORIES,
+    CE_JOBS
+};
+
+/* Of the command line. Only recordings of release 1 have the last two. */
+enum form {
+    CURRENT,
+    GUARDED,
+    PLAIN,
+    FORM_COUNT
+};
+
+enum extra {
+    EXTRA_VO = 1,
+    EXTRA_WALLTIME = 2,
+    EXTRA_DETAILS = 4,
+    EXTRA_ALL = 7,
+};
+
+#define OLD_TEXT(value) "regexps(\"^[-./=0-9A-Z_a-z]{1,200}\\z\", " value ", \"\\0\")"
+#define PLAIN_GROUP                                                                                \
+    "ifThenElse(regexp(\"^[-.0-9A-Z_a-z]+\\z\", AcctGroup) =?= true, toLower(AcctGroup), \"-\")"
+/* The schedd sets these from the job's proxy or token, and drops them if the owner does. */
+#define PROXY_VO "x509UserProxyFirstFQAN ?: x509UserProxyVOName"
+#define CREDENTIAL PROXY_VO " ?: AuthTokenIssuer"
+/* One whose jobs will be held counts as held. */
+#define FACTORY_MODE                                                                               \
+    "int(JobFactoryPaused =?= 0 ? (JobFactorySubmitOnHoldCode ?: 0) > 0 : JobFactoryPaused)"
+#define ALWAYS(expression) expression, expression, expression
+
+static const struct column {
+    enum {
+        OF_BOTH,
+        OF_JOBS,
+        OF_FACTORIES
+    } of;
+    const char *in_form[FORM_COUNT];
+} columns[FIELD_COUNT] = {
+    [CLUSTER] = {OF_BOTH, {ALWAYS("ClusterId")}},
+    [PROC] = {OF_JOBS, {ALWAYS("ProcId")}},
+    [STATUS] = {OF_JOBS, {"int(JobStatus)", "int(JobStatus)", "JobStatus"}},
+    [UNIVERSE] = {OF_JOBS, {"int(JobUniverse)", "int(JobUniverse)", "JobUniverse"}},
+    [OWNER] = {OF_BOTH, {ALWAYS("Owner")}},
+    [SUBMITTED] = {OF_BOTH, {"int(QDate)", "int(QDate)", "QDate"}},
+    [SERVER_TIME] = {OF_JOBS, {"int(ServerTime)", "ServerTime", "ServerTime"}},
+    [STARTED] = {OF_JOBS, {ALWAYS("int(JobCurrentStartDate)")}},
+    [PROVISIONED_CPUS] = {OF_JOBS, {ALWAYS("int(CpusProvisioned)")}},
+    [PROCS] = {OF_FACTORIES, {ALWAYS("int(TotalSubmitProcs)")}},
+    [NEXT_PROC] = {OF_FACTORIES, {ALWAYS("int(JobMaterializeNextProcId)")}},
+    [CPUS] = {OF_BOTH, {ALWAYS("int(RequestCpus)")}},
+    [HOSTS] = {OF_JOBS, {ALWAYS("int(MaxHosts)")}},
+    [DEFERRAL] = {OF_JOBS, {ALWAYS("int(DeferralTime)")}},
+    [GROUP] = {OF_BOTH,
+               {CONDOR_TEXT("AccountingGroup"), "toLower(" OLD_TEXT("AcctGroup") ")", PLAIN_GROUP}},
+    [MEMORY] = {OF_BOTH, {"int(RequestMemory)"}},
+    [DISK] = {OF_BOTH, {"int(RequestDisk)"}},
+    [GPUS] = {OF_BOTH, {"int(RequestGpus)"}},
+    [WHOLE_NODE] = {OF_BOTH, {"int(WantWholeNode)"}},
+    [LIMITS] = {OF_BOTH, {CONDOR_TEXT("ConcurrencyLimits")}},
+    [PAUSED] = {OF_FACTORIES, {FACTORY_MODE}},
+    [ROUTED_TO] = {OF_JOBS, {CONDOR_TEXT("RoutedToJobId")}},
+    [ROUTED_FROM] = {OF_JOBS, {CONDOR_TEXT("RoutedFromJobId")}},
+    [FORWARDED] = {OF_JOBS,
+                   {CONDOR_TEXT("JobUniverse =?= 9 ? GlobalJobId : SubmitterGlobalJobId")}},
+    [PRIORITY] = {OF_BOTH, {ALWAYS("int(JobPrio)")}},
+    [HOLD_CODE] = {OF_BOTH, {ALWAYS("int(HoldReasonCode)")}},
 };
 
 enum universe {
@@ -43,7 +121,48 @@ enum universe {
     UNIVERSE_LOCAL = 12,
 };
 
-static enum job_state state_of(const struct condor_jobs *jobs, const char *status)
+enum factory_mode {
+    FACTORY_HELD = 1,
+    FACTORY_REMOVED = 3,
+};
+
+/* The answer to one condor_q. */
+struct list {
+    struct condor_pool *pool;
+    enum list_kind kind;
+    bool global;
+    enum form form;
+    const char *argv[FIELD_COUNT + 8];
+    enum field fields[FIELD_COUNT]; /* of each column */
+    size_t column_count;
+    struct condor_rows rows;
+};
+
+/* What a job asks for beside cores. As a key, its concurrency limits follow it. */
+struct request {
+    int64_t memory_mb, disk_mb, gpus, hosts;
+    int64_t flags;
+};
+
+enum {
+    WANTS_WHOLE_NODE = 1,
+    RUNS_ELSEWHERE = 2,
+    NOT_ROUTED = 4
+};
+
+struct condor_jobs {
+    struct list lists[CONDOR_JOB_COMMANDS];
+    struct intern_table requests; /* job.shape is a number in this, until shapes are made */
+    struct intern_table arrays;
+    struct intern_table pair_names;
+    struct pair {
+        uint32_t original, copy; /* jobs; or NOT_FOUND */
+        bool at_ce;
+    } * pairs;
+    struct buffer key;
+};
+
+static enum job_state state_of(const struct condor_pool *pool, const char *status)
 {
     static const enum job_state states[] = {
         [1] = JOB_QUEUED, [2] = JOB_RUNNING, [3] = JOB_FINISHED,  [4] = JOB_FINISHED,
@@ -52,15 +171,15 @@ static enum job_state state_of(const struct condor_jobs *jobs, const char *statu
     int64_t number = condor_count(status);
     if (number >= 1 && number < (int64_t)COUNT_OF(states))
         return states[number];
-    warnings_add(jobs->query->warnings,
+    warnings_add(pool->query->warnings,
                  "condor_q: jobs with the unknown JobStatus '%.40s' count as other", status);
     return JOB_OTHER;
 }
 
 /* Owners choose these numbers, and none of theirs may fail the run. */
-static int64_t at_least_one(const char *text)
+static int64_t amount_of(const char *text, int64_t least, int64_t most)
 {
-    return min64(max64(condor_count(text), 1), CORES_LIMIT);
+    return min64(max64(condor_count(text), least), most);
 }
 
 static bool has_slot(const struct job *job)
@@ -68,43 +187,66 @@ static bool has_slot(const struct job *job)
     return job_holds_cpus(job) || job->state == JOB_SUSPENDED;
 }
 
-/* A job that waits again keeps the CpusProvisioned of its last run. */
-static uint32_t cores_of(const struct job *job, char *const *field, bool parallel)
+static void read_request(const struct list *list, struct job *job, const char *const *field)
 {
-    bool provisioned = has_slot(job) && condor_count(field[PROVISIONED_CPUS]) > 0;
-    int64_t cores = at_least_one(field[provisioned ? PROVISIONED_CPUS : REQUESTED_CPUS]);
-    return (uint32_t)min64(cores * (parallel ? at_least_one(field[HOSTS]) : 1), CORES_LIMIT);
+    int64_t universe = condor_count(field[UNIVERSE]);
+    bool waits = !has_slot(job);
+    struct request request = {
+        .memory_mb = amount_of(field[MEMORY], 0, INT32_MAX),
+        /* In whole GB, as each job has its own. */
+        .disk_mb = waits ? (amount_of(field[DISK], 0, AMOUNT_LIMIT) >> 20) * 1024 : 0,
+        .gpus = amount_of(field[GPUS], 0, CORES_LIMIT),
+        .hosts = universe == UNIVERSE_PARALLEL ? amount_of(field[HOSTS], 1, CORES_LIMIT) : 1,
+        .flags = (waits && condor_count(field[WHOLE_NODE]) > 0 ? WANTS_WHOLE_NODE : 0) |
+                 (universe == UNIVERSE_GRID ? RUNS_ELSEWHERE : 0) |
+                 (list->kind == CE_JOBS ? NOT_ROUTED : 0),
+    };
+    /* A job that waits again keeps the CpusProvisioned of its last run. */
+    bool provisioned = !waits && condor_count(field[PROVISIONED_CPUS]) > 0;
+    int64_t cores = amount_of(field[provisioned ? PROVISIONED_CPUS : CPUS], 1, CORES_LIMIT);
+    job->cores = cap_cores(min64(cores * request.hosts, CORES_LIMIT), job->tasks);
+
+    struct condor_jobs *jobs = list->pool->jobs;
+    const char *limits = condor_text(field[LIMITS]);
+    size_t known = jobs->requests.count;
+    buffer_truncate(&jobs->key, 0);
+    buffer_add(&jobs->key, &request, sizeof request);
+    buffer_add_text(&jobs->key, limits);
+    job->shape = intern_add_bytes(&jobs->requests, jobs->key.bytes, jobs->key.length);
+    if (job->shape == known)
+        condor_note_limits(list->pool, limits, false);
 }
 
-static void read_details(struct cluster *cluster, struct job *job, char *const *field)
+/* Reads what jobs and factories have in common. */
+static void read_common(const struct list *list, struct job *job, const char *const *field)
 {
-    int64_t priority, hold_code = condor_count(field[1]);
-    if (parse_integer(field[0], &priority))
+    struct cluster *cluster = list->pool->cluster;
+    const char *group = condor_text(field[GROUP]);
+    /* The older forms ask for AcctGroup, which names no user. */
+    struct owner owner = {
+        .user = condor_text(field[OWNER]),
+        .vo_label = condor_text(field[VO]),
+        .account = list->form == CURRENT    ? condor_account(list->pool, group)
+                   : text_equal(group, "-") ? ""
+                                            : group,
+    };
+    if (*owner.account && *condor_text(field[ROUTED_FROM]))
+        owner.registration = REGISTERED_DEFAULT; /* a route chose the group */
+    job->owner = cluster_add_owner(cluster, &owner);
+    job->queues = condor_queue_set(list->pool, owner.account);
+    job->submit_time = condor_count(field[SUBMITTED]);
+    read_request(list, job, field);
+
+    int64_t priority, seconds = condor_count(field[WALLTIME]),
+                      code = condor_count(field[HOLD_CODE]);
+    job->walltime_s = seconds > 0 ? seconds : UNKNOWN;
+    if (parse_integer(field[PRIORITY], &priority))
         job->priority = (double)priority;
-    if (job->state == JOB_HELD && hold_code != UNKNOWN) {
+    if (job->state == JOB_HELD && code != UNKNOWN) {
         char reason[40];
-        snprintf(reason, sizeof reason, "HoldReasonCode %" PRId64, hold_code);
+        snprintf(reason, sizeof reason, "HoldReasonCode %" PRId64, code);
         job->reason = cluster_reason(cluster, reason);
     }
-}
-
-/* Reads the columns that jobs and factories end in: the group, then the extras. */
-static void read_tail(const struct condor_list *list, struct job *job, const char *user,
-                      char *const *field)
-{
-    struct cluster *cluster = list->jobs->cluster;
-    unsigned extras = list->request.extras;
-    job->queues = condor_queue_set(list->jobs->groups, *field++);
-    const char *label = extras & EXTRA_VO ? *field++ : "";
-    if (*label && text_listed(label, WORDS("undefined", "error")))
-        label = "";
-    job->owner = cluster_owner(cluster, text_equal(user, "undefined") ? "" : user, "", label);
-    if (extras & EXTRA_WALLTIME) {
-        int64_t seconds = condor_count(*field++);
-        job->walltime_s = seconds > 0 ? seconds : UNKNOWN;
-    }
-    if (extras & EXTRA_DETAILS)
-        read_details(cluster, job, field);
 }
 
 /* Cluster numbers repeat between schedds; the owner tells most of those apart. */
@@ -114,10 +256,29 @@ static void note_array(struct condor_jobs *jobs, int64_t number, const struct jo
     intern_add_bytes(&jobs->arrays, key, sizeof key);
 }
 
-static void read_times(struct job *job, char *const *field, int64_t now)
+/* Enters the job that is added next. Both halves of a pair must name it alike, so that nobody can
+ * hide another's job. */
+static void note_pair(const struct list *list, const char *first, const char *second, bool is_copy)
+{
+    struct condor_jobs *jobs = list->pool->jobs;
+    if (!*first || !*second)
+        return;
+    size_t known = jobs->pair_names.count;
+    buffer_truncate(&jobs->key, 0);
+    buffer_printf(&jobs->key, "%s\t%s", first, second);
+    uint32_t index = intern_add(&jobs->pair_names, jobs->key.bytes);
+    if (index == known)
+        *APPEND(jobs->pairs, known) = (struct pair){NOT_FOUND, NOT_FOUND, false};
+    struct pair *pair = &jobs->pairs[index];
+    if (!is_copy && pair->at_ce)
+        return;
+    *(is_copy ? &pair->copy : &pair->original) = (uint32_t)list->pool->cluster->job_count;
+    pair->at_ce |= list->kind == CE_JOBS;
+}
+
+static void read_times(struct job *job, const char *const *field, int64_t now)
 {
     int64_t deferral = condor_count(field[DEFERRAL]), server = condor_count(field[SERVER_TIME]);
-    job->submit_time = condor_count(field[SUBMITTED]);
     if (deferral > job->submit_time)
         job->eligible_time = deferral;
     if (job->state == JOB_QUEUED && deferral > (server == UNKNOWN ? now : server))
@@ -126,132 +287,320 @@ static void read_times(struct job *job, char *const *field, int64_t now)
         job->start_time = condor_count(field[STARTED]);
 }
 
-static int read_job(struct condor_list *list, char **field, struct error *err)
+static int read_job(const struct list *list, char **text, const char *const *field,
+                    struct error *err)
 {
-    struct condor_jobs *jobs = list->jobs;
+    struct condor_pool *pool = list->pool;
     int64_t number = condor_count(field[CLUSTER]), proc = condor_count(field[PROC]);
     int64_t universe = condor_count(field[UNIVERSE]);
     if (number == UNKNOWN || proc == UNKNOWN)
         return fail(err, "bad job id '%.40s.%.40s'", field[CLUSTER], field[PROC]);
 
     struct job job = job_blank();
-    job.state = (uint8_t)state_of(jobs, field[STATUS]);
-    jobs->live_rows += job.state != JOB_FINISHED;
-    jobs->scheduler_rows += universe == UNIVERSE_SCHEDULER;
+    job.state = (uint8_t)state_of(pool, field[STATUS]);
+    bool at_ce = list->kind == CE_JOBS, finished = job.state == JOB_FINISHED;
+    pool->tally.rows += !at_ce;
+    pool->tally.live_rows += !at_ce && !finished;
     if (universe == UNIVERSE_SCHEDULER || universe == UNIVERSE_LOCAL) /* run beside the schedd */
         return 0;
-    if (job.state == JOB_FINISHED && !(jobs->query->wants & WANT_FINISHED))
+    if (finished && (at_ce || !(pool->query->wants & WANT_FINISHED)))
         return 0;
 
-    field[PROC][-1] = '.'; /* joins the first two fields */
-    job.id = field[CLUSTER];
-    read_times(&job, field, jobs->cluster->now);
-    job.cores = cores_of(&job, field, universe == UNIVERSE_PARALLEL);
-    read_tail(list, &job, field[OWNER], field + GROUP);
-    bool needs_one_machine = universe != UNIVERSE_PARALLEL && universe != UNIVERSE_GRID;
-    if (job.state == JOB_QUEUED && needs_one_machine)
-        job.blocked_by = BLOCKED_BY_REQUEST; /* until a machine is found that is large enough */
-    jobs->on_slots += has_slot(&job) && universe != UNIVERSE_GRID;
-    jobs->finished += job.state == JOB_FINISHED;
-    if (proc > 0 && job.state != JOB_FINISHED)
-        note_array(jobs, number, &job);
-    return cluster_add_job(jobs->cluster, &job, err);
+    text[1][-1] = '.'; /* joins the first two columns */
+    job.id = text[0];
+    read_common(list, &job, field);
+    read_times(&job, field, pool->cluster->now);
+    const char *copy = condor_text(field[ROUTED_TO]);
+    note_pair(list, job.id, copy, false);
+    if (at_ce && *copy) {
+        pool->tally.routed++;
+        job.queues = NO_QUEUES;
+    } else if (!at_ce) {
+        note_pair(list, condor_text(field[ROUTED_FROM]), job.id, true);
+        note_pair(list, field[OWNER], condor_text(field[FORWARDED]), universe != UNIVERSE_GRID);
+        pool->tally.on_slots += has_slot(&job) && universe != UNIVERSE_GRID && !*copy;
+    }
+    if (proc > 0 && !finished && !*copy)
+        note_array(pool->jobs, number, &job);
+    return cluster_add_job(pool->cluster, &job, err);
 }
 
-static int read_factory(struct condor_list *list, char **field, struct error *err)
+static int read_factory(const struct list *list, const char *const *field, struct error *err)
 {
-    struct cluster *cluster = list->jobs->cluster;
-    int64_t number = condor_count(field[FACTORY_CLUSTER]);
+    struct condor_pool *pool = list->pool;
+    int64_t number = condor_count(field[CLUSTER]), mode = condor_count(field[PAUSED]);
     if (number == UNKNOWN)
-        return fail(err, "bad cluster id '%.40s'", field[FACTORY_CLUSTER]);
-    int64_t tasks =
-        condor_count(field[FACTORY_PROCS]) - max64(condor_count(field[FACTORY_NEXT_PROC]), 0);
-    if (tasks <= 0)
+        return fail(err, "bad cluster id '%.40s'", field[CLUSTER]);
+    pool->tally.factory_rows++;
+    int64_t tasks = condor_count(field[PROCS]) - max64(condor_count(field[NEXT_PROC]), 0);
+    if (tasks <= 0 || mode == FACTORY_REMOVED)
         return 0;
 
     struct job job = job_blank();
-    job.id = field[FACTORY_CLUSTER];
+    job.id = field[CLUSTER];
+    /* Below 0, it has failed and makes no job. */
+    job.state = mode == FACTORY_HELD || *field[PAUSED] == '-' ? JOB_HELD : JOB_QUEUED;
     job.tasks = (uint32_t)min64(tasks, TASKS_LIMIT);
-    job.cores = cap_cores(at_least_one(field[FACTORY_CPUS]), job.tasks);
-    job.submit_time = condor_count(field[FACTORY_SUBMITTED]);
-    job.reason = cluster_reason(cluster, "Not materialized yet");
-    job.blocked_by = BLOCKED_BY_REQUEST;
-    read_tail(list, &job, field[FACTORY_OWNER], field + FACTORY_GROUP);
-    note_array(list->jobs, number, &job);
-    list->jobs->unmaterialized += job.tasks;
-    return cluster_add_job(cluster, &job, err);
+    job.reason = cluster_reason(pool->cluster, "Not materialized yet");
+    read_common(list, &job, field);
+    note_array(pool->jobs, number, &job);
+    pool->tally.unmaterialized += job.tasks;
+    return cluster_add_job(pool->cluster, &job, err);
 }
 
 static int read_line(void *context, char *line, struct error *err)
 {
-    struct condor_list *list = context;
-    struct condor_jobs *jobs = list->jobs;
-    list->line++;
-    if (jobs->unreadable)
-        return 0;
-    char *field[CONDOR_WORDS_MAX];
-    int result = condor_split_row(&list->rows, line, field, list->request.columns, err);
-    if (result > 0)
-        result = (list->request.factories ? read_factory : read_job)(list, field, err);
-    if (result == 0 || jobs->cluster->job_count == JOB_RECORD_LIMIT)
+    struct list *list = context;
+    char *text[FIELD_COUNT];
+    int result = condor_split_row(&list->rows, line, text, list->column_count, err);
+    if (result <= 0)
         return result;
-    jobs->unreadable = true;
-    error_set(&jobs->problem, "condor_q%s: line %zu: %.900s",
-              list->request.factories ? " -factory" : "", list->line, err->message);
+    const char *field[FIELD_COUNT];
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        field[i] = "";
+    for (size_t i = 0; i < list->column_count; i++)
+        field[list->fields[i]] = text[i];
+    return list->kind == FACTORIES ? read_factory(list, field, err)
+                                   : read_job(list, text, field, err);
+}
+
+/* NULL if the list has no such column. */
+static const char *column_of(const struct list *list, enum field field, unsigned extras)
+{
+    const struct condor_settings *settings = list->pool->settings;
+    const char *vo = settings->vo_attribute, *walltime = settings->walltime_attribute;
+    char text[400];
+    if (columns[field].of == (list->kind == FACTORIES ? OF_JOBS : OF_FACTORIES) ||
+        (field == VO && !(extras & EXTRA_VO)) ||
+        (field == WALLTIME && !(extras & EXTRA_WALLTIME)) ||
+        (field > WALLTIME && !(extras & EXTRA_DETAILS)))
+        return NULL;
+    if (field == CPUS && list->kind == CE_JOBS)
+        return "int(xcount ?: RequestCpus)"; /* as a route will set it */
+    /* A route puts orig_ before the names that the CE's schedd has set. */
+    if (vo && list->kind == CE_JOBS && text_starts_with(vo, "orig_"))
+        vo += strlen("orig_");
+    if (field == WALLTIME)
+        snprintf(text, sizeof text, "int(%.200s)", walltime ? walltime : "MaxRuntime");
+    else if (field == VO && list->form == CURRENT)
+        snprintf(text, sizeof text, CONDOR_TEXT("%.200s"), vo ? vo : CREDENTIAL);
+    else if (field == VO)
+        snprintf(text, sizeof text, OLD_TEXT("%.200s"), vo ? vo : PROXY_VO);
+    else
+        return columns[field].in_form[list->form];
+    return arena_strdup(&list->pool->arena, text);
+}
+
+static bool spell(struct list *list, enum form form, unsigned extras)
+{
+    const struct condor_ce *ce = &list->pool->settings->ce;
+    const char **end = list->argv;
+    *end++ = "condor_q";
+    if (list->kind == CE_JOBS)
+        for (const char *const *word = WORDS("-pool", ce->collector, "-name", ce->host); *word;)
+            *end++ = *word++;
+    else if (list->global)
+        *end++ = "-global";
+    *end++ = "-allusers";
+    if (list->kind == FACTORIES)
+        *end++ = "-factory";
+    *end++ = "-af:t";
+    list->form = form;
+    list->column_count = 0;
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        if ((*end = column_of(list, field, extras))) {
+            list->fields[list->column_count++] = field;
+            end++;
+        }
+    *end = NULL;
+    return runner_can_answer(list->pool->query->runner, list->argv);
+}
+
+/* VOs that are defined by accounts alone need no further column. */
+static unsigned wanted_extras(const struct condor_pool *pool)
+{
+    const struct query *query = pool->query;
+    bool by_label = pool->settings->vo_attribute != NULL;
+    for (size_t i = 0; i < query->config->vo_count; i++)
+        by_label |= query->config->vos[i].fqans || query->config->vos[i].issuers;
+    return (by_label && query->wants & WANT_VO_LABELS ? EXTRA_VO : 0) |
+           (pool->settings->walltime_attribute ? EXTRA_WALLTIME : 0) |
+           (query->wants & WANT_DETAILS ? EXTRA_DETAILS : 0);
+}
+
+/* With the extras that are wanted or, in a recording, those that it has. False if it has no such
+ * command at all. */
+static bool choose_command(struct list *list)
+{
+    unsigned wanted = wanted_extras(list->pool);
+    for (enum form form = 0; form < FORM_COUNT; form++)
+        for (unsigned flips = 0; flips <= EXTRA_ALL; flips++)
+            if (spell(list, form, wanted ^ flips))
+                return true;
+    return spell(list, CURRENT, wanted); /* for the error message to name */
+}
+
+size_t condor_job_commands(struct condor_pool *pool, struct command *commands)
+{
+    condor_jobs_free(pool->jobs);
+    struct condor_jobs *jobs = pool->jobs = xcalloc(1, sizeof *jobs);
+    pool->cluster->job_count = 0;
+    pool->tally = (struct condor_tally){0};
+    size_t count = pool->settings->ce.host ? CE_JOBS + 1 : CE_JOBS;
+    for (enum list_kind kind = 0; kind < count; kind++) {
+        struct list *list = &jobs->lists[kind];
+        *list = (struct list){.pool = pool, .kind = kind, .global = pool->settings->all_schedds};
+        /* A recording's local factories will do if no other schedd has any. */
+        if (!choose_command(list) && kind == FACTORIES && list->global) {
+            list->global = false;
+            pool->tally.factories_are_local = true;
+            choose_command(list);
+        }
+        commands[kind] =
+            (struct command){.argv = list->argv, .on_line = read_line, .context = list};
+    }
+    pool->has_policy = jobs->lists[JOBS].form == CURRENT;
+    return count;
+}
+
+int condor_check_fetched(const struct command *commands, size_t count, struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *failure = strstr(commands[i].errors, FETCH_FAILED);
+        if (failure)
+            return fail(err, "condor_q: a schedd did not answer: %.*s",
+                        (int)strcspn(failure, "\r\n"), failure);
+    }
     return 0;
 }
 
-void condor_jobs_begin(struct condor_jobs *jobs, const struct query *query, struct cluster *cluster,
-                       const struct condor_groups *groups, bool guarded,
-                       struct command commands[CONDOR_JOB_COMMANDS])
+/* Only the CE's schedd has seen the token, so its word on the VO goes to the copy. */
+static void pass_label(struct cluster *cluster, const struct job *original, struct job *copy)
 {
-    const struct condor_settings *settings = query->settings;
-    *jobs = (struct condor_jobs){
-        .query = query, .cluster = cluster, .groups = groups, .recorded = true};
-    struct condor_list *lists[CONDOR_JOB_COMMANDS] = {&jobs->materialized, &jobs->factories};
-    for (size_t i = 0; i < CONDOR_JOB_COMMANDS; i++) {
-        struct condor_request *request = &lists[i]->request;
-        *request = (struct condor_request){
-            .factories = i > 0, .global = settings->all_schedds, .guarded = guarded};
-        bool recorded = condor_request_prepare(request, query);
-        /* The local factories will do if no other schedd has any, which verify.c checks. */
-        if (!recorded && request->factories && request->global) {
-            condor_request_free(request);
-            request->global = false;
-            recorded = condor_request_prepare(request, query);
-        }
-        jobs->recorded &= recorded;
-        lists[i]->jobs = jobs;
-        commands[i] =
-            (struct command){.argv = request->argv, .on_line = read_line, .context = lists[i]};
+    struct owner owner = cluster->owners[copy->owner];
+    const char *label = cluster->owners[original->owner].vo_label;
+    if (!*label)
+        return;
+    owner.vo_label = label;
+    copy->owner = cluster_add_owner(cluster, &owner);
+}
+
+void condor_pair_jobs(struct condor_pool *pool)
+{
+    struct cluster *cluster = pool->cluster;
+    const struct condor_jobs *jobs = pool->jobs;
+    for (size_t i = 0; i < jobs->pair_names.count; i++) {
+        const struct pair *pair = &jobs->pairs[i];
+        if (pair->original == NOT_FOUND || pair->copy == NOT_FOUND)
+            continue;
+        if (pair->at_ce)
+            pass_label(cluster, &cluster->jobs[pair->original], &cluster->jobs[pair->copy]);
+        cluster->jobs[pair->original].queues = NO_QUEUES;
     }
-}
-
-int condor_check_fetched(const struct command *command, struct error *err)
-{
-    const char *failure = strstr(command->errors, FETCH_FAILED);
-    if (!failure)
-        return 0;
-    return fail(err, "condor_q: a schedd did not answer: %.*s", (int)strcspn(failure, "\r\n"),
-                failure);
-}
-
-void condor_jobs_finish(const struct condor_jobs *jobs, int64_t largest_machine)
-{
-    struct cluster *cluster = jobs->cluster;
+    size_t kept = 0;
+    int64_t finished = 0;
     for (size_t i = 0; i < cluster->job_count; i++)
-        if (cluster->jobs[i].cores <= largest_machine)
-            cluster->jobs[i].blocked_by = BLOCKED_BY_NOTHING;
+        if (cluster->jobs[i].queues != NO_QUEUES) {
+            finished += cluster->jobs[i].state == JOB_FINISHED;
+            cluster->jobs[kept++] = cluster->jobs[i];
+        }
+    cluster->job_count = kept;
     cluster->array_parents = (int64_t)jobs->arrays.count;
-    if (jobs->query->wants & WANT_FINISHED)
-        cluster->finished_jobs = jobs->finished;
-    condor_rows_warn(&jobs->materialized.rows, "condor_q", jobs->query->warnings);
-    condor_rows_warn(&jobs->factories.rows, "condor_q", jobs->query->warnings);
+    if (pool->query->wants & WANT_FINISHED)
+        cluster->finished_jobs = finished;
+    for (size_t i = 0; i < CONDOR_JOB_COMMANDS; i++)
+        condor_rows_warn(&jobs->lists[i].rows, "condor_q", pool->query->warnings);
+}
+
+struct shapes {
+    uint32_t plain, constrained; /* indices in the cluster's */
+    int64_t flags;
+    bool at_limit;
+};
+
+static struct shapes shapes_of(struct condor_pool *pool, const char *key)
+{
+    struct request request;
+    memcpy(&request, key, sizeof request);
+    struct shape shape = {.whole_nodes = request.flags & WANTS_WHOLE_NODE};
+    struct shapes shapes = {.flags = request.flags};
+    shape.need.of[RESOURCE_GPUS] = request.gpus * request.hosts;
+    if (!(request.flags & RUNS_ELSEWHERE)) {
+        shape.pieces = (uint32_t)request.hosts;
+        shape.need.of[RESOURCE_MEMORY] = request.memory_mb * request.hosts;
+        shape.need.of[pool->disk] = request.disk_mb * request.hosts;
+        shapes.at_limit = !condor_need_limits(pool, key + sizeof request, &shape);
+    }
+    shapes.plain = cluster_shape(pool->cluster, &shape);
+    shape.constrained = true;
+    shapes.constrained = cluster_shape(pool->cluster, &shape);
+    return shapes;
+}
+
+/* A job's Requirements are not read. They show where it leaves a slot idle that would hold it. */
+static bool was_passed_over(const struct condor_pool *pool, const struct job *job)
+{
+    const struct cluster *cluster = pool->cluster;
+    const int64_t *need = cluster->shapes[job->shape].need.of, *room = pool->unwanted.of;
+    int64_t since = max64(job->submit_time, job->eligible_time);
+    return job->cores <= room[RESOURCE_CORES] && need[RESOURCE_MEMORY] <= room[RESOURCE_MEMORY] &&
+           need[RESOURCE_GPUS] <= room[RESOURCE_GPUS] &&
+           cluster->now - since > condor_settle_s(pool);
+}
+
+/* A job that the router has passed twice waits for a route that is full, or fits none. */
+static void hold_at_ce(struct condor_pool *pool, struct job *job, struct intern_table *users)
+{
+    struct cluster *cluster = pool->cluster;
+    const char *period = condor_knob(&pool->ce_knobs, "JOB_ROUTER_POLLING_PERIOD");
+    job->reason = cluster_reason(cluster, "Not routed yet");
+    if (cluster->now - job->submit_time <= 2 * condor_number(period, ROUTER_PERIOD_S) + 1)
+        return;
+    job->blocked_by = BLOCKED_BY_LIMIT;
+    size_t known = users->count;
+    struct owner_term user = {HOLDER_USER, cluster->owners[job->owner].user, false};
+    if (intern_add(users, user.name) == known)
+        cluster_add_limit(cluster,
+                          &(struct limit){.most = UNKNOWN,
+                                          .queues = ALL_QUEUES,
+                                          .among = cluster_owner_set(cluster, &user, 1, EVERYONE),
+                                          .source = "the CE's routes"});
+}
+
+void condor_describe_jobs(struct condor_pool *pool)
+{
+    struct cluster *cluster = pool->cluster;
+    const struct intern_table *requests = &pool->jobs->requests;
+    struct intern_table unrouted = {0};
+    struct shapes *all = xcalloc(requests->count, sizeof *all);
+    for (size_t i = 0; i < requests->count; i++)
+        all[i] = shapes_of(pool, requests->items[i].text);
+    for (struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count); job++) {
+        const struct shapes *shapes = &all[job->shape];
+        job->shape = shapes->plain;
+        if (shapes->flags & WANTS_WHOLE_NODE) /* its RequestCpus depends on the slot */
+            job->cores = cap_cores(max64(job->cores, pool->usual_cpus), job->tasks);
+        if (job->state != JOB_QUEUED)
+            continue;
+        if (shapes->flags & RUNS_ELSEWHERE || was_passed_over(pool, job))
+            job->shape = shapes->constrained;
+        if (shapes->at_limit)
+            job->blocked_by = BLOCKED_BY_LIMIT;
+        if (shapes->flags & NOT_ROUTED)
+            hold_at_ce(pool, job, &unrouted);
+    }
+    free(all);
+    intern_free(&unrouted);
 }
 
 void condor_jobs_free(struct condor_jobs *jobs)
 {
-    condor_request_free(&jobs->materialized.request);
-    condor_request_free(&jobs->factories.request);
+    if (!jobs)
+        return;
+    intern_free(&jobs->requests);
     intern_free(&jobs->arrays);
+    intern_free(&jobs->pair_names);
+    buffer_free(&jobs->key);
+    free(jobs->pairs);
+    free(jobs);
 }

@@ -41,3 +41,15 @@ int64_t condor_count(const char *text)
         text += 1 + strspn(text + 1, "0123456789");
     return *text ? UNKNOWN : count;
 }
+
+const char *condor_text(const char *field)
+{
+    return text_equal(field, "undefined") || text_equal(field, "error") ? "" : field;
+}
+
+char *condor_lower(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return text;
+}

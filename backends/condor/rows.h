@@ -24,4 +24,9 @@ void condor_rows_warn(const struct condor_rows *rows, const char *program,
 /* A count, which may come as a real. UNKNOWN for undefined, error and all else. */
 int64_t condor_count(const char *text);
 
+/* "" for undefined and error. */
+const char *condor_text(const char *field);
+/* Changes the text in place: the names of groups, limits and knobs ignore case. */
+char *condor_lower(char *text);
+
 #endif

@@ -5,11 +5,12 @@ import shlex
 
 import pytest
 
-from support import print_condor, recordings, truth
+from support import recordings, truth
 from support.program import DATA, assert_fails, by_name, figures, glueq, write
 from support.recordings import edit
 
 CAPTURES = DATA / "condor"
+CURRENT = CAPTURES / "busy-25"  # the others have the commands of release 1
 SCENARIOS = sorted(path.name for path in CAPTURES.iterdir())
 FORMS = ("json", "xml", "ldif")
 OUTPUTS = ("q.tsv", "q-factory.tsv", "status.tsv", "schedd.tsv", "max-submitted.txt")
@@ -41,10 +42,10 @@ def queue_of(recording, *options):
 
 
 def add_guarded(recording, jobs, factories, *extras):
-    """Adds answers to the form of condor_q that is used with extra columns, or after a bad row."""
+    """Adds answers to the form of condor_q that release 1 used with extra columns, or after a bad row."""
     with open(recording / "commands.tsv", "a") as table:
-        for name, argv, text in (("j", print_condor.JOBS, jobs), ("f", print_condor.FACTORIES, factories)):
-            words = [f"int({word})" if word in OWNERS_NUMBERS else word for word in argv[:-1]]
+        for name, row, text in zip("jf", list(recordings.rows(recording)), (jobs, factories)):
+            words = [f"int({word})" if word in OWNERS_NUMBERS else word for word in row["argv"][:-1]]
             words += [f"toLower({SAFE_TEXT % 'AcctGroup'})", *extras]
             table.write(f"{shlex.join(words)}\t0\t{write(recording / name, text).name}\t-\n")
 
@@ -69,9 +70,9 @@ def test_stand_ins_are_detected_and_get_a_clean_environment(tmp_path):
     def check(argv, output):
         return f'[ -z "$_CONDOR_SCHEDD_HOST$_condor_X" ] && [ "$CONDOR_CONFIG" = c ] && cat {output}'
 
-    env = {"PATH": str(recordings.stand_ins(CAPTURES / "busy", tmp_path, check)),
+    env = {"PATH": str(recordings.stand_ins(CURRENT, tmp_path, check)),
            "_CONDOR_SCHEDD_HOST": "elsewhere", "_condor_X": "1", "CONDOR_CONFIG": "c"}
-    truth.assert_true(CAPTURES / "busy/truth.tsv", lambda form: glueq(form, env=env))
+    truth.assert_true(CURRENT / "truth.tsv", lambda form: glueq(form, env=env))
 
 
 def test_chart_figures(config):
@@ -85,7 +86,7 @@ def test_chart_figures(config):
 
 
 def test_vos_by_account_need_only_the_usual_commands(config, tmp_path):
-    env = {"PATH": str(recordings.stand_ins(CAPTURES / "busy", tmp_path / "bin"))}
+    env = {"PATH": str(recordings.stand_ins(CURRENT, tmp_path / "bin"))}
     vos = figures(*config("[vo atlas]\nusers = atlas001\n"), env=env)["queues"][0]["vos"]
     assert [(vo["RunningJobs"], vo["WaitingJobs"]) for vo in vos] == [(3, 7)]
 
@@ -144,7 +145,7 @@ def test_list_cut_between_rows_fails(busy):
 
 
 @pytest.mark.parametrize("whole", [True, False])
-def test_short_list_is_read_again(busy, whole):
+def test_a_second_list_goes_before_a_short_one(busy, whole):
     jobs = (busy / "q.tsv").read_text()
     short = "".join(jobs.splitlines(keepends=True)[:20])
     add_guarded(busy, jobs if whole else short, (busy / "q-factory.tsv").read_text())

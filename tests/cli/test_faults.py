@@ -21,7 +21,7 @@ from support.program import DATA, GLUEQ, assert_fails, glueq, output, run, write
 SCENARIOS = {
     "lsf-policy/ibm": "lsf", "lsf-policy/ibm-host-limit": "lsf",
     "slurm/awkward": "slurm", "pbs/openpbs-busy": "pbs", "pbs/torque-busy": "pbs", "lsf/volclava-busy": "lsf",
-    "lsf/ibm-constructed": "lsf", "sge/busy": "sge", "condor/busy": "condor",
+    "lsf/ibm-constructed": "lsf", "sge/busy": "sge", "condor/busy-25": "condor",
     "pbs-policy/reservation-soon": "pbs",
 }
 EXTENDS = dict.fromkeys(["lsf-policy/ibm", "lsf-policy/ibm-host-limit"], "lsf/ibm-constructed")
@@ -74,7 +74,8 @@ class Scenario:
 
     def __init__(self, name, path):
         self.backend, self.path = SCENARIOS[name], path
-        assert glueq("--replay", DATA / name, "record", path).returncode == 0
+        self.options = [word for config in (DATA / name).glob("glueq.conf") for word in ("--config", config)]
+        assert glueq(*self.options, "--replay", DATA / name, "record", path).returncode == 0
         self.rows = list(recordings.rows(path))
         # A recording of policy adds to another, whose commands meet their faults there.
         met = [row["argv"] for row in recordings.rows(DATA / EXTENDS[name])] if name in EXTENDS else []
@@ -95,7 +96,7 @@ class Scenario:
     def judge(self, path, timeout, must_succeed):
         mark = str(uuid.uuid4())
         env = {"PATH": str(path), "MARK": mark}
-        done = glueq("--backend", self.backend, "--timeout", timeout, "json", env=env)
+        done = glueq(*self.options, "--backend", self.backend, "--timeout", timeout, "json", env=env)
         assert_none_left(mark)
         if done.returncode != 0 and not must_succeed:
             assert_fails(done)

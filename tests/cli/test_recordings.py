@@ -78,7 +78,7 @@ def test_a_failure_is_recorded_and_replays_as_one(tmp_path, code, cause):
     assert_fails(glueq("--replay", tmp_path / "recording"), "sinfo", cause)
 
 
-@pytest.mark.parametrize("source", ["pbs/torque-busy", "lsf/volclava-busy", "sge/busy", "condor/busy"])
+@pytest.mark.parametrize("source", ["pbs/torque-busy", "lsf/volclava-busy", "sge/busy", "condor/busy-25"])
 def test_a_query_that_ends_at_its_first_command_replays_its_cause(tmp_path, source):
     assert_fails(record(tmp_path, DATA / source, lambda *_: "echo out of order >&2; exit 3"), "out of order")
     assert_fails(glueq("--replay", tmp_path / "recording"), "out of order")

@@ -30,6 +30,27 @@ cd /var/opt/condor/home
 printf '%s\\n' 'executable = /bin/true' 'hold = true' 'queue 3' >more.sub
 for _ in $(seq 40); do setpriv --reuid cms001 --regid cms --clear-groups condor_submit more.sub; done
 """
+POLICY = """
+retire wn003 wn005 wn006
+rebuild wn001 8 p 'Ours=regexp("^atlas", Owner)' STARTD_ATTRS=Ours START=Ours MEMORY=8100
+policy 'JOB_DEFAULT_REQUESTMEMORY = 2000' 'NEGOTIATOR_INTERVAL = 1' 'CLAIM_WORKLIFE = 0' \\
+    'CLAIM_PARTITIONABLE_LEFTOVERS = false' 'GROUP_ACCEPT_SURPLUS = false' 'GROUP_AUTOREGROUP = false' \\
+    'GROUP_QUOTA_group_atlas = 30' 'GROUP_QUOTA_group_cms = 3'
+job running cms001 group_cms 1 1 wn002 'request_memory = 15000'
+job held alice001 - 9 1 - 'max_materialize = 2' 'hold = true'
+job held ops001 - 9 1 - 'max_idle = 2' 'concurrency_limits = lic'
+in_state "$JOB" 1 2
+as ops001 condor_hold "$JOB"
+started
+cycles 2
+"""
+FORGED_NAMES = r"""
+for name in AccountingGroup ConcurrencyLimits Routed{From,To}JobId SubmitterGlobalJobId ServerTime; do
+    forged+=("+$name = eval(\"\\\"a\tb\nc\\\"\")")
+done
+job running alice001 - 1 1 wn003 "${forged[@]}"
+started
+"""
 LABELLED = r"""
 job queued alice001 - 2 1 - '+Experiment = "/cms/Role=pilot"' '+MaxRuntime = 600'
 job queued alice001 - 1 1 - '+Experiment = eval("\"cms\n9\t0\t2\"")' '+x509UserProxyVOName = "cms"'
@@ -98,8 +119,23 @@ def test_owner_cannot_forge_rows(pool):
 
 
 def test_owner_cannot_break_rows(pool):
-    load(pool, TEXT_FOR_NUMBERS)
+    load(pool, TEXT_FOR_NUMBERS + FORGED_NAMES)
+    assert "a\tb\nc" in pool.run("condor_status", "-af", "AccountingGroup").stdout
     assert_true(pool)
+    assert glueq(pool, "json").stderr.count("condor_") == 0
+
+
+def test_free_job_slots_are_the_jobs_that_start(pool):
+    load(pool, POLICY)
+    done = glueq(pool, "json", "[vo atlas]\nusers = atlas001\naccounts = group_atlas\n"
+                               "[vo cms]\naccounts = group_cms\n")
+    queue = json.loads(done.stdout)["queues"][0]
+    assert (queue["QueuedJobs"], queue["HeldJobs"]) == (0, 18)
+    published = {vo["name"]: vo["FreeJobSlots"] for vo in queue["vos"]}
+    # Memory for 3 on the machine that is its own, none on wn002, and 4 CPUs on wn004; a quota of 3 less 1.
+    assert published == {"atlas": 7, "cms": 2}
+    for vo, slots in published.items():
+        assert int(pool.control("probe", f"{vo}001", slots + 2, f"accounting_group = group_{vo}")) == slots
 
 
 def test_jobs_that_arrive_between_commands_are_no_failure(pool):

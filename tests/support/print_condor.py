@@ -1,29 +1,102 @@
-"""Prints a cluster of clusters.py as HTCondor 25 would, with a partitionable slot on each node."""
+"""Prints a cluster of clusters.py as HTCondor 25 would, with a partitionable slot on each node.
+
+Each table gives a command's columns: a name for tests, the expression, and its usual value.
+"""
 
 from collections import Counter
 
 # A suspended job keeps its slot, and a node that is down is not listed.
 FEATURES = frozenset({"arrays", "Queueing", "Draining", "Closed", "exiting", "deferred", "draining"})
-GROUP = r'ifThenElse(regexp("^[-.0-9A-Z_a-z]+\z", AcctGroup) =?= true, toLower(AcctGroup), "-")'
-JOBS = [
-    "condor_q", "-allusers", "-af:t", "ClusterId", "ProcId", "JobStatus", "JobUniverse", "Owner", "QDate",
-    "ServerTime", "int(JobCurrentStartDate)", "int(CpusProvisioned)", "int(RequestCpus)", "int(MaxHosts)",
-    "int(DeferralTime)", GROUP,
-]
-FACTORIES = [
-    "condor_q", "-allusers", "-factory", "-af:t", "ClusterId", "Owner", "QDate", "int(TotalSubmitProcs)",
-    "int(JobMaterializeNextProcId)", "int(RequestCpus)", GROUP,
-]
-SLOTS = ["condor_status", "-af:t", "Machine", "SlotType", "State", "Activity", "Cpus", "Memory",
-         "Start =?= false"]
+STATUS = {"queued": 1, "deferred": 1, "running": 2, "held": 5, "exiting": 6}
+
+
+def text(value):
+    return rf'regexps("^[ -~]{{1,250}}\z", {value}, "\0")'
+
+
+REQUESTS = {
+    "group": (text("AccountingGroup"), None), "memory": ("int(RequestMemory)", 128),
+    "disk": ("int(RequestDisk)", 1024), "gpus": ("int(RequestGpus)", None),
+    "whole_node": ("int(WantWholeNode)", None), "limits": (text("ConcurrencyLimits"), None),
+}
+JOB_COLUMNS = {
+    "id": ("ClusterId", 1), "proc": ("ProcId", 0), "status": ("int(JobStatus)", 1),
+    "universe": ("int(JobUniverse)", 5), "user": ("Owner", None), "submitted": ("int(QDate)", None),
+    "now": ("int(ServerTime)", None), "started": ("int(JobCurrentStartDate)", None),
+    "provisioned": ("int(CpusProvisioned)", None), "cores": ("int(RequestCpus)", 1),
+    "hosts": ("int(MaxHosts)", 1), "deferral": ("int(DeferralTime)", None), **REQUESTS,
+    "routed_to": (text("RoutedToJobId"), None), "routed_from": (text("RoutedFromJobId"), None),
+    "forwarded": (text("JobUniverse =?= 9 ? GlobalJobId : SubmitterGlobalJobId"), None),
+}
+FACTORY_COLUMNS = {
+    "id": ("ClusterId", 1), "user": ("Owner", None), "submitted": ("int(QDate)", None),
+    "procs": ("int(TotalSubmitProcs)", 1), "made": ("int(JobMaterializeNextProcId)", 1),
+    "cores": ("int(RequestCpus)", 1), **REQUESTS,
+    "paused": ("int(JobFactoryPaused =?= 0 ? (JobFactorySubmitOnHoldCode ?: 0) > 0 : JobFactoryPaused)", 0),
+}
+SLOT_COLUMNS = {
+    "machine": ("Machine", None), "type": ("SlotType", "Partitionable"), "state": ("State", "Unclaimed"),
+    "activity": ("Activity", "Idle"), "cpus": ("Cpus", 1), "memory": ("Memory", 2048),
+    "closed": ('substr(unparse(Requirements), 0, 5) == "false" || isString(Requirements)', "false"),
+    "name": ("Name", None), "disk": ("Disk", 10**8), "gpus": ("GPUs", None),
+    "gpu_type": (text("GPUs_DeviceName ?: CUDADeviceName"), None), "arch": ("Arch", "X86_64"),
+    "system": ("OpSys", "LINUX"), "weight": ("real(SlotWeight)", None), "heard": ("LastHeardFrom", None),
+    "changed": ("NumDynamicSlotsTime ?: EnteredCurrentState", None), "offline": ("Offline", None),
+    "absent": ("Absent", None), "backfill": ("BackfillSlot", None), "reason": (text("DrainReason"), None),
+    "limits": (text("ConcurrencyLimits"), None),
+    "start": ('DynamicSlot =?= true || unparse(Start) == "true" ? true : '
+              r'regexps("^[ -~]{1,65000}\z", string(MY), "\0")', "true"),
+}
+RECORD_COLUMNS = {
+    "name": (text("Name"), None), "is_group": ("IsAccountingGroup", None), "priority": ("Priority", None),
+    "ceiling": ("Ceiling", None), "used": ("WeightedResourcesUsed", None), "quota": ("SubtreeQuota", None),
+    "surplus": ("SurplusPolicy", None), "sort_key": ("GroupSortKey", None),
+}
+DAEMON_COLUMNS = {
+    **RECORD_COLUMNS, "type": ("MyType", None), "heard": ("LastHeardFrom", None),
+    "period": ("LastNegotiationCyclePeriod0", None), "schedd": ("ScheddName", None),
+    "running": ("RunningJobs", None), "running_weight": ("WeightedRunningJobs", None),
+    "idle": ("IdleJobs", None), "idle_weight": ("WeightedIdleJobs", None),
+}
+
+
+def listing(columns, *words):
+    return [*words, "-af:t", *(expression for expression, _ in columns.values())]
+
+
+JOBS = listing(JOB_COLUMNS, "condor_q", "-allusers")
+FACTORIES = listing(FACTORY_COLUMNS, "condor_q", "-allusers", "-factory")
+SLOTS = listing(SLOT_COLUMNS, "condor_status", "-constraint", "Absent =?= true || true")
+RECORDS = listing(RECORD_COLUMNS, "condor_userprio", "-negotiator", "-allusers")
+DAEMONS = listing(DAEMON_COLUMNS, "condor_status", "-any", "-constraint",
+                  'stringListMember(MyType, "Negotiator,Accounting,Submitter,Scheduler")')
 SCHEDDS = ["condor_status", "-schedd", "-af:t", "Name", "MaxJobsRunning", "JobsUnmaterialized",
            "TotalRunningJobs", "TotalIdleJobs", "TotalHeldJobs"]
 MAX_SUBMITTED = ["condor_config_val", "-schedd", "MAX_JOBS_SUBMITTED"]
-STATUS = {"queued": 1, "deferred": 1, "running": 2, "held": 5, "exiting": 6}
+KNOBS = ["condor_config_val", "-schedd", "-dump", "-expand",
+         "(^|^SCHEDD[.])(ARCH|OPSYS|MAX_JOBS_PER_OWNER|JOB_DEFAULT_REQUEST(MEMORY|DISK)|"
+         "(UPDATE|NEGOTIATOR)_INTERVAL|SUBMIT_ATTRS|SYSTEM_PERIODIC_(HOLD|REMOVE)|"
+         "(JOB_TRANSFORM|SUBMIT_REQUIREMENT)_.*)$"]
+USUAL_KNOBS = {"ARCH": "X86_64", "OPSYS": "LINUX", "UPDATE_INTERVAL": 300, "NEGOTIATOR_INTERVAL": 60}
+ROOT_GROUP = {"name": "<none>", "is_group": "true", "surplus": "byquota"}
 
 
 def row(*values):
     return "\t".join("undefined" if value is None else str(value) for value in values) + "\n"
+
+
+def ad(columns, **values):
+    assert values.keys() <= columns.keys()
+    return row(*(values.get(name, usual) for name, (_, usual) in columns.items()))
+
+
+def dump(knobs):
+    def line(name, value):
+        if "\n" not in str(value):
+            return f"{name} = {value}\n"
+        return f"{name} @=end\n" + "".join(f"   {part}\n" for part in value.splitlines()) + "@end\n"
+
+    return "# Configuration from schedd\n\n" + "".join(line(*knob) for knob in knobs.items())
 
 
 def is_factory(job):
@@ -33,20 +106,23 @@ def is_factory(job):
 
 def job_rows(job, now):
     started, provisioned = (job.start, job.cores) if job.node else (None, None)
-    deferral = job.start if job.state == "deferred" else None
-    rest = row(STATUS[job.state], 5, job.user, job.submit, now, started, provisioned, job.cores, 1,
-               deferral, "-")
+    rest = ad(JOB_COLUMNS, status=STATUS[job.state], user=job.user, submitted=job.submit, now=now,
+              started=started, provisioned=provisioned, cores=job.cores,
+              deferral=job.start if job.state == "deferred" else None).split("\t", 2)[2]
     return "".join(f"{job.id}\t{proc}\t{rest}" for proc in range(1 if is_factory(job) else job.tasks))
 
 
 def slot_rows(cluster):
+    def slot(node, number, cpus, **values):
+        return ad(SLOT_COLUMNS, machine=node.name, name=f"slot1{number}@{node.name}", cpus=cpus,
+                  memory=cpus * 2000, heard=cluster.now, **values)
+
     for node in cluster.nodes:
-        state = ("Unclaimed", "Idle") if node.state == "up" else ("Drained", "Retiring")
-        left = node.cpus - node.used
-        yield row(node.name, "Partitionable", *state, left, left * 2000, "false")
+        drained = {} if node.state == "up" else {"state": "Drained", "activity": "Retiring", "closed": "true"}
+        yield slot(node, "", node.cpus - node.used, **drained)
     for job in cluster.jobs:
         if job.node:
-            yield row(job.node.name, "Dynamic", "Claimed", "Busy", job.cores, job.cores * 2000, "false")
+            yield slot(job.node, f"_{job.id}", job.cores, type="Dynamic", state="Claimed", activity="Busy")
 
 
 def answers(cluster):
@@ -58,11 +134,15 @@ def answers(cluster):
     max_running = 1000000 if status in ("Production", "Draining") else 0
     return [
         (JOBS, "".join(job_rows(job, cluster.now) for job in cluster.jobs)),
-        (FACTORIES, "".join(row(job.id, job.user, job.submit, job.tasks, 1, job.cores, "-")
-                            for job in factories)),
+        (FACTORIES, "".join(ad(FACTORY_COLUMNS, id=job.id, user=job.user, submitted=job.submit,
+                               procs=job.tasks, cores=job.cores) for job in factories)),
         (SLOTS, "".join(slot_rows(cluster))),
         (SCHEDDS, row("ce.example.org", max_running, sum(job.tasks - 1 for job in factories),
                       listed[2] + listed[6], listed[1], listed[5])),
         (MAX_SUBMITTED, row(2147483647 if status in ("Production", "Queueing") else 0)),
+        (KNOBS, dump(USUAL_KNOBS)),
+        (RECORDS, ad(RECORD_COLUMNS, **ROOT_GROUP)),
+        (DAEMONS, "".join(ad(DAEMON_COLUMNS, name="ce.example.org", type=kind, heard=cluster.now)
+                          for kind in ("Scheduler", "Negotiator"))),
         (["condor_version"], "$CondorVersion: 25.7.2 2026-03-16 $\n"),
     ]
