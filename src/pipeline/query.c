@@ -138,7 +138,7 @@ static enum outcome ask_scheduler(struct runner *runner, struct query_request re
                                   struct query_result *result)
 {
     const struct config *config = result->config;
-    bool ambiguous;
+    bool ambiguous, is_plain = request.wants == 0;
     const struct backend *backend = collect_backend(runner, config, &ambiguous, &result->failure);
     if (!backend)
         return ambiguous ? OUTCOME_MISCONFIGURED : OUTCOME_FAILED;
@@ -147,7 +147,7 @@ static enum outcome ask_scheduler(struct runner *runner, struct query_request re
     struct cluster *cluster = collect_cluster(backend, runner, config, request.wants, request.user,
                                               result->warnings, &result->failure);
     if (!cluster) {
-        if (request.wants == 0) /* else it may be only a further command that fails */
+        if (is_plain) /* else it may be only a further command that fails */
             store_failure(result);
         return OUTCOME_FAILED;
     }

@@ -32,7 +32,7 @@ def used() -> tuple[float, int]:
 def run(scratch: Path, state: Path, command: list[str]) -> tuple[float, int]:
     before = used()
     subprocess.run([GLUEQ, "-c", scratch / "conf", "--state-dir", state, "--replay", scratch / "recording",
-                    *command], stdout=subprocess.DEVNULL, check=True)
+                    *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
     after = used()
     return after[0] - before[0], after[1] - before[1]
 

@@ -80,7 +80,7 @@ def bench_dashboard(scratch: Path, days: int) -> None:
     refresh, _ = measure(*site, "report")
     print(f"{JOBS} jobs, {QUEUES} queues, {VOS} VOs, {days} days of history ({size / 1e6:.0f} MB)")
     for label, cpu_s in [("status", query), ("report", warm), ("  every ten minutes", refresh),
-                         ("  once a day", cold)]:
+                         ("  without a bookmark", cold)]:
         print(f"{label:20} {cpu_s:.2f} s, {cpu_s / query:.1f} times status")
     print(f"{'page':20} {page_size(page)}")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import pytest
 from support import truth
 from support.faults import BUSY, WAITING, Site, full_disk
 from support.history import column, filtered, select
-from support.program import DATA, assert_fails, by_name, write
+from support.program import DATA, assert_fails, by_name, glueq, write
 
 FILES = ("ldif", "xml", "json", "statuscmd", "prometheus", "report")
 VOS = "[vo atlas]\ngroups = g61001\n"
@@ -167,6 +168,7 @@ def test_consumers_report_a_stored_failure_until_it_is_old_or_over(site):
 def test_a_stored_failure_needs_max_age_and_the_same_scheduler(site, settings):
     site.configure("max_age = 2m")
     site.glueq("snapshot", DOWN=1)
+    assert_fails(site.glueq("json"), "controller down")
     site.configure(settings)
     assert site.glueq("json").returncode == 0
 
@@ -194,6 +196,16 @@ def test_groups_are_looked_up_once_an_hour(site):
     assert look_ups(HOUR, FAULT_ACCOUNTS="empty")[1] == ATLAS_SHORT
     assert look_ups(2 * HOUR, FAULT_ACCOUNTS="fail")[1] == ATLAS_SHORT
     assert look_ups(2 * HOUR, FAULT_ACCOUNTS="renamed") == (4, 0)
+
+
+def test_accounts_and_a_failure_of_version_1_open(site):
+    site.configure(VOS)
+    shutil.copytree(DATA / "state-v1", site.state, copy_function=shutil.copyfile)
+    site.state.chmod(0o755)
+    replayed = ("-c", write(site.path / "other", "[snapshot]\nmax_age = 60"), "--state-dir", site.state)
+    assert_fails(glueq(*replayed, "--replay", BUSY, "xml"), "Unable to contact", "ago")
+    done = site.glueq("json", FAULT_TIME=1800000000, FAULT_ACCOUNTS="fail")
+    assert (atlas_in(done, "short"), done.stderr) == (ATLAS_SHORT, "")
 
 
 def test_users_of_one_group_cost_one_look_up_each_and_then_none(tmp_path):

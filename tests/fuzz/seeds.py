@@ -72,6 +72,18 @@ def state(scratch: Path) -> Iterator[Parts]:
         yield {**files(directory, "wa*"), **answers(recording)}
 
 
+def state_files(scratch: Path) -> Iterator[Parts]:
+    recording, directory = printed("slurm", 2, scratch), scratch / "state_files"
+    start = 1735689600
+    for later in (0, 600, 5000):
+        recordings.set_time(recording, start + later)
+        program.output("-c", DATA / "demo.conf", "--replay", recording, "--state-dir", directory, "snapshot")
+    stored = {**files(DATA / "state-v1", "[af]*"), **files(directory, "use.cache"),
+              **files(directory / "history")}
+    for later in (3000, 6000):
+        yield {"now": str(start + later).encode(), **stored}
+
+
 def history() -> Iterator[Parts]:
     stored = files(DATA / "history/version-1")
     packed = {f"{name}.gz": gzip.compress(content, mtime=0) for name, content in stored.items()}
@@ -119,7 +131,7 @@ def main(target_root: Path) -> None:
         scratch = Path(name)
         makers = {name: backend(name, scratch) for name in PRINTED}
         makers.update(config=config(scratch), history=history(), meter=meter(), recording=recording())
-        makers.update(state=state(scratch), job_log=job_log())
+        makers.update(state=state(scratch), state_files=state_files(scratch), job_log=job_log())
         for target, maker in makers.items():
             (target_root / target).mkdir(parents=True, exist_ok=True)
             for number, content in enumerate(map(pack, maker)):

@@ -12,6 +12,7 @@ bool fuzz_job_log(const struct input *input);
 bool fuzz_meter(const struct input *input);
 bool fuzz_recording(const struct input *input);
 bool fuzz_state(const struct input *input);
+bool fuzz_state_files(const struct input *input);
 bool fuzz_trace(const struct input *input);
 
 /* Runs the target of this name; any other name is taken for a backend's. */
