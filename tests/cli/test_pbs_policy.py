@@ -138,6 +138,19 @@ def test_access_lists(server, queue, outer, admitted):
     assert of_vos(got["q"]) == {vo: 8 * (vo in admitted) for vo in ("atlas", "cms", "lhcb")}
 
 
+@pytest.mark.parametrize("dialect, queue, admitted", [
+    ("openpbs", groups("prod"), True),
+    ("openpbs", groups("atlas,-prod"), True),  # the server sorts the entries, and the first match decides
+    ("openpbs", groups("-atlas,prod"), False),
+    ("torque", groups("prod"), False),
+    ("torque", {**groups("prod"), "acl_group_sloppy": True}, True),
+])
+def test_secondary_groups(tmp_path, dialect, queue, admitted):
+    ask = getattr(Server(tmp_path, ann="atlas:prod", bob="cms"), dialect)
+    got = ask(queues={"q": queue}, config="[vo atlas]\nusers = ann\n[vo cms]\nusers = bob\n")
+    assert of_vos(got["q"]) == {"atlas": 8 * admitted, "cms": 0}
+
+
 def test_a_denied_user_among_all_others(server):
     got = server.openpbs(queues={"q": users("+,-bob")}, config="[vo b]\nusers = bob\n[vo e]\nusers = eve\n")
     assert of_vos(got["q"]) == {"b": 0, "e": 8}

@@ -148,7 +148,9 @@ def test_a_routing_queue_gives_the_wait_of_a_destination_that_takes_the_job():
     """`grid` routes to `short`, which has 9 CPUs free but allows 2 hours, and to `long`, which has 8."""
     advice = ask(DATA / "pbs/openpbs-busy", "estimate", "--cores", "9", "--walltime", "30h")
     queues = by_name(advice["queues"])
-    assert {**queues["grid"], "name": "long"} == queues["long"]
+    assert {**queues["grid"], "name": "long", "walltime_to_start_now": None} == queues["long"]
+    # It would start in `short`, if it ended before the top job that is due 1 h 59 min from now.
+    assert queues["grid"]["walltime_to_start_now"] == 119 * 60
 
 
 def test_slurms_parts_of_priority_are_shown():
@@ -236,14 +238,16 @@ def test_all_of_50000_jobs_are_planned():
     assert [job["priority"] for job in jobs] == sorted((job["priority"] for job in jobs), reverse=True)
 
 
-def test_modelled_priorities_are_labelled():
+def test_modelled_priorities_are_labelled(tmp_path):
     busy = DATA / "pbs/torque-busy"
-    document = ask(busy, "pending")
+    assert ask(busy, "pending")["priorities"] == "scheduler"
+    model = ("--config", write(tmp_path / "conf", "[priority]\nalways_model = yes\n"))
+    document = ask(busy, *model, "pending")
     assert document["priorities"] == "modelled"
     assert all(job["priority"] == pytest.approx(job["age"] + job["fairshare"]) for job in document["jobs"])
-    table = output("--replay", busy, "pending")
+    table = output(*model, "--replay", busy, "pending")
     assert len(re.findall(r" ~\d", table)) == len(document["jobs"]) and "\n~ modelled" in table
-    assert ", modelled" in output("--replay", busy, "estimate", "--job", "17")
+    assert ", modelled" in output(*model, "--replay", busy, "estimate", "--job", "17")
 
 
 def test_past_use_comes_from_the_history_and_decays(tmp_path):

@@ -25,13 +25,16 @@ def vnode(cpus=8, used=0, state="free", **more):
 class Server:
     """Runs glueq on answers given as {name: attributes}, or as text."""
 
-    def __init__(self, directory, **group_of_user):
-        self.directory, self.users = directory, group_of_user.items()
+    def __init__(self, directory, **groups_of_user):
+        """A user's groups are between colons, with the primary one first."""
+        self.directory, self.users = directory, groups_of_user.items()
 
     def run(self, answers, config):
         shutil.rmtree(self.directory / "recording", ignore_errors=True)
         recording = recordings.make(self.directory / "recording", answers, now=NOW)
-        write(recording / "accounts.tsv", "".join(f"user\t{user}\t{group}\n" for user, group in self.users))
+        write(recording / "accounts.tsv", "".join(
+            f"user\t{user}\t{groups.split(':')[0]}\ngroups\t{user}\t{groups}\n"
+            for user, groups in self.users))
         self.options = ("--config", write(self.directory / "conf", config), "--replay", recording)
         self.done = glueq(*self.options, "json")
         if self.done.returncode != 0:
