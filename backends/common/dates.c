@@ -2,7 +2,10 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/number.h"
 
 #define TM_YEAR_BASE 1900
@@ -97,4 +100,33 @@ void date_guess_year(struct tm *date, const struct tm *today, int days_ahead)
     date->tm_year = latest.tm_year - is_later;
     while (leap_day && !is_leap(date->tm_year))
         date->tm_year--;
+}
+
+int64_t local_offset_s(int64_t now)
+{
+    struct tm clock = {0};
+    localtime_r(&(time_t){(time_t)now}, &clock);
+    return clock.tm_gmtoff;
+}
+
+static int print_zone(void *context)
+{
+    return dprintf(STDOUT_FILENO, "%lld\n", (long long)*(int64_t *)context) < 0;
+}
+
+static int read_zone(void *context, char *line, struct error *err)
+{
+    int64_t offset_s;
+    if (!parse_integer(line, &offset_s) || offset_s <= -DAY_S || offset_s >= DAY_S)
+        return fail(err, "bad offset '%.40s'", line);
+    *(int64_t *)context = offset_s;
+    return 0;
+}
+
+struct command time_zone_command(int64_t now, int64_t *offset_s)
+{
+    static const char *const argv[] = {"the time zone", NULL};
+    *offset_s = local_offset_s(now);
+    return (struct command){argv, .need = COMMAND_OPTIONAL, .on_line = read_zone,
+                            .context = offset_s, .in_child = print_zone};
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "runner/command.h"
+
 #define DATE_NO_YEAR INT_MIN /* the tm_year of a date that was printed without one */
 
 /* Reads an English month's first three letters and moves past them. January is 0. */
@@ -18,5 +20,11 @@ bool scan_date(const char **cursor, struct tm *date);
 /* Gives a date without a year the last one that puts it no more than `days_ahead` days after
  * `today`: 1 for what has happened, more for what is planned. Other dates stay as they are. */
 void date_guess_year(struct tm *date, const struct tm *today, int days_ahead);
+
+/* This process's seconds east of UTC at that time. */
+int64_t local_offset_s(int64_t now);
+/* Sets *offset_s to that. It passes through the runner so that a recording, whose commands print
+ * in UTC, has it too. */
+struct command time_zone_command(int64_t now, int64_t *offset_s);
 
 #endif

@@ -1,9 +1,8 @@
 /* A queue's RUN_WINDOW as the times at which it is closed. A job starts only if its run limit ends
  * before the next of those. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "backends/common/dates.h"
 #include "backends/lsf/site.h"
 #include "base/clock.h"
 #include "base/number.h"
@@ -48,41 +47,15 @@ static bool mark_windows(const char *text, bool *open)
     return true;
 }
 
-static int64_t local_offset_s(int64_t now)
-{
-    struct tm clock;
-    localtime_r(&(time_t){(time_t)now}, &clock);
-    return clock.tm_gmtoff;
-}
-
-static int print_zone(void *context)
-{
-    return dprintf(STDOUT_FILENO, "%lld\n",
-                   (long long)((struct lsf_site *)context)->zone_offset_s) < 0;
-}
-
-static int read_zone(void *context, char *line, struct error *err)
-{
-    int64_t *offset_s = &((struct lsf_site *)context)->zone_offset_s;
-    if (parse_integer(line, offset_s) && *offset_s > -DAY_S && *offset_s < DAY_S)
-        return 0;
-    return fail(err, "bad offset '%.40s'", line);
-}
-
-/* Windows are in the master's zone, which is taken to be this machine's. It passes through the
- * runner so that a recording, whose commands print in UTC, has it too. */
+/* Windows are in the master's zone, which is taken to be this machine's. */
 void lsf_ask_time_zone(struct lsf_site *site)
 {
-    static const char *const argv[] = {"the time zone", NULL};
     bool needed = false;
     for (size_t i = 0; i < site->queue_count; i++)
         needed |= site->queues[i].run_window != NULL;
-    if (!needed)
-        return;
-    site->zone_offset_s = local_offset_s(site->cluster->now);
-    lsf_ask(site,
-            (struct command){argv, .on_line = read_zone, .context = site, .in_child = print_zone},
-            NULL, &site->zone);
+    if (needed)
+        lsf_ask(site, time_zone_command(site->cluster->now, &site->zone_offset_s), NULL,
+                &site->zone);
 }
 
 static int64_t minutes_later(struct tm clock, int minutes)

@@ -1,14 +1,16 @@
+/* Grid Engine: the order of the commands, and of the steps that describe the cell. */
 #include <ctype.h>
-#include <inttypes.h>
+#include <stdlib.h>
 
-#include "backends/sge/defaults.h"
-#include "backends/sge/deferred.h"
-#include "backends/sge/listing.h"
-#include "backends/sge/queues.h"
+#include "backends/common/xml_stream.h"
+#include "backends/sge/cell.h"
+#include "backends/sge/values.h"
+#include "base/number.h"
 #include "base/text.h"
+#include "runner/accounts.h"
 
-/* The two come from one answer of qmaster. The margin is for jobs that are just ending. */
-#define LEAST_SHARE_OF_USED_SLOTS 0.9
+/* The scheduler adds this to each job's time, unless DURATION_OFFSET says otherwise. */
+#define DURATION_MARGIN_S 60
 
 /* "SGE 8.1.9", "GE 6.2u5", "OGS/GE 2011.11p1", "UGE 8.6.4" or "AGE 2023.1.0 (8.8.0)". */
 static int read_version(void *context, char *line, struct error *err)
@@ -22,65 +24,206 @@ static int read_version(void *context, char *line, struct error *err)
     return 0;
 }
 
-static int check_visible(const struct sge_listing *listing, struct error *err)
+static int read_queue_name(void *context, char *line, struct error *err)
 {
-    int64_t used = listing->hosts.used_slots, listed = listing->jobs.placed_slots;
-    if ((double)listed >= LEAST_SHARE_OF_USED_SLOTS * (double)used)
-        return 0;
-    error_set(err,
-              "jobs are hidden: qstat shows %" PRId64 " slots in use, but its jobs hold %" PRId64
-              "; is there a filter in an sge_qstat file, or a wrapper around qstat?",
-              used, listed);
-    return COLLECT_JOBS_HIDDEN;
+    line = text_trim(line);
+    if (strpbrk(line, " \t@:/*"))
+        return fail(err, "expected a queue's name, found '%.80s'", line);
+    if (*line)
+        intern_add(context, line);
+    return 0;
 }
 
-static int finish(struct sge_listing *listing, struct runner *runner, struct error *err)
+static int require_queue_name(void *context, struct error *err)
 {
-    struct intern_table expressions = {0};
-    struct sge_groups groups = {0};
-    sge_requested_groups(&listing->jobs.requests, &expressions);
-    int result = sge_resolve_groups(&groups, &expressions, &listing->hosts, runner, err);
-    if (result == 0) {
-        sge_add_nodes(&listing->hosts);
-        sge_finish_jobs(&listing->jobs, &listing->hosts, &groups);
+    const struct intern_table *names = context;
+    return names->count > 0 ? 0 : fail(err, "the output is empty");
+}
+
+/* What the listing's own arguments depend on, and what needs no names. */
+static int read_first_policy(struct sge_cell *cell, struct error *err)
+{
+    if (SGE_ASK(cell, err, SGE_COMPLEXES, SGE_PROJECT_NAMES, SGE_CONFIGURATION, SGE_SCHEDULER,
+                SGE_QUOTAS, SGE_QUEUES) < 0)
+        return -1;
+    sge_define_complexes(cell);
+
+    const struct sge_objects *scheduler = &cell->config[SGE_SCHEDULER];
+    if (!sge_parse_limit(sge_value(scheduler, "", "default_duration"), &cell->default_duration_s))
+        cell->default_duration_s = UNLIMITED;
+    parse_count(sge_value(scheduler, "", "max_reservation"), INT32_MAX, &cell->max_reservations);
+    char *margin = sge_find_assignment(sge_value(scheduler, "", "params"), "DURATION_OFFSET");
+    if (!margin || !parse_count(margin, INT32_MAX, &cell->duration_margin_s))
+        cell->duration_margin_s = DURATION_MARGIN_S;
+    free(margin);
+    return sge_read_default_request(cell, err);
+}
+
+/* The answers of the commands that are never cached. They run beside the listing. */
+struct present {
+    struct intern_table queue_names;
+    struct sge_numbers deferred;
+    struct buffer scheduler_host;
+    bool stopped; /* qmaster takes jobs even while its scheduler thread is stopped */
+};
+
+static int read_present(struct sge_cell *cell, struct present *present, struct error *err)
+{
+    struct command commands[] = {
+        {0}, /* the listing */
+        {.argv = WORDS("qconf", "-sql"),
+         .if_none = "no cqueue list defined",
+         .on_line = read_queue_name,
+         .on_end = require_queue_name,
+         .context = &present->queue_names},
+        sge_deferred_command(&present->deferred),
+        {.argv = WORDS("qstat", "-help"),
+         .need = COMMAND_OPTIONAL,
+         .may_be_cached = true,
+         .leaves_time = true,
+         .on_line = read_version,
+         .context = cell->cluster},
+        {.argv = WORDS("qconf", "-sss"),
+         .need = COMMAND_OPTIONAL,
+         .leaves_time = true,
+         .if_none = "no scheduling host",
+         .on_line = collect_lines,
+         .context = &present->scheduler_host},
+        sge_reservations_command(cell),
+    };
+    const struct command *deferred = &commands[2], *scheduler = &commands[4];
+    struct command *reservations = &commands[5];
+    int result = sge_read_listing(cell, commands, COUNT_OF(commands), err);
+    if (result == 0)
+        result = sge_defer_jobs(cell, &present->deferred, err);
+    if (result == 0)
+        result = sge_read_reservations(cell, reservations, err);
+    present->stopped = scheduler->answered && scheduler->status != 0;
+    if (!scheduler->answered && runner_can_answer(cell->query->runner, scheduler->argv)) {
+        sge_note_unread(cell, "the scheduler's state", &scheduler->problem);
+        sge_doubt(cell, ALL_QUEUES);
     }
-    sge_groups_free(&groups);
-    intern_free(&expressions);
+    xml_stream_free(deferred->context);
+    sge_reservations_free(reservations->context);
     return result;
+}
+
+/* Which queues a waiting job counts in, and which quota a running one uses, may rest on a group. */
+static int look_up_groups(struct sge_cell *cell, struct error *err)
+{
+    const struct sge_objects *lists = &cell->config[SGE_LISTS];
+    for (size_t i = 0; i < lists->names.count; i++)
+        if (strchr(sge_value(lists, lists->names.items[i].text, "entries"), '@'))
+            return accounts_resolve(cell->query->runner, cell->cluster, false,
+                                    cell->query->warnings, err);
+    return 0;
+}
+
+static void note_what_is_known(struct sge_cell *cell)
+{
+    struct cluster *cluster = cell->cluster;
+    static const enum sge_kind rules[] = {SGE_QUOTAS, SGE_LISTS, SGE_PROJECTS, SGE_PES,
+                                          SGE_CALENDARS};
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (sge_knows(cell, rules[i]) && cell->config[rules[i]].names.count > 0)
+            cluster_note_policy(cluster, POLICY_READ, "%s: %zu", sge_kind_words(rules[i]),
+                                cell->config[rules[i]].names.count);
+    if (*sge_value(&cell->config[SGE_CONFIGURATION], "", "jsv_url"))
+        cluster_note_policy(cluster, POLICY_UNJUDGED,
+                            "jsv_url: a script may change or refuse new jobs");
+    const char *const *subordinates = sge_settings(cell, "subordinate_list");
+    const char *const *thresholds = sge_settings(cell, "load_thresholds");
+    bool adjusts = *sge_value(&cell->config[SGE_SCHEDULER], "", "job_load_adjustments");
+    bool slotwise = false, may_overload = false;
+    for (size_t i = 0; i < cell->instance_count; i++) {
+        slotwise |= text_starts_with(subordinates[i], "slots=");
+        may_overload |= adjusts && *thresholds[i];
+    }
+    if (slotwise)
+        cluster_note_policy(cluster, POLICY_UNJUDGED,
+                            "subordinate_list with slots=: a new job may be suspended at once");
+    if (may_overload)
+        cluster_note_policy(cluster, POLICY_UNJUDGED,
+                            "job_load_adjustments: new jobs may raise a load alarm");
+
+    if (!sge_knows(cell, SGE_COMPLEXES) || !sge_knows(cell, SGE_HOSTS))
+        return;
+    cluster->knows |= KNOWS_JOB_GPUS;
+    if (!cell->in_doubt)
+        cluster->knows |= KNOWS_BLOCKED_JOBS | KNOWS_PLANS;
+}
+
+static void describe(struct sge_cell *cell, bool stopped)
+{
+    struct cluster *cluster = cell->cluster;
+    sge_count_supplies(cell);
+    sge_describe_nodes(cell);
+    sge_describe_access(cell);
+    sge_describe_limits(cell);
+    sge_describe_quotas(cell);
+    sge_describe_calendars(cell);
+    sge_match_jobs(cell);
+    for (size_t i = 0; stopped && i < cluster->queue_count; i++)
+        if (cluster->queues[i].status == STATUS_PRODUCTION)
+            cluster->queues[i].status = STATUS_QUEUEING;
+    if (!stopped)
+        sge_describe_plan(cell);
+    note_what_is_known(cell);
+}
+
+static void free_cell(struct sge_cell *cell)
+{
+    sge_matcher_free(cell->matcher);
+    for (size_t i = 0; i < cell->group_names.count; i++)
+        free(cell->groups[i].hosts);
+    for (size_t i = 0; cell->calendars && i < cell->config[SGE_CALENDARS].names.count; i++)
+        free(cell->calendars[i].items);
+    for (enum sge_kind kind = 0; kind < SGE_KIND_COUNT; kind++)
+        sge_objects_free(&cell->config[kind]);
+    struct intern_table *tables[] = {&cell->complex_names, &cell->term_keys,   &cell->request_keys,
+                                     &cell->host_names,    &cell->group_names, &cell->setting_keys};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        intern_free(tables[i]);
+    void *arrays[] = {cell->complexes, cell->terms,    cell->requests, cell->hosts,
+                      cell->instances, cell->readings, cell->shares,   cell->requests_of_jobs,
+                      cell->groups,    cell->settings, cell->grants,   cell->calendars};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
+    buffer_free(&cell->unread);
+    buffer_free(&cell->key);
+    buffer_free(&cell->next_request);
+    arena_free(&cell->arena);
+    free(cell);
 }
 
 static int collect(const struct query *query, struct cluster *cluster, struct error *err)
 {
-    if (!query->config->scheduler.replay && sge_check_default_files(query->config, err) < 0)
+    if (!query->config->scheduler.replay && sge_check_qstat_defaults(query->config, err) < 0)
         return -1;
 
-    struct sge_listing listing;
-    struct sge_deferred deferred;
-    struct sge_queues queues = {.listing = &listing};
-    struct command commands[] = {
-        sge_listing_command(&listing, query, cluster),
-        sge_queue_names_command(&queues),
-        sge_deferred_command(&deferred),
-        {.argv = WORDS("qstat", "-help"),
-         .need = COMMAND_OPTIONAL,
-         .on_line = read_version,
-         .context = cluster},
-        sge_queue_definitions_command(&queues),
-    };
-    queues.names_command = &commands[1];
-    int result = runner_run(query->runner, commands, COUNT_OF(commands), err);
+    struct sge_cell *cell = xcalloc(1, sizeof *cell);
+    cell->query = query;
+    cell->cluster = cluster;
+    struct present present = {0};
+    int result = read_first_policy(cell, err);
     if (result == 0)
-        result = check_visible(&listing, err);
+        result = read_present(cell, &present, err);
     if (result == 0)
-        result = sge_check_queues(&queues, query->runner, err);
+        result = sge_read_config(cell, &present.queue_names, err);
     if (result == 0)
-        result = sge_defer_jobs(&deferred, &listing.jobs, err);
+        result = sge_read_calendars(cell, err);
     if (result == 0)
-        result = finish(&listing, query->runner, err);
+        result = look_up_groups(cell, err);
+    if (result == 0)
+        describe(cell, present.stopped);
 
-    sge_queues_free(&queues);
-    sge_deferred_free(&deferred);
-    sge_listing_free(&listing);
+    if (result == 0 && cell->unread.length > 0)
+        warnings_add(query->warnings, "some figures are unknown, for want of %s: %s",
+                     cell->unread.bytes, cell->first_problem.message);
+    intern_free(&present.queue_names);
+    free(present.deferred.items);
+    buffer_free(&present.scheduler_host);
+    free_cell(cell);
     return result;
 }
 

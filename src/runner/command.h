@@ -38,9 +38,6 @@ struct command {
     int (*on_bytes)(void *context, char *bytes, size_t length, struct error *err);
     /* May be NULL. Called after the last output, if the exit status is 0. */
     int (*on_end)(void *context, struct error *err);
-    /* May be NULL. The command and those after it start only if and when this holds. It is asked
-     * again as those before it are read, so that a follow-up need not await their end. */
-    bool (*is_due)(const void *context);
     void *context;
 
     /* Set by the runner: */
@@ -60,11 +57,6 @@ struct command {
 static inline bool looks_up_accounts(const struct command *command)
 {
     return strcmp(command->argv[0], ACCOUNTS_COMMAND) == 0;
-}
-
-static inline bool command_is_due(const struct command *command)
-{
-    return !command->is_due || command->is_due(command->context);
 }
 
 /* Gives -1 with the command's `problem`: for a judged command whose status was bad after all. */

@@ -195,7 +195,8 @@ static void conclude_if_over(struct batch *batch, struct child *child)
 
     struct answer *answer = child->answer;
     read_stream(batch, child, STDERR);
-    answer->timed_out = ms_until(batch->rules->deadline_ms) == 0;
+    answer->timed_out = ms_until(batch->rules->deadline_ms) == 0 ||
+                        (late && answer->command->leaves_time && !answer->unreadable);
     if (killed)
         answer_broken(answer, "was killed by signal %d (%s)", end.si_status,
                       strsignal(end.si_status));
@@ -288,8 +289,7 @@ int processes_run(struct answer *answers, size_t count, const struct process_rul
     size_t next = 0;
     do {
         for (size_t slot = 0; slot < RUNNING_AT_ONCE; slot++)
-            while (!batch.children[slot].answer && next < count && goes_on(&batch) &&
-                   command_is_due(answers[next].command))
+            while (!batch.children[slot].answer && next < count && goes_on(&batch))
                 start(&batch, &batch.children[slot], &answers[next++]);
     } while (goes_on(&batch) && serve(&batch));
 

@@ -157,8 +157,6 @@ static int replay(const struct runner *runner, struct answer *answers, size_t co
     static const struct recorded_command accounts = {.stdout_file = RECORDING_ACCOUNTS};
     struct recording *recording = runner->recording;
     for (struct answer *answer = answers; answer != END_OF(answers, count); answer++) {
-        if (!command_is_due(answer->command))
-            break;
         const struct recorded_command *row = recording_take(recording, answer->command->argv);
         if (row || !looks_up_accounts(answer->command))
             recording_play(recording, row, answer);

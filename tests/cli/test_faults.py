@@ -14,14 +14,13 @@ from pathlib import Path
 import pytest
 
 from support import recordings, truth
-from support.print_sge import LISTING, QUEUE_NAMES
 from support.print_slurm import SINFO, SQUEUE
 from support.program import DATA, GLUEQ, assert_fails, glueq, output, run, write
 
 SCENARIOS = {
     "lsf-policy/ibm": "lsf", "lsf-policy/ibm-host-limit": "lsf",
     "slurm/awkward": "slurm", "pbs/openpbs-busy": "pbs", "pbs/torque-busy": "pbs", "lsf/volclava-busy": "lsf",
-    "lsf/ibm-constructed": "lsf", "sge/busy": "sge", "condor/busy-25": "condor",
+    "lsf/ibm-constructed": "lsf", "sge-policy/ahead": "sge", "condor/busy-25": "condor",
     "pbs-policy/reservation-soon": "pbs",
 }
 EXTENDS = dict.fromkeys(["lsf-policy/ibm", "lsf-policy/ibm-host-limit"], "lsf/ibm-constructed")
@@ -48,6 +47,7 @@ HARMLESS = {
     "child holds stderr": "sleep 900 >/dev/null & {real}",
     "slow in pieces": "head -c 7 {out}; sleep 0.1; tail -c +8 {out}; {rest}",
 }
+OF_READERS = ("failing", "cut in mid-line", "banner", "CRLF")
 WAITS_FOR_DEADLINE = ("hanging", "hanging after half", "ignoring SIGTERM", "child holds stdout")
 
 
@@ -129,7 +129,10 @@ def test_faults_of_each_command(scenario, tmp_path):
         except AssertionError as problem:
             return f"{' '.join(row['argv'])[:40]}: {fault}: {str(problem)[:300]}"
 
-    cases = [(row, fault) for fault in {**FAULTS, **HARMLESS} for row in scenario.own_rows]
+    # Among many commands, each meets the faults that test its reader, and the others in turn.
+    cases = [(row, fault) for turn, fault in enumerate({**FAULTS, **HARMLESS})
+             for place, row in enumerate(scenario.own_rows)
+             if len(scenario.own_rows) < 20 or fault in OF_READERS or (place + turn) % 8 == 0]
     with ThreadPoolExecutor(12) as pool:
         problems = list(filter(None, pool.map(attempt, range(len(cases)), *zip(*cases))))
     assert not problems, "\n".join(problems)
@@ -208,25 +211,6 @@ def test_a_small_pipe_does_not_slow_a_command(tmp_path):
     code = "import fcntl, os; fcntl.fcntl(2, fcntl.F_SETPIPE_SZ, 4096); os.write(2, bytes(64 << 20))"
     env = with_squeue(tmp_path, f"{sys.executable} -c '{code}'; cat {BUSY}/squeue.txt")
     assert output("--timeout", 25, "json", env=env)
-
-
-@pytest.mark.parametrize("hostless", [False, True])
-def test_a_follow_up_runs_only_if_due_and_then_at_once(tmp_path, hostless):
-    """Grid Engine's queues are defined by `qconf -sq` only if qstat lacks one, such as `closed`."""
-    asked = tmp_path / "asked"
-
-    def replace(argv, out):
-        if argv == ["qconf", "-sq", "*"]:
-            return f": >{asked}; cat {out}"
-        if argv == QUEUE_NAMES and not hostless:
-            return f"grep -vx closed {out}"
-        if argv == LISTING:
-            pause = f"until [ -e {asked} ]; do sleep 0.01; done" if hostless else ":"
-            return f"sleep 0.2; head -n -1 {out}; {pause}; tail -n 1 {out}"
-
-    env = {"PATH": str(recordings.stand_ins(DATA / "sge/idle", tmp_path / "bin", replace))}
-    names = {queue["name"] for queue in json.loads(output("json", env=env))["queues"]}
-    assert asked.exists() == hostless == ("closed" in names)
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,15 @@ def test_captures_give_their_truth(capture):
     truth.assert_true(capture / "truth.tsv", lambda form: glueq("--replay", capture, form))
 
 
+def test_a_host_that_shows_no_policy_keeps_its_counts_and_waits(tmp_path):
+    """Only the commands of the capture answer, and none of them shows all host groups."""
+    done = glueq("json", env={"PATH": str(recordings.stand_ins(BUSY, tmp_path / "bin"))})
+    assert done.stderr.count("\n") == 1 and "qconf -sc exited with status 64" in done.stderr
+    short = truth.read_json(done.stdout)["short"]
+    assert pick(short, "RunningJobs", "WaitingJobs", "FreeCPUs", "FreeJobSlots") == ("5", "15", "5", "None")
+    assert short["EstimatedResponseTime"].isdigit()
+
+
 def test_cluster_counts_each_job_and_host_once():
     cluster = figures("--replay", BUSY)["cluster"]
     states = ("Running", "Exiting", "Queued", "Held", "Deferred", "Suspended", "Other")
@@ -118,13 +127,18 @@ def test_instance_states(cell, letters, status, total, free, kind):
     pytest.param([instance(total=2), instance("b@n1", total=3)], (2, 2), (5, 5), id="split host"),
     pytest.param([instance("a@n1", job(1, "r", 10), used=10)], (8, 0), (8, 0), id="overbooked"),
     pytest.param([instance(slots_resv=3), instance("b@n1")], (8, 5), (8, 5), id="reservation"),
-    pytest.param([instance(f"a@n{n}", left=("gc", 3)) for n in (1, 2)], (16, 6), (16, 6), id="global limit"),
     pytest.param([instance(cpus=None, state="au"), instance("a@n2")], (8, 8), (8, 8), id="never reported"),
 ])
 def test_cpus(cell, instances, of_a, of_cluster):
     published = figures("--replay", cell(instances))
     assert pick(published["queues"][0], "TotalCPUs", "FreeCPUs") == of_a
     assert pick(published["cluster"], "TotalCPUs", "FreeCPUs") == of_cluster
+
+
+def test_a_limit_on_the_cells_slots_lowers_no_cpus(cell):
+    published = figures("--replay", cell([instance(f"a@n{n}", left=("gc", 3)) for n in (1, 2)]))
+    for part in (published["cluster"], published["queues"][0]):
+        assert pick(part, "TotalCPUs", "FreeCPUs", "FreeJobSlots") == (16, 16, 3)
 
 
 @pytest.mark.parametrize("text, seconds", [

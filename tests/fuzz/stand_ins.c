@@ -100,13 +100,8 @@ int stand_in_processes_run(struct answer *answers, size_t count, const struct pr
 {
     (void)rules;
     (void)err;
-    size_t together = 0;
-    while (together < count && command_is_due(answers[together].command))
-        together++;
-    for (size_t i = 0; i < together; i++)
-        answer_from_input(&answers[world->checksum & 1 ? i : together - 1 - i]);
-    for (size_t i = together; i < count && command_is_due(answers[i].command); i++)
-        answer_from_input(&answers[i]);
+    for (size_t i = 0; i < count; i++)
+        answer_from_input(&answers[world->checksum & 1 ? i : count - 1 - i]);
     return 0;
 }
 

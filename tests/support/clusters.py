@@ -18,6 +18,7 @@ FEATURES = frozenset({
     "queues",  # more than one queue; without it, one named `condor`, which has every node
     "overlap",  # queues with some nodes in common; without it, a node is in exactly one queue
     "multi-queue",  # a waiting job may run in several queues
+    "misfits",  # and counts even in those whose limit on time it exceeds
     "arrays",  # a queued or held job may have several tasks
     "walltime",  # queues have limits and jobs have requests
     "Queueing", "Draining", "Closed",
@@ -109,7 +110,9 @@ def _job(rng, features, states, cluster, number):
     elif "arrays" in features and rng.random() < 0.1:
         job.tasks = rng.randrange(2, 20)
     if "multi-queue" in features and rng.random() < 0.1:
-        job.queues = sorted({queue.name, rng.choice(cluster.queues).name})
+        other = rng.choice(cluster.queues)
+        if "misfits" in features or not other.max_walltime or walltime <= other.max_walltime:
+            job.queues = sorted({queue.name, other.name})
     return job
 
 

@@ -8,10 +8,14 @@ from support import clusters
 
 # A queue that has hosts always accepts jobs, one that starts none has no CPUs, a suspended job
 # keeps its slots, and on a draining host each queue counts only the CPUs of its own jobs.
-FEATURES = clusters.FEATURES - {"Queueing", "Draining", "Closed", "suspended", "draining"}
+# A waiting job counts only where it could run.
+FEATURES = clusters.FEATURES - {"Queueing", "Draining", "Closed", "suspended", "draining", "misfits"}
 LISTING = ["qstat", "-xml", "-F", "slots,num_proc,h_rt,s_rt,h_cpu,s_cpu", "-r", "-u", "*", "-s", "a"]
 WITH_START_TIME = ["qstat", "-xml", "-u", "*", "-s", "ha"]
 QUEUE_NAMES = ["qconf", "-sql"]
+SCHEDULER_HOST = ["qconf", "-sss"]
+RESERVATIONS = ["qrstat", "-xml", "-u", "*"]
+COMPLEXES = "slots s INT <= YES YES 1 1000\nh_rt h_rt TIME <= YES NO 0:0:0 0\n"
 ID_LIST_LIMIT = 100000
 JOB_LETTERS = {"running": "r", "exiting": "dr", "queued": "qw", "held": "hqw", "deferred": "qw"}
 INSTANCE_LETTERS = {"up": None, "down": "au"}
@@ -94,6 +98,39 @@ def detail_answers(deferred):
             batch, length = [], -1
 
 
+def objects(*each):
+    return "".join(f"{key:21} {value}\n" for one in each for key, value in one.items())
+
+
+def repeated(option, names):
+    return ["qconf", *(word for name in names for word in (option, name))]
+
+
+def queue_definition(name, **more):
+    limits = dict.fromkeys(("s_rt", "h_rt", "s_cpu", "h_cpu", "h_vmem"), "INFINITY")
+    return {"qname": name, "hostlist": "NONE", "pe_list": "smp", **limits, **more}
+
+
+def policy(queues, hosts):
+    """The answers of a cell that has no rules beyond these definitions."""
+    return [
+        (["qconf", "-sc"], COMPLEXES),
+        (["qconf", "-sconf"], objects({"max_u_jobs": 0, "max_jobs": 0})),
+        (["qconf", "-ssconf"],
+         objects({"maxujobs": 0, "max_reservation": 0, "default_duration": "INFINITY"})),
+        (["qconf", "-sprjl"], (1, "", "no project list defined\n")),
+        (["qconf", "-srqs"], (1, "", "No resource quota set found\n")),
+        (["qconf", "-sq", "*"], objects(*queues)),
+        (repeated("-se", ["global", *hosts]), objects(*(
+            {"hostname": name, "complex_values": values, "xprojects": "NONE"}
+            for name, values in {"global": "NONE", **hosts}.items()))),
+        (["qconf", "-sp", "smp"],
+         objects({"pe_name": "smp", "slots": 9999999, "allocation_rule": "$pe_slots"})),
+        (SCHEDULER_HOST, "master\n"),
+        (RESERVATIONS, "<?xml version='1.0'?>\n<qrstat>\n</qrstat>\n"),
+    ]
+
+
 def answers(cluster):
     placed = defaultdict(list)
     for job in cluster.jobs:
@@ -104,7 +141,11 @@ def answers(cluster):
         for queue in cluster.queues for node in queue.nodes
     )
     deferred = [job for job in cluster.jobs if job.state == "deferred"]
+    listed = sorted((node for queue in cluster.queues for node in queue.nodes),
+                    key=lambda node: node.state != "up")
     return [
+        *policy((queue_definition(queue.name, h_rt=limit(queue.max_walltime)) for queue in cluster.queues),
+                {node.name: f"slots={node.cpus}" for node in listed}),
         (LISTING, document(instances, (job_element(job) for job in cluster.jobs if not job.node))),
         (QUEUE_NAMES, "".join(f"{queue.name}\n" for queue in cluster.queues)),
         (WITH_START_TIME, document([], map(job_element, deferred))),
