@@ -7,18 +7,23 @@ from pathlib import Path
 
 from support.program import BUILD, TOP, run
 
-CONDOR_PREFIX = Path("/var/cache/glueq/condor")
+PREFIXES = Path("/var/cache/glueq")
+
+
+def unpacked(kind, *suite):
+    """A scheduler of a later Debian, unpacked once for each machine."""
+    prefix = PREFIXES / "-".join((kind, *suite))
+    if not prefix.exists():
+        PREFIXES.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=PREFIXES) as scratch:
+            done = run(TOP / "tests/live/labs" / kind, "install", f"{scratch}/{kind}", *suite, timeout=900)
+            assert done.returncode == 0, done.stderr
+            Path(scratch, kind).rename(prefix)
+    return str(prefix)
 
 
 def condor_prefix():
-    """Debian 13's HTCondor, unpacked once for each machine."""
-    if not CONDOR_PREFIX.exists():
-        CONDOR_PREFIX.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CONDOR_PREFIX.parent) as scratch:
-            done = run(TOP / "tests/live/labs/condor", "install", f"{scratch}/condor", timeout=900)
-            assert done.returncode == 0, done.stderr
-            Path(scratch, "condor").rename(CONDOR_PREFIX)
-    return str(CONDOR_PREFIX)
+    return unpacked("condor")
 
 
 class Lab:
