@@ -1,23 +1,17 @@
-#include "backends/slurm/jobs.h"
-
+/* Reads squeue: each job's state and owner, what it asks for, and its nodes. */
+#include <inttypes.h>
 #include <stdlib.h>
 
-#include "backends/slurm/values.h"
-#include "base/number.h"
-#include "base/text.h"
+#include "backends/slurm/slurm.h"
 #include "model/job_name.h"
 #include "model/tasks.h"
 
-/* `Field:|` is the field at its full width, then '|'. No field is free text of the job's owner.
- * Reason holds blanks and commas, so it comes last. */
-#define LEADING_FIELDS                                                                             \
-    "JobID:|,ArrayTaskID:|,Partition:|,State:|,NumCPUs:|,NumNodes:|,TimeLimit:|,SubmitTime:|,"     \
-    "EligibleTime:|,StartTime:|,PriorityLong:|,GroupID:|,"
-
 /* A job that came while squeue ran is eligible a moment after `now`, and is not deferred. */
 #define ELIGIBLE_SLACK_S 5
+#define REQUEST_WIDTH 48
+#define MIXED_ARRAYS_LIMIT 5000
 
-enum field {
+enum column {
     ID,
     TASKS,
     PARTITIONS,
@@ -30,9 +24,57 @@ enum field {
     START,
     PRIORITY,
     GID,
-    USER, /* only when asked for, like the next */
+    USER, /* from here on, a plain form may lack it */
     ARRAY,
-    FIELD_COUNT = ARRAY + 2,
+    NODE_LIST, /* from here on, it does */
+    PLANNED_NODES,
+    ACCOUNT,
+    QOS,
+    TRES, /* from here on, the job's request */
+    MOST_NODES,
+    CPUS_PER_NODE,
+    TASK_COUNT,
+    JOB_GRES, /* from here on, text that its owner wrote */
+    NODE_GRES,
+    TASK_GRES,
+    LICENCES,
+    FEATURES,
+    RESERVATION,
+    NAMED_NODES,
+    COLUMN_COUNT,
+};
+
+static const char *const column_names[COLUMN_COUNT] = {
+    "JobID",         "ArrayTaskID", "Partition",    "State",       "NumCPUs",      "NumNodes",
+    "TimeLimit",     "SubmitTime",  "EligibleTime", "StartTime",   "PriorityLong", "GroupID",
+    "UserName",      "ArrayJobID",  "NodeList",     "SchedNodes",  "Account",      "QOS",
+    "tres-alloc",    "MaxNodes",    "MinCpus",      "NumTasks",    "tres-per-job", "tres-per-node",
+    "tres-per-task", "Licenses",    "Feature",      "Reservation", "ReqNodes"};
+
+struct slurm_jobs {
+    /* The form of a row. Reason holds blanks and commas, so it follows the columns. */
+    bool has[COLUMN_COUNT];
+    size_t count, before_request;
+    int widths[COLUMN_COUNT + 1]; /* by place in the row; 0 for the whole text */
+    struct buffer format;
+    const char *argv[10];
+
+    struct line_splitter lines;
+    size_t place;        /* of the next byte, in its row */
+    int guarded;         /* bytes that are left of a column of fixed width */
+    bool in_long_reason; /* the last row's is a burst buffer's message, of any number of lines */
+
+    struct intern_table requests; /* until they are read, a job's `shape` is its number here */
+    struct intern_table mixed_ids;
+    struct mixed_array *mixed; /* by number in mixed_ids */
+};
+
+/* From 23.02, squeue merges an array's waiting tasks into one row, whatever their states. */
+struct mixed_array {
+    uint32_t job;
+    struct job rest;       /* the tasks that have not left the array's own record */
+    struct buffer indices; /* of those */
+    int64_t first, last;   /* of the range that is not yet in `indices`; or UNKNOWN */
 };
 
 static const struct {
@@ -46,33 +88,40 @@ static const struct {
     {"COMPLETED", JOB_FINISHED}, {"FAILED", JOB_FINISHED},     {"CANCELLED", JOB_FINISHED},
     {"TIMEOUT", JOB_FINISHED},   {"NODE_FAIL", JOB_FINISHED},  {"PREEMPTED", JOB_FINISHED},
     {"BOOT_FAIL", JOB_FINISHED}, {"DEADLINE", JOB_FINISHED},   {"OUT_OF_MEMORY", JOB_FINISHED},
-    {"REQUEUED", JOB_OTHER},     {"REQUEUE_FED", JOB_OTHER},   {"REVOKED", JOB_OTHER},
-    {"EXPEDITING", JOB_OTHER},
+    {"REQUEUED", JOB_OTHER},     {"REQUEUE_FED", JOB_OTHER},   {"EXPEDITING", JOB_OTHER},
 };
 
-static enum job_state state_named(const struct slurm_jobs *jobs, const char *name)
+static enum job_state state_named(const struct slurm *slurm, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(states); i++)
         if (text_equal(name, states[i].name))
             return states[i].state;
-    warnings_add(jobs->warnings, "squeue: jobs in the unknown state '%.40s' count as other", name);
+    warnings_add(slurm->query->warnings, "squeue: jobs in the unknown state '%.40s' count as other",
+                 name);
     return JOB_OTHER;
 }
 
 static enum blocked_by blocker_of(const struct job *job, const char *reason)
 {
-    static const char *const requests[] = {"BadConstraints",     "PartitionConfig",
-                                           "PartitionNodeLimit", "PartitionTimeLimit",
-                                           "Invalid*",           "*NotAllowed",
-                                           "*PerJob*",           "QOSMin*",
-                                           "*PerNode",           NULL};
-    static const char *const limits[] = {"JobArrayTaskLimit", "Assoc*", "QOS*", "Max*", NULL};
+    static const char *const requests[] = {"BadConstraints",
+                                           "PartitionConfig",
+                                           "PartitionNodeLimit",
+                                           "PartitionTimeLimit",
+                                           "Invalid*",
+                                           "*NotAllowed",
+                                           "*PerJob*",
+                                           "QOSMin*",
+                                           "*PerNode",
+                                           "MaxMemPerLimit",
+                                           NULL};
+    static const char *const limits[] = {
+        "JobArrayTaskLimit", "Licenses", "Assoc*", "QOS*", "Max*", NULL};
     if (text_equal(reason, "Priority")) /* nearly all, in a deep queue */
         return BLOCKED_BY_NOTHING;
-    /* Slurm also says this of nodes that are only busy or planned for another job. */
+    /* Slurm also says this of nodes that are only busy, planned for another job, or reserved. */
     if (text_starts_with(reason, "ReqNodeNotAvail"))
-        return job->start_time != UNKNOWN || strstr(reason, "for other job") ? BLOCKED_BY_NOTHING
-                                                                             : BLOCKED_BY_REQUEST;
+        return job->start_time != UNKNOWN || strstr(reason, "eserved for") ? BLOCKED_BY_NOTHING
+                                                                           : BLOCKED_BY_REQUEST;
     if (text_matches(reason, requests))
         return BLOCKED_BY_REQUEST;
     return text_matches(reason, limits) ? BLOCKED_BY_LIMIT : BLOCKED_BY_NOTHING;
@@ -87,6 +136,8 @@ static bool is_deferred(const struct job *job, const char *reason, int64_t now)
 
 static void classify_pending(struct job *job, const char *reason, int64_t now)
 {
+    job->state = JOB_QUEUED;
+    job->blocked_by = BLOCKED_BY_NOTHING;
     if (job->priority == 0 || text_starts_with(reason, "Dependency"))
         job->state = JOB_HELD;
     else if (is_deferred(job, reason, now))
@@ -95,18 +146,9 @@ static void classify_pending(struct job *job, const char *reason, int64_t now)
         job->blocked_by = (uint8_t)blocker_of(job, reason);
 }
 
-/* A pending job has the list as it was typed: "short,long", even "grid,,grid,". */
-static uint32_t queue_set_of(struct slurm_jobs *jobs, char *partitions)
+static void set_reason(struct cluster *cluster, struct job *job, const char *reason)
 {
-    size_t known = jobs->partition_lists.count, count = 0;
-    uint32_t number = intern_add(&jobs->partition_lists, partitions), *members = NULL;
-    if (number < known)
-        return jobs->queue_sets[number];
-    for (char *name; (name = text_next_word(&partitions, ","));)
-        *APPEND(members, count) = cluster_queue(jobs->cluster, name);
-    *APPEND(jobs->queue_sets, known) = cluster_queue_set(jobs->cluster, members, count);
-    free(members);
-    return jobs->queue_sets[number];
+    job->reason = text_equal(reason, "None") ? 0 : cluster_reason(cluster, reason);
 }
 
 static int read_numbers(char *const *field, struct job *job, struct error *err)
@@ -129,69 +171,167 @@ static int read_numbers(char *const *field, struct job *job, struct error *err)
 }
 
 /* A task that has left its array's record has a JobID of its own, which its owner does not know. */
-static void name_tasks(const struct slurm_jobs *jobs, char *const *field, const struct job *job)
+static void name_tasks(struct cluster *cluster, size_t job, const char *array, const char *tasks)
 {
-    bool told = jobs->form == ROWS_WITH_ARRAYS, several = job->tasks > 1;
-    if (text_equal(field[TASKS], "N/A") || !(told || several))
-        return;
-    struct cluster *cluster = jobs->cluster;
-    char *name = xasprintf(strpbrk(field[TASKS], ",-%") ? "%s_[%s]" : "%s_%s",
-                           field[told ? ARRAY : ID], field[TASKS]);
-    cluster_edit_detail(cluster, cluster->job_count - 1)->name =
-        arena_strdup(&cluster->arena, name);
-    struct job_name parsed = job_name_parse(name);
-    name[parsed.base_length] = '\0';
-    if (parsed.throttle != UNLIMITED)
-        cluster_add_limit(cluster, &(struct limit){LIMIT_RUNNING, RESOURCE_JOBS, parsed.throttle,
-                                                   ALL_QUEUES, .holder = HOLDER_ARRAY, .name = name,
-                                                   .source = "ArrayTaskThrottle"});
+    char *name = xasprintf(strpbrk(tasks, ",-%") ? "%s_[%s]" : "%s_%s", array, tasks);
+    cluster_edit_detail(cluster, job)->name = arena_strdup(&cluster->arena, name);
+    int64_t throttle = job_name_parse(name).throttle;
+    if (throttle != UNLIMITED)
+        cluster_add_limit(cluster, &(struct limit){LIMIT_RUNNING, RESOURCE_JOBS, throttle,
+                                                   ALL_QUEUES, .holder = HOLDER_ARRAY,
+                                                   .name = array, .source = "ArrayTaskThrottle"});
     free(name);
+}
+
+/* Spreads the parts of a row, from one column up to another, over the columns that the form has. */
+static void spread(const struct slurm_jobs *jobs, char **parts, enum column from, enum column to,
+                   char **field)
+{
+    static char none[] = "";
+    for (enum column column = from; column < to; column++)
+        field[column] = jobs->has[column] ? *parts++ : none;
+}
+
+/* The request stays in one piece, as field[TRES]: many jobs have the same. */
+static int split_row(const struct slurm_jobs *jobs, char *line, char **field, char **reason,
+                     struct error *err)
+{
+    char *parts[COLUMN_COUNT + 1];
+    if (slurm_split(line, parts, jobs->before_request + 1, err) < 0)
+        return -1;
+    spread(jobs, parts, ID, TRES, field);
+    *reason = field[TRES] = parts[jobs->before_request];
+    for (size_t i = jobs->before_request; i < jobs->count; i++) {
+        if (!(*reason = strchr(*reason, '|')))
+            return fail(err, "job %.40s has only %zu of %zu fields", line, i + 1, jobs->count + 1);
+        ++*reason;
+    }
+    if (jobs->has[TRES])
+        (*reason)[-1] = '\0';
+    return 0;
+}
+
+static void remember(struct slurm *slurm, char *const *field, const char *reason)
+{
+    struct slurm_jobs *jobs = slurm->jobs;
+    uint32_t index = (uint32_t)slurm->cluster->job_count - 1;
+    struct job *job = &slurm->cluster->jobs[index];
+    job->shape = intern_add(&jobs->requests, field[TRES]);
+    const char *nodes = field[job->state == JOB_QUEUED ? PLANNED_NODES : NODE_LIST];
+    if (job->state != JOB_FINISHED && !slurm_is_none(nodes))
+        *APPEND(slurm->places, slurm->place_count) =
+            (struct slurm_place){index, false, arena_strdup(&slurm->arena, nodes)};
+
+    size_t known = jobs->mixed_ids.count;
+    if (job->tasks > 1 && strchr(reason, ',') && known < MIXED_ARRAYS_LIMIT &&
+        text_matches(reason, WORDS("*Held*", "*Hold*", "*BeginTime*", "*Dependency*")) &&
+        parse_count(field[ARRAY], INT64_MAX, &(int64_t){0}) &&
+        intern_add(&jobs->mixed_ids, field[ARRAY]) == known)
+        *APPEND(jobs->mixed, known) = (struct mixed_array){.job = index, .first = UNKNOWN};
 }
 
 static int read_row(void *context, char *line, struct error *err)
 {
-    struct slurm_jobs *jobs = context;
-    struct cluster *cluster = jobs->cluster;
+    struct slurm *slurm = context;
+    struct slurm_jobs *jobs = slurm->jobs;
+    struct cluster *cluster = slurm->cluster;
     if (!*line)
         return 0;
-    char *field[FIELD_COUNT];
-    size_t count = USER + 1 + jobs->form;
+    char *field[COLUMN_COUNT], *reason;
     struct job job = job_blank();
-    if (slurm_split(line, field, count, err) < 0 || read_numbers(field, &job, err) < 0)
+    if (split_row(jobs, line, field, &reason, err) < 0 || read_numbers(field, &job, err) < 0)
         return jobs->in_long_reason ? 0 : -1;
     if (!*field[STATE] || !*field[PARTITIONS])
         return fail(err, "job %s has no state or no partition", field[ID]);
-
-    const char *reason = field[count - 1];
     jobs->in_long_reason = text_starts_with(reason, "burst_buffer/");
+    if (text_equal(field[STATE], "REVOKED")) /* it runs on another cluster of the federation */
+        return 0;
+
     job.id = field[ID];
-    job.queues = queue_set_of(jobs, field[PARTITIONS]);
-    job.owner = cluster_owner(cluster, jobs->form != ROWS_PLAIN ? field[USER] : "", field[GID], "");
-    job.reason = text_equal(reason, "None") ? 0 : cluster_reason(cluster, reason);
-    job.state = (uint8_t)state_named(jobs, field[STATE]);
+    job.queues = slurm_queue_set(slurm, field[PARTITIONS]);
+    job.owner = cluster_add_owner(
+        cluster, &(struct owner){field[USER], field[GID], "",
+                                 slurm_is_none(field[ACCOUNT]) ? "" : field[ACCOUNT],
+                                 .qos = slurm_is_none(field[QOS]) ? "" : field[QOS]});
+    set_reason(cluster, &job, reason);
+    job.state = (uint8_t)state_named(slurm, field[STATE]);
     if (job.state == JOB_QUEUED)
         classify_pending(&job, reason, cluster->now);
     if (cluster_add_job(cluster, &job, err) < 0)
         return -1;
-    if (jobs->names_tasks || strchr(field[TASKS], '%')) /* every plan needs a throttle */
-        name_tasks(jobs, field, &job);
-
+    if (!text_equal(field[TASKS], "N/A") && (jobs->has[ARRAY] || job.tasks > 1))
+        name_tasks(cluster, cluster->job_count - 1, field[jobs->has[ARRAY] ? ARRAY : ID],
+                   field[TASKS]);
+    if (jobs->has[TRES])
+        remember(slurm, field, reason);
     if (job.state == JOB_FINISHED)
         cluster->finished_jobs += cluster->finished_jobs == UNKNOWN ? 0 : job.tasks;
     else
         cluster->array_parents += job.tasks > 1;
-    if (job_holds_cpus(&job) || job.state == JOB_SUSPENDED || job.state == JOB_OTHER)
-        jobs->occupying_cores += job.cores;
     return 0;
 }
 
-static void choose_form(struct slurm_jobs *jobs, enum slurm_row_form form, bool finished)
+/* sbatch takes line ends and '|' in the type of a GPU, and squeue prints them. So each column of an
+ * owner's text has a fixed width, within which nothing counts as a separator. */
+static int read_bytes(void *context, char *bytes, size_t length, struct error *err)
 {
-    static const char *const fields[] = {
-        [ROWS_PLAIN] = LEADING_FIELDS "Reason:",
-        [ROWS_WITH_USERS] = LEADING_FIELDS "UserName:|,Reason:",
-        [ROWS_WITH_ARRAYS] = LEADING_FIELDS "UserName:|,ArrayJobID:|,Reason:",
-    };
+    struct slurm_jobs *jobs = ((struct slurm *)context)->jobs;
+    size_t place = jobs->place;
+    int guarded = jobs->guarded;
+    for (char *byte = bytes; jobs->has[TRES] && byte != bytes + length; byte++) {
+        if (guarded > 0) {
+            guarded--;
+            if (*byte == '|' || *byte == '\n')
+                *byte = '?';
+        } else if (*byte == '|' && place < jobs->count) {
+            guarded = jobs->widths[++place];
+        } else if (*byte == '\n') {
+            place = 0;
+        }
+    }
+    jobs->place = place;
+    jobs->guarded = guarded;
+    return lines_feed(&jobs->lines, bytes, length, err);
+}
+
+static int check_whole(void *context, struct error *err)
+{
+    const struct line_splitter *lines = &((struct slurm *)context)->jobs->lines;
+    if (lines->partial.length > 0)
+        return fail(err, "the output is cut in the middle of line %zu: '%.80s'", lines->number + 1,
+                    lines->partial.bytes);
+    return 0;
+}
+
+/* Where Slurm does not check an account or QOS, it prints it as it was typed. */
+static bool has_use_for(const struct slurm_config *config, enum column column)
+{
+    if (column >= TASK_COUNT && column <= TASK_GRES)
+        return config->has_gpus;
+    return column == ACCOUNT ? config->enforces_associations
+                             : column != QOS || config->enforces_qos;
+}
+
+/* `Field:|` is the field at its full width, then '|'. Of some, it only matters whether they are
+ * set. */
+static void choose_form(struct slurm *slurm, enum column end, bool finished)
+{
+    struct slurm_jobs *jobs = slurm->jobs;
+    buffer_truncate(&jobs->format, 0);
+    jobs->count = jobs->before_request = 0;
+    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+        if (!(jobs->has[column] = column < end && has_use_for(&slurm->config, column)))
+            continue;
+        bool is_read = column < LICENCES || (column == LICENCES && slurm->config.has_licences);
+        int width = jobs->widths[jobs->count++] = column < JOB_GRES ? 0
+                                                  : is_read         ? REQUEST_WIDTH
+                                                                    : 1;
+        buffer_printf(&jobs->format, "%s:%.0d|,", column_names[column], width);
+        jobs->before_request += column < TRES;
+    }
+    jobs->widths[jobs->count] = 0;
+    buffer_add_text(&jobs->format, "Reason:");
+
     const char **word = jobs->argv;
     *word++ = "squeue";
     *word++ = "--all"; /* hidden and restricted partitions too */
@@ -201,44 +341,334 @@ static void choose_form(struct slurm_jobs *jobs, enum slurm_row_form form, bool 
         *word++ = "--states=all";
     *word++ = "--sort=i";
     *word++ = "-O";
-    *word++ = fields[form];
+    *word++ = jobs->format.bytes;
     *word = NULL;
-    jobs->form = form;
-    jobs->cluster->finished_jobs = finished ? 0 : UNKNOWN;
 }
 
-struct command slurm_jobs_command(struct slurm_jobs *jobs, const struct query *query,
-                                  struct cluster *cluster)
+/* The jobs that have just ended come with the same request to the controller, and teach the
+ * estimator. A recording of the first release may have been made with other wants, so each of its
+ * forms is tried; the last try is the first again. */
+static void choose_answered_form(struct slurm *slurm, bool plain)
 {
-    /* Without BITSTR_LEN a list of tasks is cut at 64 characters. Without ARRAY_UNIQUE, which
-     * 23.02 drops, held tasks merge into their array's row. */
-    static const char *const environment[] = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0",
-                                              "SQUEUE_ARRAY_UNIQUE=1", NULL};
-    *jobs = (struct slurm_jobs){.cluster = cluster, .warnings = query->warnings};
-    bool users = query->wants & WANT_USERS, finished = query->wants & WANT_FINISHED;
-    jobs->names_tasks = query->wants & WANT_DETAILS;
-    unsigned wanted = jobs->names_tasks ? ROWS_WITH_ARRAYS : users ? ROWS_WITH_USERS : ROWS_PLAIN;
-    /* A recording may have been made with other wants. Those with users are tried first, and the
-     * last try is the first again. */
-    static const enum slurm_row_form forms[ROW_FORM_COUNT][ROW_FORM_COUNT] = {
-        {ROWS_PLAIN, ROWS_WITH_USERS, ROWS_WITH_ARRAYS},
-        {ROWS_WITH_USERS, ROWS_WITH_ARRAYS, ROWS_PLAIN},
-        {ROWS_WITH_ARRAYS, ROWS_WITH_USERS, ROWS_PLAIN},
-    };
-    for (unsigned try = 0; try <= 2 * ROW_FORM_COUNT; try++) {
-        choose_form(jobs, forms[wanted][try % ROW_FORM_COUNT],
-                    finished != (try / ROW_FORM_COUNT == 1));
-        if (runner_can_answer(query->runner, jobs->argv))
-            break;
+    static const enum column plain_ends[][3] = {
+        {USER, ARRAY, NODE_LIST}, {ARRAY, NODE_LIST, USER}, {NODE_LIST, ARRAY, USER}};
+    const struct runner *runner = slurm->query->runner;
+    unsigned wants = slurm->query->wants;
+    const enum column *ends = plain_ends[wants & WANT_DETAILS ? 2 : wants & WANT_USERS ? 1 : 0];
+    bool finished = wants & WANT_FINISHED;
+    choose_form(slurm, COLUMN_COUNT, true);
+    slurm->cluster->finished_jobs = finished ? 0 : UNKNOWN;
+    if (!plain && slurm->config.known && runner_can_answer(runner, slurm->jobs->argv))
+        return;
+    for (int try = 0; try <= 6; try++) {
+        bool lists_finished = finished != (try / 3 == 1);
+        choose_form(slurm, ends[try % 3], lists_finished);
+        slurm->cluster->finished_jobs = lists_finished ? 0 : UNKNOWN;
+        if (runner_can_answer(runner, slurm->jobs->argv))
+            return;
     }
-    if (users && jobs->form == ROWS_PLAIN)
-        warnings_add(query->warnings, "the recording has no user names");
-    return (struct command){
-        .argv = jobs->argv, .environment = environment, .on_line = read_row, .context = jobs};
+}
+
+/* Without BITSTR_LEN a list of tasks is cut at 64 characters. Without ARRAY_UNIQUE, which 23.02
+ * drops, held tasks merge into their array's row. */
+static const char *const environment[] = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0",
+                                          "SQUEUE_ARRAY_UNIQUE=1", NULL};
+
+struct command slurm_jobs_command(struct slurm *slurm, bool plain)
+{
+    slurm_jobs_free(slurm->jobs);
+    slurm->jobs = xcalloc(1, sizeof *slurm->jobs);
+    slurm->jobs->lines = (struct line_splitter){.handle = read_row, .context = slurm};
+    choose_answered_form(slurm, plain);
+    if (slurm->query->wants & WANT_USERS && !slurm->jobs->has[USER])
+        warnings_add(slurm->query->warnings, "the recording has no user names");
+    return (struct command){.argv = slurm->jobs->argv,
+                            .environment = environment,
+                            .need = slurm->jobs->has[TRES] ? COMMAND_JUDGED : COMMAND_REQUIRED,
+                            .on_bytes = read_bytes,
+                            .on_end = check_whole,
+                            .context = slurm};
+}
+
+bool slurm_jobs_are_plain(const struct slurm *slurm)
+{
+    return !slurm->jobs->has[TRES];
+}
+
+/* tres-alloc has GPUs only where AccountingStorageTRES does; the owner's own words always have. */
+static bool read_gpus(struct cluster *cluster, char *const *field, int64_t nodes,
+                      struct resources *need)
+{
+    const int64_t times[] = {1, nodes, max64(slurm_amount(field[TASK_COUNT], 1), 1)};
+    bool all_known = true;
+    for (enum column column = JOB_GRES; column <= TASK_GRES && need->of[RESOURCE_GPUS] == 0;
+         column++)
+        all_known = slurm_add_gpus(cluster, field[column], times[column - JOB_GRES], false, need);
+    int64_t booked = slurm_amount_in(field[TRES], "gres/gpu");
+    if (need->of[RESOURCE_GPUS] == 0)
+        slurm_add_gpus(cluster, field[TRES], 1, false, need);
+    if (booked != UNKNOWN)
+        need->of[RESOURCE_GPUS] = booked;
+    return all_known;
+}
+
+/* NAME[:COUNT], between commas or semicolons. False if one is not among the cluster's. */
+static bool read_licences(const struct cluster *cluster, char *list, struct resources *need)
+{
+    bool all_known = true;
+    for (char *item, *part[2]; (item = text_next_word(&list, ",;"));) {
+        int64_t count = text_split(item, ':', part, 2) == 2 ? slurm_amount(part[1], 1) : 1;
+        enum resource licence = cluster_find_resource(cluster, part[0], NAMED_SHARED);
+        if (licence != RESOURCE_NONE)
+            need->of[licence] = count;
+        all_known &= licence != RESOURCE_NONE;
+    }
+    return all_known;
+}
+
+struct request {
+    uint32_t shape;
+    bool in_reservation;
+};
+
+/* For the caller to free; `field` points into it. */
+static char *split_request(const struct slurm_jobs *jobs, size_t number, char **field)
+{
+    char *text = xstrdup(jobs->requests.items[number].text), *parts[COLUMN_COUNT];
+    size_t count = text_split(text, '|', parts, COLUMN_COUNT);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = text_trim(parts[i]);
+    spread(jobs, parts, TRES, COLUMN_COUNT, field);
+    return text;
+}
+
+static struct request read_request(struct slurm *slurm, size_t number)
+{
+    char *field[COLUMN_COUNT], *text = split_request(slurm->jobs, number, field);
+    int64_t nodes = min64(max64(slurm_amount_in(field[TRES], "node"), 1), CORES_LIMIT);
+    int64_t cpus = slurm_amount_in(field[TRES], "cpu");
+    struct shape shape = {.need.of[RESOURCE_MEMORY] = slurm_amount_in(field[TRES], "mem")};
+    /* Otherwise Slurm may spread it over more nodes, or unevenly. */
+    if (slurm_amount(field[MOST_NODES], 0) == nodes &&
+        (nodes == 1 || capped_product(slurm_amount(field[CPUS_PER_NODE], 0), nodes) == cpus))
+        shape.pieces = (uint32_t)nodes;
+    shape.apart = shape.pieces > 1;
+    shape.constrained = !read_gpus(slurm->cluster, field, nodes, &shape.need);
+    if (!slurm_is_none(field[LICENCES]))
+        shape.constrained |= !read_licences(slurm->cluster, field[LICENCES], &shape.need);
+    for (enum column column = FEATURES; column < COLUMN_COUNT; column++)
+        shape.constrained |= !slurm_is_none(field[column]);
+    struct request request = {cluster_shape(slurm->cluster, &shape),
+                              !slurm_is_none(field[RESERVATION])};
+    free(text);
+    return request;
+}
+
+struct licences {
+    struct cluster *cluster;
+    struct intern_table named; /* by jobs: the cluster has room for only a few */
+};
+
+static int read_licence(void *context, char *line, struct error *err)
+{
+    (void)err;
+    static const char *const keys[] = {"LicenseName", "Total", "Free"};
+    struct licences *licences = context;
+    char *field[COUNT_OF(keys)];
+    slurm_pick(line, keys, COUNT_OF(keys), field);
+    int64_t total = slurm_amount(field[1], UNKNOWN), left = slurm_amount(field[2], UNKNOWN);
+    if (intern_find(&licences->named, field[0]) == NOT_FOUND || total == UNKNOWN || left == UNKNOWN)
+        return 0;
+    enum resource licence = cluster_resource(licences->cluster, field[0], NAMED_SHARED);
+    if (licence != RESOURCE_NONE)
+        cluster_add_limit(licences->cluster,
+                          &(struct limit){LIMIT_RUNNING, licence, total, ALL_QUEUES,
+                                          .use_is_given = true, .used = total - left,
+                                          .source = "Licenses"});
+    return 0;
+}
+
+/* Without an answer, the jobs' reasons still tell which of them wait for a licence. */
+static int ask_for_licences(struct slurm *slurm, struct error *err)
+{
+    struct licences licences = {.cluster = slurm->cluster};
+    for (size_t i = 0; slurm->config.has_licences && i < slurm->jobs->requests.count; i++) {
+        char *field[COLUMN_COUNT], *text = split_request(slurm->jobs, i, field);
+        for (char *name;
+             !slurm_is_none(field[LICENCES]) && (name = text_next_word(&field[LICENCES], ",;:"));)
+            intern_add(&licences.named, name);
+        free(text);
+    }
+    struct command command = {.argv = WORDS("scontrol", "--oneliner", "show", "licenses"),
+                              .need = COMMAND_OPTIONAL,
+                              .leaves_time = true,
+                              .on_line = read_licence,
+                              .context = &licences};
+    int result = licences.named.count ? runner_run(slurm->query->runner, &command, 1, err) : 0;
+    if (command.answered)
+        cluster_note_policy(slurm->cluster, POLICY_READ, "licences");
+    else if (licences.named.count)
+        cluster_note_policy(slurm->cluster, POLICY_UNREAD, "licences: %s", command.problem.message);
+    intern_free(&licences.named);
+    return result;
+}
+
+/* The tasks of mixed arrays that have records of their own. */
+struct lone_tasks {
+    struct slurm *slurm;
+    struct intern_table ids; /* first those that squeue has listed already */
+    struct lone_task {
+        struct job job;
+        uint32_t array; /* number in mixed_ids */
+        const char *index;
+    } * items;
+    size_t count;
+};
+
+static void end_range(struct mixed_array *array)
+{
+    if (array->first == UNKNOWN)
+        return;
+    buffer_printf(&array->indices, "%s%" PRId64, array->indices.length ? "," : "", array->first);
+    if (array->last > array->first)
+        buffer_printf(&array->indices, "-%" PRId64, array->last);
+}
+
+static int read_task(void *context, char *line, struct error *err)
+{
+    enum {
+        OWN_ID,
+        ARRAY_ID,
+        INDEX,
+        ELIGIBLE_TIME,
+        OWN_PRIORITY,
+        REASON,
+        FIELD_COUNT
+    };
+    struct lone_tasks *tasks = context;
+    struct slurm *slurm = tasks->slurm;
+    char *field[FIELD_COUNT];
+    int64_t index, priority;
+    if (slurm_split(line, field, FIELD_COUNT, err) < 0 ||
+        slurm_count(field[INDEX], "task", TASKS_LIMIT, &index, err) < 0 ||
+        slurm_count(field[OWN_PRIORITY], "priority", INT64_MAX, &priority, err) < 0)
+        return -1;
+    uint32_t number = intern_find(&slurm->jobs->mixed_ids, field[ARRAY_ID]);
+    if (number == NOT_FOUND)
+        return 0;
+    struct mixed_array *array = &slurm->jobs->mixed[number];
+    struct job job = slurm->cluster->jobs[array->job];
+    if (slurm_time(field[ELIGIBLE_TIME], &job.eligible_time, err) < 0)
+        return -1;
+    job.priority = (double)priority;
+    set_reason(slurm->cluster, &job, field[REASON]);
+    classify_pending(&job, field[REASON], slurm->cluster->now);
+
+    size_t known = tasks->ids.count;
+    if (text_equal(field[OWN_ID], job.id)) {
+        array->rest = job;
+        if (array->first == UNKNOWN || index != array->last + 1) {
+            end_range(array);
+            array->first = index;
+        }
+        array->last = index;
+    } else if (intern_add(&tasks->ids, field[OWN_ID]) == known) {
+        job.id = tasks->ids.items[known].text;
+        job.tasks = 1;
+        job.start_time = UNKNOWN;
+        *APPEND(tasks->items, tasks->count) =
+            (struct lone_task){job, number, arena_strdup(&slurm->arena, field[INDEX])};
+    }
+    return 0;
+}
+
+/* The merged row's count stands, as `squeue --array` loses the last task of a stepped array. */
+static int split_arrays(struct slurm *slurm, const struct lone_tasks *tasks, struct error *err)
+{
+    struct cluster *cluster = slurm->cluster;
+    const struct slurm_jobs *jobs = slurm->jobs;
+    for (size_t i = 0; i < jobs->mixed_ids.count; i++) {
+        struct mixed_array *array = &jobs->mixed[i];
+        if (array->first == UNKNOWN)
+            continue;
+        end_range(array);
+        cluster->jobs[array->job] = array->rest;
+        name_tasks(cluster, array->job, jobs->mixed_ids.items[i].text, array->indices.bytes);
+    }
+    for (const struct lone_task *task = tasks->items; task != END_OF(tasks->items, tasks->count);
+         task++) {
+        struct job *rest = &cluster->jobs[jobs->mixed[task->array].job];
+        if (rest->tasks == 1)
+            continue;
+        rest->tasks--;
+        if (cluster_add_job(cluster, &task->job, err) < 0)
+            return -1;
+        name_tasks(cluster, cluster->job_count - 1, jobs->mixed_ids.items[task->array].text,
+                   task->index);
+    }
+    return 0;
+}
+
+static int ask_for_tasks(struct slurm *slurm, struct error *err)
+{
+    const struct intern_table *arrays = &slurm->jobs->mixed_ids;
+    struct lone_tasks tasks = {.slurm = slurm};
+    struct buffer option = {0};
+    for (size_t i = 0; i < arrays->count; i++)
+        buffer_printf(&option, "%s%s", i ? "," : "--jobs=", arrays->items[i].text);
+    for (size_t i = 0; i < slurm->cluster->detail_count; i++)
+        if (slurm->cluster->details[i].name)
+            intern_add(&tasks.ids, slurm->cluster->jobs[i].id);
+    struct command command = {
+        .argv = WORDS("squeue", "--array", "--all", "--local", "--noheader", "--states=PENDING",
+                      "--sort=i", option.bytes, "-O",
+                      "JobID:|,ArrayJobID:|,ArrayTaskID:|,EligibleTime:|,PriorityLong:|,Reason:"),
+        .environment = environment,
+        .if_none = "Invalid job id", /* the only array has just ended */
+        .on_line = read_task,
+        .context = &tasks};
+    int result = runner_run(slurm->query->runner, &command, 1, err);
+    if (result == 0)
+        result = split_arrays(slurm, &tasks, err);
+    buffer_free(&option);
+    intern_free(&tasks.ids);
+    free(tasks.items);
+    return result;
+}
+
+int slurm_describe_jobs(struct slurm *slurm, struct error *err)
+{
+    struct cluster *cluster = slurm->cluster;
+    const struct slurm_jobs *jobs = slurm->jobs;
+    cluster->knows |= KNOWS_BLOCKED_JOBS;
+    if (jobs->has[TRES] || slurm->config.lacks_gpus)
+        cluster->knows |= KNOWS_JOB_GPUS;
+    if (!jobs->has[TRES])
+        return 0;
+    if (ask_for_licences(slurm, err) < 0)
+        return -1;
+    struct request *requests = xcalloc(jobs->requests.count, sizeof *requests);
+    for (size_t i = 0; i < jobs->requests.count; i++)
+        requests[i] = read_request(slurm, i);
+    for (size_t i = 0; i < slurm->place_count; i++)
+        slurm->places[i].in_reservation =
+            requests[cluster->jobs[slurm->places[i].job].shape].in_reservation;
+    for (size_t i = 0; i < cluster->job_count; i++)
+        cluster->jobs[i].shape = requests[cluster->jobs[i].shape].shape;
+    free(requests);
+    return jobs->mixed_ids.count ? ask_for_tasks(slurm, err) : 0;
 }
 
 void slurm_jobs_free(struct slurm_jobs *jobs)
 {
-    intern_free(&jobs->partition_lists);
-    free(jobs->queue_sets);
+    if (!jobs)
+        return;
+    for (size_t i = 0; i < jobs->mixed_ids.count; i++)
+        buffer_free(&jobs->mixed[i].indices);
+    buffer_free(&jobs->format);
+    lines_free(&jobs->lines);
+    intern_free(&jobs->requests);
+    intern_free(&jobs->mixed_ids);
+    free(jobs->mixed);
+    free(jobs);
 }

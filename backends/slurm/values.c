@@ -1,11 +1,11 @@
 #include "backends/slurm/values.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/number.h"
 #include "base/text.h"
-#include "model/cluster.h"
 
 int slurm_split(char *line, char **fields, size_t count, struct error *err)
 {
@@ -15,6 +15,79 @@ int slurm_split(char *line, char **fields, size_t count, struct error *err)
     for (size_t i = 1; i < found; i++)
         fields[i][-1] = '|';
     return fail(err, "expected %zu fields between '|', found '%.120s'", count, line);
+}
+
+char *slurm_pick(char *line, const char *const *keys, size_t count, char **values)
+{
+    char *end = line + strlen(line);
+    for (size_t i = 0; i < count; i++)
+        values[i] = end;
+    for (char *next; *line; line = next) {
+        if (text_starts_with(line, "Reason=") || text_starts_with(line, "Comment=") ||
+            text_starts_with(line, "Extra="))
+            break;
+        char *blank = strchrnul(line, ' '), *equals = memchr(line, '=', (size_t)(blank - line));
+        next = blank + (*blank == ' ');
+        *blank = '\0';
+        if (!equals)
+            continue;
+        *equals = '\0';
+        for (size_t i = 0; i < count; i++)
+            if (text_equal(line, keys[i]) && values[i] == end)
+                values[i] = equals + 1;
+    }
+    return line;
+}
+
+bool slurm_is_none(const char *text)
+{
+    return !*text || text_equal(text, "(null)") || text_equal(text, "N/A") ||
+           text_equal(text, "NONE");
+}
+
+bool slurm_lists(const char *list, const char *word)
+{
+    for (size_t length; *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (length == strlen(word) && strncasecmp(list, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+int64_t slurm_amount(const char *text, int64_t otherwise)
+{
+    static const char units[] = "KMGTP";
+    const char *end = text;
+    int64_t whole;
+    if (!scan_count(&end, &whole))
+        return otherwise;
+    end += strspn(end, ".0123456789");
+    const char *unit = *end ? strchr(units, *end) : NULL;
+    if (!unit)
+        return whole;
+    double mb = strtod(text, NULL) * (double)(INT64_C(1) << 10 * (unit - units)) / 1024;
+    return mb < (double)AMOUNT_LIMIT ? (int64_t)mb : AMOUNT_LIMIT;
+}
+
+int64_t slurm_amount_in(const char *list, const char *name)
+{
+    for (; *list; list += strcspn(list, ","), list += *list == ',')
+        if (text_starts_with(list, name) && list[strlen(name)] == '=')
+            return slurm_amount(list + strlen(name) + 1, UNKNOWN);
+    return UNKNOWN;
+}
+
+struct slurm_memory slurm_memory_of(const char *per_cpu, const char *per_node)
+{
+    return (struct slurm_memory){
+        min64(slurm_amount(*per_cpu ? per_cpu : per_node, 0), AMOUNT_LIMIT), *per_cpu != '\0'};
+}
+
+int64_t slurm_uid_in(const char *user)
+{
+    const char *bracket = strrchr(user, '(');
+    return slurm_amount(bracket ? bracket + 1 : user, UNKNOWN);
 }
 
 int slurm_count(const char *text, const char *what, int64_t limit, int64_t *count,
@@ -48,4 +121,50 @@ int slurm_time(const char *text, int64_t *time, struct error *err)
         return fail(err, "bad time '%.80s'", text);
     *time = printed < 0 ? UNKNOWN : min64(printed, TIME_LIMIT);
     return 0;
+}
+
+/* `item` is what follows "gpu": nothing, :2, =2, :a100, :a100:2 or :a100=2. */
+static bool add_gpu_item(struct cluster *cluster, char *item, int64_t times, bool adds_types,
+                         struct resources *gpus)
+{
+    int64_t count = 1, number;
+    const char *type = NULL;
+    for (char *word; (word = text_next_word(&item, ":="));)
+        if (parse_count(word, INT64_MAX, &number))
+            count = number;
+        else if (!text_equal(word, "no_consume"))
+            type = word;
+    count = min64(capped_product(count, times), CORES_LIMIT);
+    gpus->of[RESOURCE_GPUS] += count;
+    if (!type || count == 0)
+        return true;
+    enum resource resource = adds_types ? cluster_resource(cluster, type, NAMED_GPU_TYPE)
+                                        : cluster_find_resource(cluster, type, NAMED_GPU_TYPE);
+    if (resource != RESOURCE_NONE)
+        gpus->of[resource] += count;
+    return resource != RESOURCE_NONE;
+}
+
+bool slurm_add_gpus(struct cluster *cluster, const char *list, int64_t times, bool adds_types,
+                    struct resources *gpus)
+{
+    if (!strstr(list, "gpu"))
+        return true;
+    char *items = xstrdup(list), *kept = items;
+    bool in_brackets = false, all_known = true;
+    for (; *list; list++) {
+        in_brackets |= *list == '(';
+        if (!in_brackets)
+            *kept++ = *list;
+        in_brackets &= *list != ')';
+    }
+    *kept = '\0';
+    for (char *cursor = items, *item; (item = text_next_word(&cursor, ", "));) {
+        if (text_starts_with(item, "gres:") || text_starts_with(item, "gres/"))
+            item += strlen("gres:");
+        if (text_starts_with(item, "gpu") && strchr(":=", item[3]))
+            all_known &= add_gpu_item(cluster, item + 3, times, adds_types, gpus);
+    }
+    free(items);
+    return all_known;
 }

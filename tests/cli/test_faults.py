@@ -18,6 +18,7 @@ from support.print_slurm import SINFO, SQUEUE
 from support.program import DATA, GLUEQ, assert_fails, glueq, output, run, write
 
 SCENARIOS = {
+    "slurm/busy-24.11": "slurm",
     "lsf-policy/ibm": "lsf", "lsf-policy/ibm-host-limit": "lsf",
     "slurm/awkward": "slurm", "pbs/openpbs-busy": "pbs", "pbs/torque-busy": "pbs", "lsf/volclava-busy": "lsf",
     "lsf/ibm-constructed": "lsf", "sge-policy/ahead": "sge", "condor/busy-25": "condor",
@@ -165,9 +166,11 @@ def test_messages_name_the_cause(tmp_path, code, words):
 
 
 def test_an_optional_command_that_leaves_no_time_for_the_next_is_named(tmp_path):
-    path = recordings.stand_ins(BUSY, tmp_path / "bin", lambda argv, _: "--version" in argv and "sleep 900")
-    done = glueq("-c", write(tmp_path / "conf", "[vo atlas]"), "--timeout", 2, env={"PATH": str(path)})
-    assert_fails(done, "squeue --version did not finish", "accounts")
+    source = DATA / "slurm-policy/priorities"
+    path = recordings.stand_ins(source, tmp_path / "bin", lambda argv, _: argv[0] == "sprio" and "sleep 900")
+    config = write(tmp_path / "conf", "[scheduler]\nbackend = slurm\n[vo atlas]")
+    done = glueq("-c", config, "--timeout", 5, "pending", env={"PATH": str(path)})
+    assert_fails(done, "sprio -l did not finish", "accounts")
 
 
 @pytest.mark.parametrize("code, limit", [

@@ -66,7 +66,7 @@ def is_learned(seconds):
 
 @pytest.fixture
 def replay(tmp_path):
-    return "--replay", schedulers.record("slurm", slow_site(), tmp_path / "site")
+    return "--replay", schedulers.record("sinfo", slow_site(), tmp_path / "site")
 
 
 @pytest.mark.parametrize("header", ["", f"; UnixStartTime: {NOW - 300 * 400}\n; Queue: 7 grid (all)\n"])
@@ -114,7 +114,7 @@ def test_jobs_that_were_learned_before_teach_nothing_again(tmp_path, replay):
 def test_the_jobs_that_runs_have_seen_are_known(tmp_path):
     state = tmp_path / "state"
     for now in NOW - 600, NOW - 300, NOW:
-        recording = schedulers.record("slurm", slow_site(now), tmp_path / str(now))
+        recording = schedulers.record("sinfo", slow_site(now), tmp_path / str(now))
         typical("--replay", recording, "--state-dir", state)
     assert counts(learn(state, trace(0, 100, f"; UnixStartTime: {NOW - 300 * 100}\n"))) == (98, 2)
 

@@ -179,13 +179,14 @@ def test_columns_that_a_later_sprio_adds_may_be_blank(tmp_path):
     ("echo 'Unable to contact slurm controller' >&2; exit 1", True),
 ])
 def test_without_sprio_the_parts_are_unknown(tmp_path, code, warns):
-    commands = recordings.stand_ins(ACCOUNTED, tmp_path, lambda argv, _: argv[0] == "sprio" and code)
+    source = DATA / "slurm-policy/priorities"
+    commands = recordings.stand_ins(source, tmp_path, lambda argv, _: argv[0] == "sprio" and code)
     if not code:
         (commands / "sprio").unlink()
-    done = glueq("pending", "--json", env={"PATH": str(commands)})
+    done = glueq("--backend", "slurm", "pending", "--json", env={"PATH": str(commands)})
     assert done.returncode == 0 and ("Unable to contact" in done.stderr) == warns == bool(done.stderr)
     first = json.loads(done.stdout)["jobs"][0]
-    assert (first["id"], first["age"], first["fairshare"]) == ("1004", None, None)
+    assert (first["state"], first["age"], first["fairshare"]) == ("queued", None, None)
 
 
 def test_filters_choose_rows_and_leave_the_plan():

@@ -10,6 +10,7 @@ from support.print_slurm import SQUEUE
 from support.program import DATA, assert_fails, by_name, figures, glueq, write
 
 BUSY = DATA / "slurm/busy"
+CURRENT = DATA / "slurm/busy-24.11"  # has the commands of today
 LSF = DATA / "lsf/ibm-constructed"
 
 
@@ -19,13 +20,14 @@ def record(tmp_path, source, replace):
 
 
 def test_a_recording_is_private_and_replays(tmp_path):
-    env = {"PATH": str(recordings.stand_ins(BUSY, tmp_path / "bin"))}
+    env = {"PATH": str(recordings.stand_ins(CURRENT, tmp_path / "bin"))}
     target = tmp_path / "new dir"
     done = glueq("record", target, env=env)
     assert (done.returncode, done.stdout) == (0, "") and "users' names" in done.stderr
     assert target.stat().st_mode & 0o777 == 0o700
-    recordings.set_time(target, recordings.time_of(BUSY))
-    truth.assert_true(BUSY / "truth.tsv", lambda form: glueq("--replay", target, form))
+    recordings.set_time(target, recordings.time_of(CURRENT))
+    write(target / "accounts.tsv", (CURRENT / "accounts.tsv").read_text())  # this machine lacks the users
+    truth.assert_true(CURRENT / "truth.tsv", lambda form: glueq("--replay", target, form))
     assert_fails(glueq("record", target, env=env), "exists")
 
 
@@ -111,10 +113,10 @@ def test_a_command_that_ran_twice_replays_both_answers(tmp_path):
 
 def test_only_the_second_query_is_kept(tmp_path):
     def no_jobs_at_first(argv, output):
-        if argv == SQUEUE:
+        if argv[:2] == SQUEUE[:2]:
             return f"mkdir {tmp_path}/asked 2>/dev/null || cat {output}"
 
-    assert record(tmp_path, BUSY, no_jobs_at_first).returncode == 0
+    assert record(tmp_path, CURRENT, no_jobs_at_first).returncode == 0
     recording = tmp_path / "recording"
     assert figures("--replay", recording)["cluster"]["RunningJobs"] == 13
     named = {"about.txt", "commands.tsv", "accounts.tsv"} | {r["stdout"] for r in recordings.rows(recording)}

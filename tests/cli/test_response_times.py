@@ -43,7 +43,7 @@ def typical(*options):
 
 def teach(state, scratch):
     for number in range(RUNS):
-        recording = schedulers.record("slurm", slow_site(number), scratch / f"run-{number}")
+        recording = schedulers.record("sinfo", slow_site(number), scratch / f"run-{number}")
         done = glueq("--replay", recording, "--state-dir", state, "json")
         assert (done.returncode, done.stderr) == (0, "")
 
@@ -62,7 +62,7 @@ def state(taught, tmp_path):
 
 @pytest.fixture
 def replay(tmp_path):
-    return "--replay", schedulers.record("slurm", slow_site(RUNS), tmp_path / "next")
+    return "--replay", schedulers.record("sinfo", slow_site(RUNS), tmp_path / "next")
 
 
 def is_learned(seconds):
@@ -105,7 +105,7 @@ def test_another_account_publishes_what_was_learned_and_writes_nothing(taught):
         top = Path(name)
         top.chmod(0o755)
         state = shutil.copytree(taught, top / "state")
-        recording = schedulers.record("slurm", slow_site(RUNS), top / "next")
+        recording = schedulers.record("sinfo", slow_site(RUNS), top / "next")
         before = {path: path.read_bytes() for path in state.iterdir() if path.is_file()}
         done = run(shutil.copy(GLUEQ, top), "--config", os.devnull, "--replay", recording,
                    "--state-dir", state, "json", user=65534, group=65534, extra_groups=[], cwd=top)

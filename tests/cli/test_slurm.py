@@ -28,7 +28,7 @@ def only_queue(done):
     return queue
 
 
-@pytest.mark.parametrize("scenario", ["idle", "busy", "awkward", "big", "down"])
+@pytest.mark.parametrize("scenario", ["idle", "busy", "awkward", "big", "down", "busy-24.11"])
 def test_recording_gives_its_truth(scenario):
     truth.assert_true(SLURM / scenario / "truth.tsv", lambda form: glueq("--replay", SLURM / scenario, form))
 
@@ -72,8 +72,8 @@ def test_held_tasks_merged_by_23_02_keep_the_total(tmp_path):
     (job("STAGE_OUT"), "ExitingJobs", 1),
     (job("STOPPED"), "SuspendedJobs", 1),
     *((job(state), "HeldJobs", 1) for state in ("REQUEUE_HOLD", "RESV_DEL_HOLD")),
-    *((job(state), "OtherJobs", 1) for state in ("REQUEUED", "REQUEUE_FED", "REVOKED", "EXPEDITING")),
-    *((job(state), "TotalJobs", 0) for state in ("TIMEOUT", "OUT_OF_MEMORY", "PREEMPTED")),
+    *((job(state), "OtherJobs", 1) for state in ("REQUEUED", "REQUEUE_FED", "EXPEDITING")),
+    *((job(state), "TotalJobs", 0) for state in ("TIMEOUT", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED")),
     (job(tasks="0-999999%5", cpus=2), "QueuedCores", 2000000),
     (job(reason="a|b, c", limit="NOT_SET"), "QueuedJobs", 1),
     (job(eligible=1800000001, reason="None"), "QueuedJobs", 1),

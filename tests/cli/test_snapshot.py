@@ -21,9 +21,9 @@ class Site:
 
     def __init__(self, path):
         self.path, self.state = path, path / "state"
-        recordings.stand_ins(BUSY, path / "bin", lambda argv, recorded: (
+        recordings.stand_ins(DATA / "slurm/busy-24.11", path / "bin", lambda argv, recorded: (
             f"[ ! -e {path}/down ] || {{ echo controller down >&2; exit 1; }}\n"
-            f"echo {argv[0]} >>{path}/log; cat {recorded}"))
+            f"echo {argv[-1]!r} >>{path}/log; cat {recorded}"))
         self.configure("")
 
     def configure(self, snapshot):
@@ -33,7 +33,7 @@ class Site:
         return glueq("-c", self.path / "conf", "--state-dir", self.state, *args, **options)
 
     def queries(self):
-        return (self.path / "log").read_text().count("sinfo")
+        return (self.path / "log").read_text().count("partition")
 
 
 @pytest.fixture

@@ -18,7 +18,8 @@ Parts = dict[str, bytes]
 DATA = Path(__file__).parent.parent / "data"
 CORPUS = Path(__file__).parent / "corpus"
 SIZE_LIMIT = 50_000
-PRINTED = {"slurm": ["slurm"], "pbs": ["pbs", "torque"], "lsf": ["lsf"], "sge": ["sge"], "condor": ["condor"]}
+PRINTED = {"slurm": ["slurm", "sinfo"], "pbs": ["pbs", "torque"],
+           "lsf": ["lsf"], "sge": ["sge"], "condor": ["condor"]}
 VOS = b"[vo vo0]\ngroups = group0, atlas*\nusers = user1\nmax_running_jobs = 3\n[vo cms]\n"
 
 

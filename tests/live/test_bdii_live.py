@@ -155,3 +155,28 @@ def test_provider_through_an_outage(bdii, slurm):
     while slurm.run("squeue").returncode != 0:
         assert time.monotonic() < deadline
     bdii.assert_true()
+
+
+SHORT_OF_MEMORY = """
+setting DefMemPerCPU=2000
+node wn1 16 real RealMemory=64000; node wn2 8 real RealMemory=12000 MemSpecLimit=3000
+queue grid 86400 "wn1 wn2" Default=YES
+boot
+running cms001 grid wn1 4 --mem 57000
+confirm
+"""
+
+
+def test_the_free_slots_in_ldap_are_the_jobs_that_start():
+    with labs.lab("slurm") as lab:
+        lab.control("load", write(lab.directory / "scenario", SHORT_OF_MEMORY))
+        bdii = Bdii(lab, "bdii")
+        bdii.control("up")
+        bdii.install("provider", "[ce]\nhost = ce.example.org\n[vo atlas]\n")
+        entries = bdii.cycle()
+        assert not bdii.complaints()
+        # 20 CPUs are idle, but 7,000 MB and 9,000 MB hold 3 and 4 jobs.
+        assert glue.ces(entries)["grid"]["GlueCEStateFreeCPUs"] == ["20"]
+        slots = glue.views(entries)["grid", "atlas"]["FreeJobSlots"]
+        assert slots == glue.shares(entries)["grid", "atlas"]["FreeSlots"] == "7"
+        assert lab.control("probe", "atlas001", "grid").split() == [slots, "Resources"]
