@@ -163,8 +163,8 @@ static bool read_request(const char *clause, int64_t *least, int64_t *most)
 static void read_imitations(struct lsf_listing *listing, const char *text)
 {
     int64_t least;
-    while ((text = strstr(text, ", "))) {
-        text += strlen(", ");
+    while ((text = strchr(text, ','))) {
+        text += 1 + (text[1] == ' ');
         read_request(text, &least, &listing->record->progress.most_slots);
         listing->ambiguous |= text_starts_with(text, "Status <") &&
                               listing->record->progress.has_header && strstr(text, ">, Queue <");

@@ -74,17 +74,33 @@ static bool names_resource_limit(const char *reason)
 
 /* The wording differs between versions, so only parts of it are matched. A host's "Job slot limit"
  * is no limit of policy: the host is full. */
-static void classify_pending(struct job *job, const char *reason, int64_t now)
+static struct lsf_wait classify_reason(const char *reason)
 {
+    struct lsf_wait wait = {true, JOB_QUEUED, BLOCKED_BY_NOTHING};
     if (strstr(reason, "ependency condition"))
-        job->state = JOB_HELD;
-    else if (strstr(reason, "specified start time") || job->eligible_time > now)
-        job->state = JOB_DEFERRED;
+        wait.state = JOB_HELD;
+    else if (strstr(reason, "specified start time"))
+        wait.state = JOB_DEFERRED;
     else if (strstr(reason, " has reached") || strstr(reason, " has not enough") ||
              strstr(reason, " per-") || names_resource_limit(reason))
-        job->blocked_by = BLOCKED_BY_LIMIT;
+        wait.blocked_by = BLOCKED_BY_LIMIT;
     else if (strstr(reason, "no longer satisfies"))
-        job->blocked_by = BLOCKED_BY_REQUEST;
+        wait.blocked_by = BLOCKED_BY_REQUEST;
+    return wait;
+}
+
+/* Jobs share a few reasons, so each that the cluster keeps whole is searched once. */
+static void classify_pending(struct lsf_site *site, struct job *job, const char *reason)
+{
+    struct lsf_wait wait = {0}, *known = &wait;
+    if (job->reason < COUNT_OF(site->waits) &&
+        text_equal(reason, site->cluster->reasons.items[job->reason].text))
+        known = &site->waits[job->reason];
+    if (!known->is_set)
+        *known = classify_reason(reason);
+    bool is_early = known->state == JOB_QUEUED && job->eligible_time > site->cluster->now;
+    job->state = is_early ? JOB_DEFERRED : known->state;
+    job->blocked_by = is_early ? BLOCKED_BY_NOTHING : known->blocked_by;
 }
 
 void lsf_add_uses(struct lsf_site *site, char *hosts, struct lsf_use use)
@@ -154,7 +170,7 @@ int lsf_add_job(struct lsf_site *site, const struct lsf_job *printed, struct err
     job.walltime_s = printed->run_limit_s;
     job.reason = pending ? cluster_reason(cluster, printed->reason) : 0;
     if (job.state == JOB_QUEUED)
-        classify_pending(&job, printed->reason, cluster->now);
+        classify_pending(site, &job, printed->reason);
     if (printed->hosts)
         lsf_add_uses(site, printed->hosts,
                      (struct lsf_use){.queue = lsf_queue_of(cluster, &job),
@@ -313,6 +329,11 @@ void lsf_parse_requests(struct lsf_site *site)
         listing->requirements[i] = lsf_parse_requirement(site, listing->requests.items[i].text + 1);
 }
 
+static int flags_of(const struct lsf_site *site, const struct job *job)
+{
+    return *site->listing.requests.items[job->shape].text - '0';
+}
+
 static uint32_t shape_of(struct lsf_site *site, const struct job *job)
 {
     static const struct lsf_requirement none;
@@ -320,7 +341,7 @@ static uint32_t shape_of(struct lsf_site *site, const struct job *job)
     const struct lsf_requirement *own = &site->listing.requirements[job->shape];
     const struct lsf_requirement *of_queue =
         queue < site->queue_count ? &site->queues[queue].requirement : &none;
-    int flags = *site->listing.requests.items[job->shape].text - '0';
+    int flags = flags_of(site, job);
     struct shape shape = lsf_shape(site, of_queue, own, job->cores);
     shape.whole_nodes = flags & EXCLUSIVE;
     /* A job's select[] has its queue's in it, reworded: they are told apart by what they name. */
@@ -379,6 +400,21 @@ static bool fails_on_every_host(const struct lsf_site *site, const struct job *j
     return scan_count(&count, &failing) && failing >= hosts && !lsf_selects_by_load(select);
 }
 
+/* Whether a job names hosts, and its reasons say of each that it is closed or down. */
+static bool names_absent_hosts(const struct lsf_site *site, const struct job *job)
+{
+    if (job->state != JOB_QUEUED || !(flags_of(site, job) & NAMES_HOSTS))
+        return false;
+    char *copy = xstrdup(site->cluster->reasons.items[job->reason].text), *rest = copy, *reason;
+    bool absent = *copy != '\0';
+    while (absent && (reason = text_next_word(&rest, ";")))
+        absent =
+            text_matches(text_trim(reason), WORDS("Closed by*", "Load information unavailable*",
+                                                  "Unable to reach*", "Not specified in*"));
+    free(copy);
+    return absent;
+}
+
 void lsf_shape_jobs(struct lsf_site *site)
 {
     struct cluster *cluster = site->cluster;
@@ -391,7 +427,8 @@ void lsf_shape_jobs(struct lsf_site *site)
         uint32_t kind = intern_add_bytes(&kinds, key, sizeof key);
         if (kind >= known)
             *APPEND(shapes, known) = shape_of(site, job);
-        if (fails_on_every_host(site, job, hosts[lsf_queue_of(cluster, job)]))
+        if (fails_on_every_host(site, job, hosts[lsf_queue_of(cluster, job)]) ||
+            names_absent_hosts(site, job))
             job->blocked_by = BLOCKED_BY_REQUEST;
         job->shape = shapes[kind];
         add_reached_limit(site, job, &limits);

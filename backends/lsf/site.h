@@ -18,8 +18,8 @@ enum lsf_outcome {
 
 /* A load index or resource by its number in `indices`, with an amount. Sizes are in MB. */
 struct lsf_amount {
-    uint32_t index;
     double value;
+    uint32_t index;
     bool per_task;
 };
 
@@ -131,6 +131,10 @@ struct lsf_site {
     struct lsf_queue *queues; /* of the cluster's first queues: those that bqueues lists */
     size_t queue_count;
     struct lsf_listing listing;
+    struct lsf_wait {
+        bool is_set;
+        uint8_t state, blocked_by;
+    } waits[256]; /* what the cluster's first reasons make of a pending job */
     struct intern_table host_names, group_names;
     struct lsf_host *hosts;
     const char **group_members;               /* of each host group: its words */
@@ -222,7 +226,7 @@ int lsf_place_hosts(struct lsf_site *site, struct error *err);
 /* The index of the node of that name, or NOT_FOUND. */
 uint32_t lsf_node_named(const struct lsf_site *site, const char *name);
 /* Lets a node give some jobs at most so much now, if that is less than it has. */
-void lsf_cap_node(struct lsf_site *site, uint32_t node, struct node_rule rule);
+void lsf_cap_node(struct lsf_site *site, uint32_t index, struct node_rule rule);
 
 /* requirements.c */
 

@@ -298,6 +298,15 @@ def test_reasons_tell_what_holds_a_job_back(site, reason, select, limited, unrun
     assert_has(lsf.figures()["grid"], LimitedJobs=limited, UnrunnableJobs=unrunnable)
 
 
+@pytest.mark.parametrize("reasons, unrunnable", [
+    ("Closed by LSF administrator: 1 host", 4),
+    ("Closed by LSF administrator: 1 host;\n Job slot limit reached: 1 host", 0)])
+def test_a_job_for_named_hosts_needs_one_that_is_up(site, reasons, unrunnable):
+    lsf = site("order-fifo").edit("bjobs-UF", "Job slot limit reached: 4 hosts", reasons)
+    lsf.edit("bjobs-UF", "</dev/null>;", "</dev/null>, Specified Hosts <wn002>;")
+    assert lsf.figures()["grid"]["UnrunnableJobs"] == unrunnable
+
+
 @pytest.mark.parametrize("holder, true", [("user or user group", {"cms": 4, "alice": 0}),
                                           ("queue", {"cms": 0, "alice": 0})])
 def test_a_default_job_at_an_unread_limit_leaves_no_slot(site, holder, true):
