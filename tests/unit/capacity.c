@@ -886,6 +886,45 @@ START_TEST(a_limit_for_each_core_grows_with_the_job)
 }
 END_TEST
 
+START_TEST(a_rule_that_takes_no_slot_is_not_named_as_the_cause)
+{
+    cluster->queues[A].default_job.pieces = 1;
+    node(in_a, 8, 5);
+    rule((struct node_rule){NODE_RESERVES, RESOURCE_CORES, 1, .from = NOW + 60, .until = UNKNOWN});
+    limit((struct limit){LIMIT_RUNNING, RESOURCE_JOBS, 2, .holder = HOLDER_ALL});
+    EXPECT_VERDICT(ask(ann, A, sized(2, UNKNOWN, HOUR_S)), 2, LIMITED_BY_CPUS);
+    EXPECT_VERDICT(ask(ann, A, sized(5, UNKNOWN, HOUR_S)), 0, LIMITED_BY_RESERVATION);
+}
+END_TEST
+
+START_TEST(a_limit_of_no_cores_holds_jobs_back_and_refuses_none)
+{
+    node(in_a, 8, 8);
+    limit((struct limit){LIMIT_RUNNING, RESOURCE_CORES, 0, .holder = HOLDER_ALL});
+    EXPECT_VERDICT(ask(ann, A, DEFAULT_JOB), 0, LIMITED_BY_LIMIT);
+}
+END_TEST
+
+START_TEST(what_is_unknown_matters_only_to_jobs_that_need_it)
+{
+    enum resource disk = cluster_resource(cluster, "disk", NAMED_ON_NODES);
+    with(with(node(in_a, 8, 8), RESOURCE_GPUS, UNKNOWN, UNKNOWN), disk, 30, 30);
+    cluster->queues[A].default_job.need.of[disk] = 10;
+    EXPECT_VERDICT(ask(ann, A, DEFAULT_JOB), 3, LIMITED_BY_RESOURCE);
+    EXPECT_VERDICT(ask(ann, A, (struct job_size){1, UNKNOWN, 1, HOUR_S, NULL}), UNKNOWN,
+                   LIMITED_BY_UNKNOWN);
+
+    node(in_b, 8, UNKNOWN);
+    ck_assert_int_eq(cluster_figure(FIGURE_FREE_JOB_SLOTS), UNKNOWN);
+    cluster->queues[B].free_cpus = 0;
+    capacity_close(capacity);
+    capacity = capacity_open(cluster);
+    struct snapshot *snapshot = aggregate(capacity, config);
+    ck_assert_int_eq(snapshot->cluster.of[FIGURE_FREE_JOB_SLOTS], 3);
+    snapshot_free(snapshot);
+}
+END_TEST
+
 UNIT_SUITE(capacity)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -935,4 +974,7 @@ UNIT_SUITE(capacity)
     tcase_add_test(tests, where_all_users_are_registered_only_their_accounts_count);
     tcase_add_test(tests, memory_and_gpus_add_up_by_the_nodes_states);
     tcase_add_test(tests, waits_are_the_oldest_eligible_and_the_median_of_a_day);
+    tcase_add_test(tests, a_rule_that_takes_no_slot_is_not_named_as_the_cause);
+    tcase_add_test(tests, a_limit_of_no_cores_holds_jobs_back_and_refuses_none);
+    tcase_add_test(tests, what_is_unknown_matters_only_to_jobs_that_need_it);
 }
