@@ -429,7 +429,7 @@ const struct plan_outcome_text plan_outcome_texts[] = {
     [PLAN_BEYOND_HORIZON] = {"beyond_horizon", "not in sight",
                              "the start lies behind jobs without a time limit, or 360 days away"},
     [PLAN_CPUS_UNKNOWN] = {"cpus_unknown", "CPUs unknown",
-                           "the scheduler does not show the queue's free CPUs"},
+                           "the queue's free CPUs or its limits cannot be read"},
     [PLAN_QUEUE_STOPPED] = {"queue_stopped", "queue stopped", "the queue starts no jobs"},
     [PLAN_NODES_DOWN] = {"nodes_down", "nodes down",
                          "the queue has too few CPUs that are not down, draining or reserved"},
