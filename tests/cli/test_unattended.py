@@ -33,19 +33,25 @@ def side_by_side(tmp_path, checks):
 
 
 def hung_destination(site):
-    site.configure(f"ldif = {site.path}/dead/a\nxml = {site.path}/dead/b\napmon = dead.invalid", ["json"])
+    site.configure(f"ldif = {site.path}/dead/a\nxml = {site.path}/dead/b", ["json"])
     (site.path / "dead").mkdir()
-    done = site.glueq("--timeout", 4, "snapshot", FAULT_HANG="dead")
+    done = site.glueq("--timeout", 7, "snapshot", FAULT_HANG="dead")
     assert done.returncode == 1 and site.more_jobs_in("json") == 0
-    failures = [f"write {site.path}/dead/a", f"write {site.path}/dead/b", "look up dead.invalid"]
-    assert done.stderr.splitlines() == [f"glueq: cannot {what}: no answer within 4 s" for what in failures]
+    failures = [f"write {site.path}/dead/a", f"write {site.path}/dead/b"]
+    assert done.stderr.splitlines() == [f"glueq: cannot {what}: no answer within 7 s" for what in failures]
+
+
+def hung_resolver(site):
+    site.configure("apmon = dead.invalid")
+    done = site.glueq("--timeout", 7, "snapshot", FAULT_HANG="dead")
+    assert_fails(done, "cannot look up dead.invalid: no answer")
 
 
 def hung_state(word):
     def check(site):
         site.configure(VOS, ["json", "report"])
         assert site.glueq("snapshot").returncode == 0
-        done = site.glueq("--timeout", 4, "snapshot", FAULT_HANG=word, MORE=2)
+        done = site.glueq("--timeout", 7, "snapshot", FAULT_HANG=word, MORE=2)
         assert f"the state directory {site.state} hangs" in done.stderr
         assert site.more_jobs_in("json") == 2 and done.returncode == 1
         assert site.glueq("snapshot", MORE=3).returncode == 0
@@ -70,12 +76,12 @@ def hung_static_ldif(site):
 
 
 def hung_page(site):
-    done = site.glueq("--timeout", 4, "report", "--output", site.path / "dead.html", FAULT_HANG="dead")
+    done = site.glueq("--timeout", 7, "report", "--output", site.path / "dead.html", FAULT_HANG="dead")
     assert_fails(done, "cannot write", "no answer")
 
 
 def hung_check(site):
-    done = site.glueq("--timeout", 4, "check", FAULT_HANG="/state")
+    done = site.glueq("--timeout", 7, "check", FAULT_HANG="/state")
     assert done.returncode == 1 and "the state directory hangs" in done.stdout
 
 
@@ -87,9 +93,19 @@ def hung_accounts(site):
     assert atlas_in(done, "short") == ATLAS_SHORT + 5 and "as it last told them" in done.stderr
 
 
+def hung_new_account(site):
+    """What was found before the deadline is kept, so a slow directory is done after some runs."""
+    site.configure(VOS)
+    done = site.glueq("--timeout", 7, "json", FAULT_HANG="61099", MORE=1, GID=61099)
+    assert atlas_in(done, "short") is None and "did not finish" in done.stderr
+    log = site.path / "look-ups"
+    done = site.glueq("json", FAULT_LOOK_UPS=log, MORE=1, GID=61099)
+    assert (atlas_in(done, "short"), len(log.read_text())) == (ATLAS_SHORT, 1)
+
+
 def test_whatever_hangs_the_run_ends_and_does_the_rest(tmp_path):
     side_by_side(tmp_path, [hung_destination, hung_commands, hung_configuration, hung_static_ldif, hung_page,
-                            hung_check, hung_accounts,
+                            hung_check, hung_accounts, hung_resolver, hung_new_account,
                             *map(hung_state, ["/state", "lock", "waits", "snapshot.json", ".log"])])
 
 

@@ -1,6 +1,6 @@
 /* Preloaded into glueq, and not into its commands, to put it on a host that has faults.
  *
- *   FAULT_HANG      a path that holds this text is on a dead file server
+ *   FAULT_HANG      a path, host or group that holds this text is on a dead server
  *   FAULT_KILL_AT   the process is killed before that many syncs and renames are complete
  *   FAULT_TIME      time() gives this; the finer clock is off by FAULT_OFFSET seconds
  *   FAULT_ACCOUNTS  the directory of accounts: hang, fail, empty, or a prefix for groups' names
@@ -153,6 +153,7 @@ struct group *faulty_getgrgid(gid_t gid)
     const char *prefix = ask_directory();
     if (prefix)
         snprintf(name, sizeof name, "%s%u", prefix, gid);
+    reach(name);
     group.gr_gid = gid;
     return prefix ? &group : NULL;
 }

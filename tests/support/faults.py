@@ -60,6 +60,8 @@ class Site:
 
     def start(self, *args, preexec_fn=None, **variables):
         sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+        if "FAULT_HANG" in variables:  # a task that is given up never frees its memory
+            sanitizer += ":detect_leaks=0"
         env = {**os.environ, "LD_PRELOAD": str(self.library), "ASAN_OPTIONS": sanitizer,
                "UNLOGGED": "1" if preexec_fn else ""}
         env.update((name, str(value)) for name, value in variables.items())
