@@ -196,11 +196,9 @@ void query_run(const struct config *config, struct query_request request, struct
         runner_cache_in(runner, result->state);
     }
 
-    if (!runner)
-        result->outcome = OUTCOME_FAILED;
-    else if (!request.needs_cluster && take_stored(result))
+    if (runner && !request.needs_cluster && take_stored(result))
         result->outcome = OUTCOME_DONE;
-    else if (!request.always_asks && take_stored_failure(result))
+    else if (!runner || (!request.always_asks && take_stored_failure(result)))
         result->outcome = OUTCOME_FAILED;
     else
         result->outcome = ask_scheduler(runner, request, result);
