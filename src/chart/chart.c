@@ -182,7 +182,7 @@ static void canvas_add_shapes(struct buffer *out, const struct canvas *canvas)
 #define EDGE 20
 #define MARGIN_LEFT 64
 #define MARGIN_RIGHT 30
-#define MARGIN_TOP 76
+#define MARGIN_TOP 92
 #define TIME_AXIS_HEIGHT 30
 #define LEGEND_ROW 22
 #define KEY_WIDTH 24
@@ -390,8 +390,10 @@ void chart_add_document(struct buffer *out, const struct chart *chart)
                                                        TIME_AXIS_HEIGHT + EDGE / 2);
     buffer_printf(out,
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"chart\" "
-                  "viewBox=\"0 0 %d %zu\">\n<style>\n",
+                  "viewBox=\"0 0 %d %zu\">\n<title>",
                   DOCUMENT_WIDTH, height);
+    chart_add_text(out, chart->title);
+    buffer_add_text(out, "</title>\n<style>\n");
     add_shared_style(out);
     buffer_printf(out,
                   "</style>\n<rect class=\"chart-paper\" width=\"100%%\" height=\"100%%\"/>\n"
@@ -401,6 +403,11 @@ void chart_add_document(struct buffer *out, const struct chart *chart)
     buffer_printf(out, "</text>\n<text class=\"chart-note\" x=\"%d\" y=\"51\">", EDGE);
     add_note(out, chart);
     buffer_add_text(out, "</text>\n");
+    if (chart->unit) {
+        buffer_printf(out, "<text class=\"chart-note\" x=\"%d\" y=\"%d\">", EDGE, MARGIN_TOP - 14);
+        chart_add_text(out, chart->unit);
+        buffer_add_text(out, "</text>\n");
+    }
 
     char *place =
         xasprintf("x=\"%d\" y=\"%d\" width=\"%d\"", MARGIN_LEFT, MARGIN_TOP, canvas.width);

@@ -46,6 +46,7 @@ struct chart {
     bool in_steps;    /* each holds for its whole window, where otherwise they are joined */
     bool elapsed;     /* the time axis counts from 0, and ignores `start` */
     const char *note; /* beside the title; NULL for the span of time */
+    const char *unit; /* above the axis of a document's values; or NULL */
 };
 
 /* A whole SVG file. */

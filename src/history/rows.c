@@ -96,11 +96,39 @@ int rows_add(void *context, int64_t start, const struct cell *cells, struct erro
     return rows->pending.length < FLUSH_SIZE ? 0 : flush(rows, err);
 }
 
-static bool is_in_seconds(const struct column *column)
+/* "" where it has none, or the field is no figure of ours. */
+static const char *unit_of(const struct column *column)
 {
+    static const char *const names[] = {
+        [UNIT_STATUS] = "",      [UNIT_JOBS] = "jobs",   [UNIT_CORES] = "cores",
+        [UNIT_GPUS] = "GPUs",    [UNIT_NODES] = "nodes", [UNIT_SECONDS] = "seconds",
+        [UNIT_MEGABYTES] = "MB", [UNIT_NONE] = "",
+    };
     enum figure figure = figure_named(column->field);
-    return figure < FIGURE_COUNT && figure_table[figure].unit == UNIT_SECONDS &&
-           column->reduction != REDUCE_COUNT;
+    if (column->reduction == REDUCE_COUNT)
+        return "values";
+    return figure < FIGURE_COUNT ? names[figure_table[figure].unit] : "";
+}
+
+/* NULL if the columns differ in it. */
+static const char *shared_unit(const struct rows *rows)
+{
+    const char *unit = unit_of(&rows->columns[0]);
+    for (size_t i = 1; i < rows->column_count; i++)
+        if (!text_equal(unit, unit_of(&rows->columns[i])))
+            return NULL;
+    return unit;
+}
+
+static const char *legend_of(const struct column *column, bool with_unit, struct arena *arena)
+{
+    struct buffer label = {0};
+    buffer_printf(&label, "SUM.%s@%s", reduction_names[column->reduction], column->field);
+    if (with_unit && *unit_of(column))
+        buffer_printf(&label, " (%s)", unit_of(column));
+    const char *kept = arena_strdup(arena, label.bytes);
+    buffer_free(&label);
+    return kept;
 }
 
 /* The distinct fields if they fit, and the window. */
@@ -127,23 +155,23 @@ static void add_chart(struct rows *rows)
     struct arena arena = {0};
     struct chart_series *series = arena_alloc(&arena, rows->column_count * sizeof *series);
     char *title = chart_title(rows);
+    const char *unit = shared_unit(rows);
+    bool in_seconds = unit && text_equal(unit, "seconds");
     struct chart chart = {.title = title,
                           .start = rows->start,
                           .window_s = rows->window_s,
                           .window_count = rows->count,
                           .series = series,
                           .series_count = rows->column_count,
-                          .in_seconds = true};
+                          .in_seconds = in_seconds,
+                          .unit = in_seconds ? "duration" : unit};
     for (size_t i = 0; i < rows->column_count; i++) {
         const struct column *column = &rows->columns[i];
         double *values = arena_alloc(&arena, rows->count * sizeof *values);
         for (size_t row = 0; row < rows->count; row++)
             values[row] = rows->kept[row * rows->column_count + i];
-        char *label = xasprintf("SUM.%s@%s", reduction_names[column->reduction], column->field);
-        series[i] = (struct chart_series){arena_strdup(&arena, label), values, CHART_LINE,
+        series[i] = (struct chart_series){legend_of(column, !unit, &arena), values, CHART_LINE,
                                           (enum chart_colour)(i % CHART_COLOUR_COUNT)};
-        free(label);
-        chart.in_seconds &= is_in_seconds(column);
     }
     chart_add_document(&rows->pending, &chart);
     free(title);

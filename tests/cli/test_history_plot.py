@@ -141,6 +141,20 @@ def test_svg_draws_each_column_with_its_gaps_and_odd_names():
     assert math.isclose(heights["SUM.AVG@<&>"][0] / heights["SUM.AVG@<&>"][1], 2 / 3)
 
 
+@pytest.mark.parametrize("columns, title, texts", [
+    (["SUM.AVG@RunningJobs", "SUM.MAX@RunningJobs"], "RunningJobs", {"jobs", "SUM.MAX@RunningJobs"}),
+    (["SUM.MAX@LongestWait"], "LongestWait", {"duration", "120m"}),
+    (["SUM.COUNT@LongestWait"], "LongestWait", {"values"}),
+    (["SUM.MIN@FreeMemory", "SUM.MAX@LongestWait"], "FreeMemory, LongestWait",
+     {"SUM.MIN@FreeMemory (MB)", "SUM.MAX@LongestWait (seconds)"}),
+])
+def test_svg_has_a_title_and_units(columns, title, texts):
+    stream = 'T 0\nC a {"RunningJobs":2,"LongestWait":7200,"FreeMemory":900}\nT 599\n'
+    chart = ElementTree.fromstring(output("history", "plot", "--svg", 300, *columns, input=stream))
+    assert chart.find(SVG + "title").text == f"{title} in windows of 5m"
+    assert texts | {f"{title} in windows of 5m"} <= {text.text for text in chart.iter(SVG + "text")}
+
+
 @pytest.mark.parametrize("value, cell", [
     ('"=1+1"', "%3D1+1"), ('"+a"', "%2Ba"), ('"-1-1"', "%2D1-1"), ('"@a"', "%40a"), ('"a;=1"', "a%3B=1"),
     ("-1.5", "-1.5"),
