@@ -81,6 +81,6 @@ const struct cli_command command_prometheus = {
     .name = "prometheus",
     .summary = "metrics for node_exporter's textfile collector",
     .description = "Prints every known figure as a gauge. When the scheduler does not answer, it\n"
-                   "prints only glueq_up 0, and exits 1.\n",
+                   "prints only glueq_up 0 and the query's time and duration, and exits 1.\n",
     .run = cli_print,
 };

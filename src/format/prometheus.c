@@ -4,11 +4,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "aggregate/node_groups.h"
+
 /* The samples of one metric must stand together, under one HELP and TYPE. */
 struct metric {
     struct buffer *out;
-    enum figure figure;
     char *name;
+    const char *help;
+    enum figure figure; /* where it shows one */
     bool announced;
 };
 
@@ -48,16 +51,20 @@ static char *metric_name(const char *scope, enum figure figure)
     return buffer_take(&name);
 }
 
+static void announce_once(struct metric *metric)
+{
+    if (!metric->announced)
+        announce(metric->out, metric->name, metric->help);
+    metric->announced = true;
+}
+
 static void add_samples(struct metric *metric, const char *labels, const struct figures *figures)
 {
     struct buffer *out = metric->out;
     int64_t value = figures->of[metric->figure];
     if (value == UNKNOWN)
         return;
-    if (!metric->announced)
-        announce(out, metric->name, figure_table[metric->figure].help);
-    metric->announced = true;
-
+    announce_once(metric);
     if (metric->figure == FIGURE_STATUS) {
         for (int64_t status = 0; status_names[status]; status++)
             buffer_printf(out, "%s{%s,status=\"%s\"} %d\n", metric->name, labels,
@@ -94,7 +101,8 @@ static void add_scope(const struct snapshot *snapshot, enum scope scope, const c
         /* A VO's status is its queue's. */
         if (!figure_applies(figure, scope) || (scope == SCOPE_VO && figure == FIGURE_STATUS))
             continue;
-        struct metric metric = {out, figure, metric_name(scope_name, figure), false};
+        struct metric metric = {out, metric_name(scope_name, figure), figure_table[figure].help,
+                                figure, false};
         if (scope == SCOPE_CLUSTER)
             add_samples(&metric, "", &snapshot->cluster);
         for (size_t i = 0; scope != SCOPE_CLUSTER && i < snapshot->queue_count; i++)
@@ -103,8 +111,106 @@ static void add_scope(const struct snapshot *snapshot, enum scope scope, const c
     }
 }
 
-void format_prometheus(const struct snapshot *snapshot, struct buffer *out)
+/* The cluster or a queue, for the metrics that split a figure by a label. */
+struct view {
+    const char *queue; /* NULL for the cluster */
+    const int64_t *of;
+    const struct gpu_counts *gpus;
+};
+
+static void add_part(struct metric *metric, const struct view *view, const char *label,
+                     const char *part, int64_t value)
 {
+    if (value == UNKNOWN)
+        return;
+    struct buffer labels = {0};
+    if (view->queue)
+        add_label(&labels, "queue", view->queue);
+    add_label(&labels, label, part);
+    announce_once(metric);
+    buffer_printf(metric->out, "%s{%s} %" PRId64 "\n", metric->name, labels.bytes, value);
+    buffer_free(&labels);
+}
+
+/* The reasons are ours, so their number is bounded. They add up to WaitingJobs. */
+static void add_reasons(struct metric *metric, const struct view *view)
+{
+    const int64_t *of = view->of;
+    int64_t queued = of[FIGURE_QUEUED_JOBS];
+    int64_t blocked = sum_if_known(of[FIGURE_LIMITED_JOBS], of[FIGURE_UNRUNNABLE_JOBS]);
+    if (blocked == UNKNOWN || queued < blocked) {
+        add_part(metric, view, "reason", "unknown", queued);
+    } else {
+        add_part(metric, view, "reason", "turn", queued - blocked);
+        add_part(metric, view, "reason", "limit", of[FIGURE_LIMITED_JOBS]);
+        add_part(metric, view, "reason", "unrunnable", of[FIGURE_UNRUNNABLE_JOBS]);
+    }
+    add_part(metric, view, "reason", "held", of[FIGURE_HELD_JOBS]);
+    add_part(metric, view, "reason", "deferred", of[FIGURE_DEFERRED_JOBS]);
+    add_part(metric, view, "reason", "suspended", of[FIGURE_SUSPENDED_JOBS]);
+    add_part(metric, view, "reason", "other", of[FIGURE_OTHER_JOBS]);
+}
+
+static void add_node_states(struct metric *metric, const struct view *view)
+{
+    for (int state = 0; state < NODE_STATE_COUNT; state++)
+        add_part(metric, view, "state", node_state_names[state],
+                 view->of[FIGURE_BUSY_NODES + state]);
+}
+
+static void add_total_gpus(struct metric *metric, const struct view *view)
+{
+    for (size_t i = 0; i < view->gpus->count; i++)
+        add_part(metric, view, "type", view->gpus->types[i].type, view->gpus->types[i].total);
+}
+
+static void add_free_gpus(struct metric *metric, const struct view *view)
+{
+    for (size_t i = 0; i < view->gpus->count; i++)
+        add_part(metric, view, "type", view->gpus->types[i].type, view->gpus->types[i].free);
+}
+
+static const struct split {
+    const char *name, *help;
+    void (*add)(struct metric *metric, const struct view *view);
+} splits[] = {
+    {"waiting_jobs_by_reason", "Waiting jobs, by what they wait for", add_reasons},
+    {"nodes", "Nodes in each state", add_node_states},
+    {"total_gpus_by_type", "GPUs of the nodes that are up, by type", add_total_gpus},
+    {"free_gpus_by_type", "Idle GPUs on open nodes, by type", add_free_gpus},
+};
+
+static void add_split(const struct snapshot *snapshot, const struct split *split,
+                      struct buffer *out)
+{
+    struct metric cluster = {
+        .out = out, .name = xasprintf("glueq_cluster_%s", split->name), .help = split->help};
+    struct metric queues = {
+        .out = out, .name = xasprintf("glueq_queue_%s", split->name), .help = split->help};
+    split->add(&cluster, &(struct view){NULL, snapshot->cluster.of, &snapshot->gpus});
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        const struct queue_view *queue = &snapshot->queues[i];
+        split->add(&queues, &(struct view){queue->name, queue->figures.of, &queue->gpus});
+    }
+    free(cluster.name);
+    free(queues.name);
+}
+
+static void add_attempt(struct query_attempt attempt, struct buffer *out)
+{
+    announce(out, "glueq_last_attempt_timestamp_seconds",
+             "When the scheduler was last asked, with or without an answer");
+    buffer_printf(out, "glueq_last_attempt_timestamp_seconds %" PRId64 "\n", attempt.time);
+    if (attempt.duration_ms == UNKNOWN)
+        return;
+    announce(out, "glueq_query_duration_seconds", "How long that query took");
+    buffer_printf(out, "glueq_query_duration_seconds %.3f\n", (double)attempt.duration_ms / 1000);
+}
+
+void format_prometheus(const struct snapshot *snapshot, struct query_attempt attempt,
+                       struct buffer *out)
+{
+    add_attempt(attempt, out);
     announce(out, "glueq_up", "Whether the scheduler answered");
     buffer_printf(out, "glueq_up %d\n", snapshot != NULL);
     if (!snapshot)
@@ -123,4 +229,6 @@ void format_prometheus(const struct snapshot *snapshot, struct buffer *out)
     add_scope(snapshot, SCOPE_CLUSTER, "cluster", out);
     add_scope(snapshot, SCOPE_QUEUE, "queue", out);
     add_scope(snapshot, SCOPE_VO, "vo", out);
+    for (size_t i = 0; i < COUNT_OF(splits); i++)
+        add_split(snapshot, &splits[i], out);
 }

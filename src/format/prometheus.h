@@ -5,7 +5,14 @@
 #include "base/buffer.h"
 #include "model/snapshot.h"
 
-/* Without a snapshot: glueq_up 0, and nothing else. */
-void format_prometheus(const struct snapshot *snapshot, struct buffer *out);
+/* The latest query of the scheduler, whether it answered or not. */
+struct query_attempt {
+    int64_t time;
+    int64_t duration_ms; /* UNKNOWN unless this run asked */
+};
+
+/* Without a snapshot: the attempt and glueq_up 0, and nothing else. */
+void format_prometheus(const struct snapshot *snapshot, struct query_attempt attempt,
+                       struct buffer *out);
 
 #endif

@@ -59,7 +59,8 @@ static int render_prometheus(const struct query_result *result, struct buffer *o
                              struct error *err)
 {
     (void)err;
-    format_prometheus(result->snapshot, out);
+    format_prometheus(result->snapshot,
+                      (struct query_attempt){result->asked_time, result->query_ms}, out);
     return 0;
 }
 

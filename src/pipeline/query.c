@@ -43,6 +43,7 @@ static bool take_stored_failure(struct query_result *result)
         return false;
     error_set(&result->failure, "%s (%s ago)", failure.cause.message,
               format_duration(result->now - failure.time).text);
+    result->asked_time = failure.time;
     return true;
 }
 
@@ -59,9 +60,11 @@ static bool take_stored(struct query_result *result)
         result->snapshot = stored;
     else
         snapshot_free(stored);
-    if (result->snapshot)
-        warn_of_sections(result, notes.unmatched);
-    return result->snapshot != NULL;
+    if (!result->snapshot)
+        return false;
+    warn_of_sections(result, notes.unmatched);
+    result->asked_time = result->snapshot->time;
+    return true;
 }
 
 /* Jobs whose owner could not be looked up may be any VO's. */
@@ -146,6 +149,8 @@ static enum outcome ask_scheduler(struct runner *runner, struct query_request re
         request.wants |= WANT_WAITS;
     struct cluster *cluster = collect_cluster(backend, runner, config, request.wants, request.user,
                                               result->warnings, &result->failure);
+    if (!config->scheduler.replay)
+        result->query_ms = monotonic_ms() - result->started_ms;
     if (!cluster) {
         if (is_plain) /* else it may be only a further command that fails */
             store_failure(result);
@@ -186,8 +191,11 @@ static void fall_back(struct query_result *result)
 void query_run(const struct config *config, struct query_request request, struct warnings *warnings,
                struct query_result *result)
 {
-    *result = (struct query_result){
-        .config = config, .warnings = warnings, .now = time(NULL), .last_answer_time = UNKNOWN};
+    *result = (struct query_result){.config = config,
+                                    .warnings = warnings,
+                                    .now = time(NULL),
+                                    .query_ms = UNKNOWN,
+                                    .last_answer_time = UNKNOWN};
     open_state(result);
     result->started_ms = monotonic_ms();
     struct runner *runner = collect_runner(result->config, false, &result->failure);
@@ -195,6 +203,7 @@ void query_run(const struct config *config, struct query_request request, struct
         result->now = runner_now(runner);
         runner_cache_in(runner, result->state);
     }
+    result->asked_time = result->now;
 
     if (runner && !request.needs_cluster && take_stored(result))
         result->outcome = OUTCOME_DONE;

@@ -179,7 +179,8 @@ def test_prometheus_samples():
 def test_prometheus_in_an_outage_says_only_that():
     done = glueq("--replay", DATA / "slurm/down", "prometheus")
     assert done.returncode == 1
-    assert [line for line in done.stdout.splitlines() if not line.startswith("#")] == ["glueq_up 0"]
+    assert [line for line in done.stdout.splitlines() if not line.startswith("#")] == [
+        f"glueq_last_attempt_timestamp_seconds {recordings.time_of(DATA / 'slurm/down')}", "glueq_up 0"]
 
 
 def test_status_is_the_default_and_has_no_colour_in_a_pipe():

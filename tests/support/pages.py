@@ -5,7 +5,7 @@ import math
 import random
 import xml.etree.ElementTree as ElementTree
 
-from support import clusters, history, schedulers
+from support import clusters, history, print_slurm, recordings, schedulers
 from support.history import DAY, NEW_YEAR
 from support.program import DATA, write
 
@@ -14,6 +14,8 @@ HOSTILE_NAMES = [
     "<script>document.title='hacked'</script>", "\"><img/src=x/onerror=alert(1)>", "&amp;</table><!--",
     "W" * 300, "größe",
 ]
+ODD_GPU = 'x"<b>&\\y'
+ODD_REASON = "</td><img src=x onerror=alert(1)> & ]]> disk"
 
 
 def parse(html):
@@ -105,6 +107,41 @@ def hostile_site(path):
         item.queues = [names[name] for name in item.queues]
     config = write(path / "hostile.conf", "[ce]\nsite = </title><b>&site\n[vo vo0]\n")
     return "--config", config, "--replay", schedulers.record("slurm", cluster, path / "hostile")
+
+
+def gpu_site(path, now=clusters.NOW):
+    """Arguments for a Slurm cluster with GPUs, nodes out of service, and jobs that wait for many reasons."""
+    def node(name, state, queue="gpu", used=0, gres="Gres=(null)", reason=""):
+        return (f"NodeName={name} Arch=x86_64 CPUAlloc={used} CPUEfctv=16 CPUTot=16 {gres} RealMemory=65536 "
+                f"AllocMem={used * 1024} State={state} ThreadsPerCore=1 Partitions={queue} "
+                f"{reason and f'Reason={reason} [root@{now}]'}\n")
+
+    def job(number, reason, queue="gpu", cores=1, gpus=0):
+        runs = reason == "None"
+        eligible = {"JobHeldUser": "N/A", "BeginTime": now + 3600}.get(reason, now - 1200)
+        return (f"{number}|N/A|{queue}|{'RUNNING' if runs else 'PENDING'}|{cores}|1|1:00:00|{now - 1200}|"
+                f"{eligible}|{now - 600 if runs else 'N/A'}|{int(reason != 'JobHeldUser')}|61000|"
+                f"alice|{number}|{'gpu1' * runs}|(null)|cpu={cores},mem={cores}G,node=1|1|{cores}|1|"
+                f"{'N/A':48}|{f'gres:gpu:a100:{gpus}' if gpus else 'N/A':48}|{'N/A':48}| | | | |{reason}\n")
+
+    jobs = [("None", "gpu", 4, 1), *[("Resources", "gpu", 1, 4)] * 3, *[("QOSMaxJobsPerUserLimit",)] * 2,
+            ("alice wrote this", "gpu", 64), *[("JobHeldUser",)] * 3, ("BeginTime",),
+            *[("PartitionDown", "paused")] * 4]
+    nodes = [node("gpu1", "MIXED", used=4, gres=f"Gres=gpu:a100:4,gpu:{ODD_GPU}:2 "
+                                                f"GresUsed=gpu:a100:1(IDX:0),gpu:{ODD_GPU}:0(IDX:N/A)"),
+             *(node(f"wn00{number}", "DOWN", reason=ODD_REASON) for number in (1, 2, 3)),
+             node("wn<i>4", "IDLE+DRAIN", reason="fan"), node("wn005", "IDLE", "paused")]
+    queues = [clusters.Queue("gpu", "Production", DAY), clusters.Queue("paused", "Queueing", DAY)]
+    squeue = [*print_slurm.JOBS[:-1], print_slurm.JOBS[-1].replace(
+        "Licenses:", "NumTasks:|,tres-per-job:48|,tres-per-node:48|,tres-per-task:48|,Licenses:")]
+    settings = {**print_slurm.SETTINGS, "GresTypes": "gpu"}
+    return "--replay", recordings.make(path / "gpus", [
+        (print_slurm.CONFIG, "".join(f"{key:23} = {value}\n" for key, value in settings.items())),
+        (squeue, "".join(job(number, *traits) for number, traits in enumerate(jobs, 770001))),
+        (print_slurm.PARTITIONS, "".join(map(print_slurm.partition_line, queues))),
+        (print_slurm.NODES, "".join(nodes)),
+        (print_slurm.RESERVATIONS, "No reservations in the system\n"),
+        (print_slurm.SINFO, "")], now=now)
 
 
 def job_lines(elapsed_times, change=lambda elapsed: {}):
