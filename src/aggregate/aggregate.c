@@ -184,6 +184,41 @@ static void start_counts(const struct cluster *cluster, struct figures *figures)
     add_counts(cluster, figures, &(struct job_counts){0});
 }
 
+static void count_elsewhere(struct counted_elsewhere *elsewhere, const struct job_counts *counts)
+{
+    for (enum job_state state = JOB_QUEUED; state < JOB_FINISHED; state++) {
+        elsewhere->jobs += state == JOB_SUSPENDED ? 0 : counts->jobs[state];
+        elsewhere->cores += state == JOB_SUSPENDED ? 0 : counts->cores[state];
+    }
+}
+
+/* The jobs belong to the first of their queues, and to the first view that admits them. */
+static void count_in_queues(const struct cluster *cluster, const struct bucket *bucket,
+                            struct queue_view *const *views)
+{
+    const struct queue_set *set = &cluster->queue_sets[bucket->key.queues];
+    struct queue_view *own_queue = NULL;
+    struct vo_view *own_view = NULL;
+    for (size_t member = 0; member < set->count; member++) {
+        struct queue_view *queue = views[set->members[member]];
+        if (!queue)
+            continue;
+        add_counts(cluster, &queue->figures, &bucket->counts);
+        if (own_queue)
+            count_elsewhere(&queue->elsewhere, &bucket->counts);
+        else
+            own_queue = queue;
+        struct vo_view *vo = find_vo(queue, bucket->key.vo);
+        if (!vo)
+            continue;
+        add_counts(cluster, &vo->figures, &bucket->counts);
+        bool takes_over = !own_view || (own_view->refused && !vo->refused);
+        if (own_view)
+            count_elsewhere(takes_over ? &own_view->elsewhere : &vo->elsewhere, &bucket->counts);
+        own_view = takes_over ? vo : own_view;
+    }
+}
+
 /* A job that may run in several queues counts in each of them, and once in the cluster. */
 static void count_jobs(const struct capacity *capacity, struct snapshot *snapshot,
                        struct queue_view *const *views)
@@ -202,15 +237,7 @@ static void count_jobs(const struct capacity *capacity, struct snapshot *snapsho
     for (const struct bucket *bucket = buckets; bucket != END_OF(buckets, count); bucket++) {
         add_counts(cluster, &snapshot->cluster, &bucket->counts);
         transitioning += bucket->counts.jobs[JOB_TRANSITIONING];
-        const struct queue_set *set = &cluster->queue_sets[bucket->key.queues];
-        for (size_t member = 0; member < set->count; member++) {
-            struct queue_view *queue = views[set->members[member]];
-            struct vo_view *vo = queue ? find_vo(queue, bucket->key.vo) : NULL;
-            if (queue)
-                add_counts(cluster, &queue->figures, &bucket->counts);
-            if (vo)
-                add_counts(cluster, &vo->figures, &bucket->counts);
-        }
+        count_in_queues(cluster, bucket, views);
     }
     snapshot->cluster.of[FIGURE_TRANSITIONING_JOBS] = transitioning;
     snapshot->cluster.of[FIGURE_FINISHED_JOBS] = cluster->finished_jobs;
@@ -297,6 +324,7 @@ struct snapshot *aggregate(struct capacity *capacity, const struct config *confi
     struct snapshot *snapshot =
         snapshot_new(cluster->now, cluster->scheduler, cluster->product, cluster->version);
     add_views(capacity, config, snapshot);
+    aggregate_slots(capacity, snapshot);
     struct queue_view **views = xcalloc(cluster->queue_count, sizeof(struct queue_view *));
     for (size_t i = 0; i < snapshot->queue_count; i++)
         views[snapshot->queues[i].queue] = &snapshot->queues[i];
@@ -304,6 +332,5 @@ struct snapshot *aggregate(struct capacity *capacity, const struct config *confi
     find_recent_waits(cluster, views);
     free(views);
     aggregate_nodes(capacity, snapshot);
-    aggregate_slots(capacity, snapshot);
     return snapshot;
 }

@@ -155,8 +155,21 @@ struct span {
     int64_t nodes, capacity_cpus;
 };
 
+/* A node that is down may show none, and then counts as one of the only platform. */
+static bool has_several_platforms(const struct cluster *cluster)
+{
+    const char *seen = "";
+    for (size_t i = 0; i < cluster->node_count; i++) {
+        const char *platform = cluster->nodes[i].platform;
+        if (*seen && *platform && strcmp(seen, platform) != 0)
+            return true;
+        seen = *platform ? platform : seen;
+    }
+    return false;
+}
+
 /* The same platform and GPUs, with CPUs and memory that are known or not. */
-static uint32_t family_of(const struct cluster *cluster, const struct node *node,
+static uint32_t family_of(const struct cluster *cluster, const struct node *node, bool by_platform,
                           struct intern_table *families, struct buffer *key)
 {
     const int64_t *size = node->size.of;
@@ -167,7 +180,7 @@ static uint32_t family_of(const struct cluster *cluster, const struct node *node
     for (enum resource type = RESOURCE_NAMED; type < cluster->resource_count; type++)
         if (is_gpu_type(cluster, type))
             buffer_add(key, &size[type], sizeof size[type]);
-    buffer_add_text(key, node->platform);
+    buffer_add_text(key, by_platform ? node->platform : "");
     return intern_add_bytes(families, key->bytes, key->length);
 }
 
@@ -177,9 +190,10 @@ static struct size *list_sizes(const struct cluster *cluster, uint32_t *of_node,
     struct intern_table families = {0}, keys = {0};
     struct buffer scratch = {0};
     struct size *sizes = xcalloc(cluster->node_count, sizeof *sizes);
+    bool by_platform = has_several_platforms(cluster);
     for (uint32_t i = 0; i < cluster->node_count; i++) {
         const struct node *node = &cluster->nodes[i];
-        struct size_key key = {family_of(cluster, node, &families, &scratch),
+        struct size_key key = {family_of(cluster, node, by_platform, &families, &scratch),
                                node->size.of[RESOURCE_CORES], node->size.of[RESOURCE_MEMORY]};
         struct size *size = &sizes[of_node[i] = intern_add_bytes(&keys, &key, sizeof key)];
         if (size->nodes++ == 0)
@@ -259,7 +273,7 @@ static void add_kind(const struct cluster *cluster, const struct span *span,
         .memory_mb = span->least.memory_mb,
         .gpus = node->size.of[RESOURCE_GPUS],
         .gpu_types = list_gpus(cluster, &one, snapshot),
-        .platform = snapshot_keep(snapshot, node->platform),
+        .platform = "",
         .serves = arena_alloc(&snapshot->arena, snapshot->queue_count + 1),
     };
     for (size_t i = 0; i < kind.gpu_types.count; i++)
@@ -292,8 +306,12 @@ static void find_kinds(const struct cluster *cluster, struct snapshot *snapshot)
         kind_of_span[spans[i].number] = i;
         add_kind(cluster, &spans[i], snapshot);
     }
-    for (size_t i = 0; i < cluster->node_count; i++)
+    for (size_t i = 0; i < cluster->node_count; i++) {
         of_node[i] = kind_of_span[span_of_size[of_node[i]]];
+        struct node_kind *kind = &snapshot->kinds[of_node[i]];
+        if (!*kind->platform)
+            kind->platform = snapshot_keep(snapshot, cluster->nodes[i].platform);
+    }
     snapshot->kind_of_node = of_node;
     free(kind_of_span);
     free(span_of_size);

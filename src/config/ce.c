@@ -69,11 +69,16 @@ static int setting_share_id(struct arena *arena, char *text, void *field, struct
     return check_template(text, per, err) < 0 ? -1 : setting_text(arena, text, field, err);
 }
 
-static int setting_name(struct arena *arena, char *text, void *field, struct error *err)
+static int check_name(const char *text, struct error *err)
 {
     if (text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_")])
         return fail(err, "expected letters, digits, '.', '-' and '_' only, found '%s'", text);
-    return setting_text(arena, text, field, err);
+    return 0;
+}
+
+static int setting_name(struct arena *arena, char *text, void *field, struct error *err)
+{
+    return check_name(text, err) < 0 ? -1 : setting_text(arena, text, field, err);
 }
 
 static int setting_printable(struct arena *arena, char *text, void *field, struct error *err)
@@ -96,6 +101,26 @@ static int setting_tags(struct arena *arena, char *text, void *field, struct err
         for (size_t earlier = 0; earlier < i; earlier++)
             if (strcasecmp(tags[earlier], tags[i]) == 0)
                 return fail(err, "'%s' is listed twice", tags[i]);
+    return 0;
+}
+
+static int setting_hosts(struct arena *arena, char *text, void *field, struct error *err)
+{
+    if (setting_tags(arena, text, field, err) < 0)
+        return -1;
+    for (const char **host = *(const char ***)field; *host; host++)
+        if (check_name(*host, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int setting_flavour(struct arena *arena, char *text, void *field, struct error *err)
+{
+    (void)arena;
+    int index = setting_choice(text, (const char *const[]){"arc", "htcondor-ce", NULL}, err);
+    if (index < 0)
+        return -1;
+    *(enum flavour *)field = (enum flavour)(index + 1);
     return 0;
 }
 
@@ -170,7 +195,9 @@ static int setting_base(struct arena *arena, char *text, void *field, struct err
 }
 
 static const struct setting settings[] = {
+    SETTING(ce_config, flavour, setting_flavour),
     SETTING(ce_config, host, setting_name),
+    SETTING(ce_config, endpoints, setting_hosts),
     SETTING(ce_config, site, setting_printable),
     SETTING(ce_config, port, setting_port),
     SETTING(ce_config, glue, setting_glue_versions),
@@ -217,6 +244,7 @@ static const struct setting settings[] = {
     SETTING(ce_config, si00, setting_count),
     SETTING(ce_config, sf00, setting_count),
     SETTING(ce_config, hepspec06, setting_decimal),
+    SETTING(ce_config, hepscore23, setting_decimal),
     SETTING(ce_config, cpu_time_scaling, setting_decimal),
     SETTING(ce_config, wall_time_scaling, setting_decimal),
     SETTING(ce_config, static_ldif, setting_list),
@@ -225,7 +253,7 @@ static const struct setting settings[] = {
 };
 
 static const struct ce_config defaults = {
-    .port = 2119,
+    .port = UNKNOWN,
     .glue = GLUE_BOTH,
     .base = "Mds-Vo-name=resource,o=grid",
     .glue2_base = "GLUE2GroupID=resource,o=glue",
@@ -252,3 +280,48 @@ static const struct ce_config defaults = {
 };
 
 const struct section ce_section = {"ce", settings, &defaults, sizeof defaults};
+
+/* DIRAC knows an ARC CE by "emies" in an endpoint's ID, and an HTCondor-CE by that ID's end. */
+static const struct ce_config flavours[] = {
+    [FLAVOUR_NONE] = {.port = 2119},
+    [FLAVOUR_ARC] =
+        {
+            .port = 443,
+            .endpoint_id = "urn:ogf:ComputingEndpoint:{host}:emies:https://{host}:{port}/arex",
+            .endpoint_url = "https://{host}:{port}/arex",
+            .service_type = "org.nordugrid.arex",
+            .interface = "org.nordugrid.arcrest",
+            .implementation = "nordugrid-arc",
+        },
+    [FLAVOUR_HTCONDOR_CE] =
+        {
+            .port = 9619,
+            .endpoint_id = "{host}_HTCondorCE",
+            .endpoint_url = "condor://{host}:{port}",
+            .service_type = "org.opensciencegrid.htcondorce",
+            .interface = "org.opensciencegrid.htcondorce",
+            .implementation = "HTCondor",
+        },
+};
+
+int ce_complete(struct ce_config *ce, struct error *err)
+{
+    const struct ce_config *flavour = &flavours[ce->flavour];
+    /* A key that the file has set no longer points to the default's own text. */
+#define TAKE(key) (ce->key = ce->key == defaults.key && flavour->key ? flavour->key : ce->key)
+    TAKE(endpoint_id);
+    TAKE(endpoint_url);
+    TAKE(service_type);
+    TAKE(interface);
+    TAKE(implementation);
+#undef TAKE
+    if (ce->endpoints && *ce->endpoints &&
+        !(strcasestr(ce->endpoint_id, "{host}") && strcasestr(ce->endpoint_url, "{host}")))
+        return fail(err, "with endpoints, endpoint_id and endpoint_url must hold {host}");
+    return 0;
+}
+
+int64_t ce_port(const struct ce_config *ce)
+{
+    return ce->port != UNKNOWN ? ce->port : flavours[ce->flavour].port;
+}

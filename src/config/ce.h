@@ -11,6 +11,13 @@ enum glue_versions {
     GLUE_BOTH = GLUE_1 | GLUE_2,
 };
 
+/* The kind of CE that clients are to take it for. */
+enum flavour {
+    FLAVOUR_NONE,
+    FLAVOUR_ARC,
+    FLAVOUR_HTCONDOR_CE,
+};
+
 /* What a template of an ID may hold, as {host} and so on. */
 enum template_field {
     TEMPLATE_HOST,
@@ -22,7 +29,9 @@ enum template_field {
 };
 
 struct ce_config {
+    enum flavour flavour;
     const char *host, *site;
+    const char **endpoints; /* further hosts */
     int64_t port;
     enum glue_versions glue;
     const char *base, *glue2_base; /* valid DNs, in ASCII */
@@ -46,7 +55,7 @@ struct ce_config {
     const char *os_family, *os_name, *os_release, *os_codename;
     const char *inbound, *outbound; /* TRUE or FALSE */
     int64_t si00, sf00;
-    const char *hepspec06, *cpu_time_scaling, *wall_time_scaling; /* decimal numbers */
+    const char *hepspec06, *hepscore23, *cpu_time_scaling, *wall_time_scaling; /* decimal numbers */
 
     /* For ldif --plugin: */
     const char **static_ldif;
@@ -54,6 +63,11 @@ struct ce_config {
 };
 
 extern const struct section ce_section;
+
+/* Gives what the file left unset its flavour's default, and checks the keys against each other. */
+int ce_complete(struct ce_config *ce, struct error *err);
+/* The configured one, or the flavour's. */
+int64_t ce_port(const struct ce_config *ce);
 
 setting_parser setting_glue_versions; /* enum glue_versions: 1, 2 or both */
 setting_parser setting_dn;            /* const char *, spelt as slapd does */

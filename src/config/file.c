@@ -248,6 +248,8 @@ int config_parse(struct config *config, const char *path, const char *bytes, siz
     int result = ini_parse(path, bytes, length, read_entry, &reader, err);
     if (result == 0)
         result = check_references(&reader, path, err);
+    if (result == 0 && ce_complete(&config->ce, err) < 0)
+        result = fail_within(err, "%s: [ce]", path);
     free(reader.places);
     free(reader.lines_set);
     free(reader.references);

@@ -87,15 +87,25 @@ static void put_slots(json_t *object, const char *why_no_slots, struct shorter_j
     json_put(object, "shorter_jobs", steps);
 }
 
+static void put_elsewhere(json_t *object, struct counted_elsewhere elsewhere)
+{
+    if (elsewhere.jobs > 0)
+        json_put(object, "counted_elsewhere",
+                 json_pack("{sI sI}", "jobs", (json_int_t)elsewhere.jobs, "cores",
+                           (json_int_t)elsewhere.cores));
+}
+
 static json_t *object_of_queue(const struct queue_view *view)
 {
     json_t *queue = object_of_figures(view->name, &view->figures, SCOPE_QUEUE), *vos = json_array();
     json_put(queue, "gpus", array_of_gpus(view->gpus, true));
     put_slots(queue, view->why_no_slots, view->shorter_jobs);
+    put_elsewhere(queue, view->elsewhere);
     for (const struct vo_view *vo = view->vos; vo != END_OF(view->vos, view->vo_count); vo++) {
         json_t *object = object_of_figures(vo->name, &vo->figures, SCOPE_VO);
         json_put(object, "refused", json_boolean(vo->refused));
         put_slots(object, vo->why_no_slots, vo->shorter_jobs);
+        put_elsewhere(object, vo->elsewhere);
         json_push(vos, object);
     }
     json_put(queue, "vos", vos);
@@ -225,6 +235,13 @@ static struct shorter_jobs shorter_jobs_in(const json_t *object, struct snapshot
     return shorter;
 }
 
+static struct counted_elsewhere elsewhere_in(const json_t *object)
+{
+    const json_t *counts = json_object_get(object, "counted_elsewhere");
+    return (struct counted_elsewhere){max64(count_in(counts, "jobs"), 0),
+                                      max64(count_in(counts, "cores"), 0)};
+}
+
 static void read_kind(const json_t *object, const struct intern_table *queue_names,
                       struct snapshot *snapshot)
 {
@@ -269,6 +286,7 @@ static int read_queue(json_t *object, struct snapshot *snapshot, struct error *e
     queue->gpus = gpus_in(object, snapshot);
     queue->why_no_slots = text_in(object, "why_no_slots", snapshot);
     queue->shorter_jobs = shorter_jobs_in(object, snapshot);
+    queue->elsewhere = elsewhere_in(object);
     for (size_t i = 0; i < json_array_size(vos); i++) {
         json_t *item = json_array_get(vos, i);
         if (json_unpack(item, "{ss}", "name", &name) < 0)
@@ -277,6 +295,7 @@ static int read_queue(json_t *object, struct snapshot *snapshot, struct error *e
         vo->refused = json_is_true(json_object_get(item, "refused"));
         vo->why_no_slots = text_in(item, "why_no_slots", snapshot);
         vo->shorter_jobs = shorter_jobs_in(item, snapshot);
+        vo->elsewhere = elsewhere_in(item);
         if (read_figures(item, SCOPE_VO, &vo->figures, err) < 0)
             return -1;
     }

@@ -1,6 +1,8 @@
 #include "ldif/attributes.h"
 
 #include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "base/number.h"
@@ -79,19 +81,26 @@ void glue1_view_attributes(struct attributes *list, const struct figures *figure
     add_limit(list, "GlueCEPolicyMaxRunningJobs", OF(MAX_RUNNING_JOBS), OF(MAX_TOTAL_JOBS));
 }
 
+/* GLUE 1's "Max" is what a job gets without asking, and "MaxObtainable" what it may ask for. */
+static void add_glue1_times(struct attributes *list, const char *name, const char *obtainable,
+                            int64_t default_s, int64_t most_s)
+{
+    add_limit(list, name, minutes(known_or(default_s, most_s)), minutes(most_s));
+    add_limit(list, obtainable, minutes(most_s), UNLIMITED);
+}
+
 void glue1_ce_attributes(struct attributes *list, const struct snapshot *snapshot,
                          const struct figures *figures)
 {
-    int64_t wall = minutes(OF(MAX_WALL_TIME)), cpu = minutes(OF(MAX_CPU_TIME));
     add_text(list, "GlueCEInfoLRMSVersion", snapshot->version);
     add_glue1_count(list, "GlueCEInfoTotalCPUs", figures, FIGURE_TOTAL_CPUS);
     add_glue1_count(list, "GlueCEStateFreeCPUs", figures, FIGURE_FREE_CPUS);
     glue1_view_attributes(list, figures);
     add_glue1_count(list, "GlueCEPolicyAssignedJobSlots", figures, FIGURE_TOTAL_CPUS);
-    add_limit(list, "GlueCEPolicyMaxWallClockTime", wall, UNLIMITED);
-    add_limit(list, "GlueCEPolicyMaxObtainableWallClockTime", wall, UNLIMITED);
-    add_limit(list, "GlueCEPolicyMaxCPUTime", cpu, UNLIMITED);
-    add_limit(list, "GlueCEPolicyMaxObtainableCPUTime", cpu, UNLIMITED);
+    add_glue1_times(list, "GlueCEPolicyMaxWallClockTime", "GlueCEPolicyMaxObtainableWallClockTime",
+                    OF(DEFAULT_WALL_TIME), OF(MAX_WALL_TIME));
+    add_glue1_times(list, "GlueCEPolicyMaxCPUTime", "GlueCEPolicyMaxObtainableCPUTime",
+                    OF(DEFAULT_CPU_TIME), OF(MAX_CPU_TIME));
     add_limit(list, "GlueCEPolicyMaxWaitingJobs", OF(MAX_WAITING_JOBS), OF(MAX_TOTAL_JOBS));
     add_limit(list, "GlueCEPolicyMaxTotalJobs", OF(MAX_TOTAL_JOBS), UNLIMITED);
     add_limit(list, "GlueCEPolicyMaxSlotsPerJob", OF(MAX_SLOTS_PER_JOB), UNLIMITED);
@@ -127,7 +136,21 @@ static int64_t requested_slots(const struct figures *figures)
                       capped_sum(known_or(OF(DEFERRED_CORES), 0), known_or(OF(OTHER_CORES), 0)));
 }
 
-void glue2_share_attributes(struct attributes *list, const struct figures *figures)
+/* "4 12:1740": the default job's slots, then slots:seconds for shorter jobs. */
+static void add_slots_with_duration(struct attributes *list, const char *name, int64_t slots,
+                                    struct shorter_jobs shorter)
+{
+    char *text = list->slots_with_duration;
+    size_t size = sizeof list->slots_with_duration;
+    size_t length = (size_t)snprintf(text, size, "%" PRId64, slots);
+    for (size_t i = 0; i < shorter.count; i++)
+        length += (size_t)snprintf(text + length, size - length, " %" PRId64 ":%" PRId64,
+                                   shorter.steps[i].slots, shorter.steps[i].walltime_s);
+    add(list, (struct attribute){name, slots == UNKNOWN ? NULL : text, UNKNOWN, false});
+}
+
+void glue2_share_attributes(struct attributes *list, const struct figures *figures,
+                            struct shorter_jobs shorter)
 {
 #define SHARE(name) list, "GLUE2ComputingShare" name
     add_text(SHARE("ServingState"), glue2_serving_state(OF(STATUS)));
@@ -136,6 +159,7 @@ void glue2_share_attributes(struct attributes *list, const struct figures *figur
     add_number(SHARE("SuspendedJobs"), OF(SUSPENDED_JOBS));
     add_number(SHARE("TotalJobs"), OF(TOTAL_JOBS));
     add_number(SHARE("FreeSlots"), OF(FREE_JOB_SLOTS));
+    add_slots_with_duration(SHARE("FreeSlotsWithDuration"), OF(FREE_JOB_SLOTS), shorter);
     add_number(SHARE("UsedSlots"), OF(RUNNING_CORES));
     add_number(SHARE("RequestedSlots"), requested_slots(figures));
     add_number(SHARE("EstimatedAverageWaitingTime"),

@@ -23,6 +23,7 @@ struct attribute {
 struct attributes {
     struct attribute items[32];
     size_t count;
+    char slots_with_duration[48 * (SHORTER_JOBS_MAX + 1)]; /* that attribute's text */
 };
 
 /* A queue's limits with the state of one of its VOs. */
@@ -31,7 +32,8 @@ struct figures share_figures(const struct figures *queue, const struct figures *
 void glue1_ce_attributes(struct attributes *list, const struct snapshot *snapshot,
                          const struct figures *figures);
 void glue1_view_attributes(struct attributes *list, const struct figures *figures);
-void glue2_share_attributes(struct attributes *list, const struct figures *figures);
+void glue2_share_attributes(struct attributes *list, const struct figures *figures,
+                            struct shorter_jobs shorter);
 void glue2_service_attributes(struct attributes *list, const struct snapshot *snapshot);
 void glue2_manager_attributes(struct attributes *list, const struct snapshot *snapshot);
 /* GLUE 2's word for an enum queue_status. */

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "ldif/attributes.h"
+#include "ldif/environments.h"
 
 #define CE_CLASSES "GlueCETop GlueCE GlueCEInfo GlueCEPolicy GlueCEState GlueInformationService "
 #define COMMON_CLASSES "GlueKey GlueSchemaVersion"
@@ -49,21 +50,25 @@ static void write_ce(struct ldif_writer *writer, const struct snapshot *snapshot
     const struct ce_config *ce = identity->ce;
     const struct queue_view *queue = &snapshot->queues[index];
     bool is_torque = !ce->lrms_type && text_equal(snapshot->product, "torque");
+    bool has_rules = false;
+    for (size_t i = 0; i < queue->vo_count; i++)
+        has_rules |= !queue->vos[i].refused;
     /* The class for access rules demands at least one. */
     ldif_begin(writer, "GlueCEUniqueID", identity->ce_ids[index], ce->base,
-               queue->vo_count > 0 ? CE_CLASSES "GlueCEAccessControlBase " COMMON_CLASSES
-                                   : CE_CLASSES COMMON_CLASSES);
+               has_rules ? CE_CLASSES "GlueCEAccessControlBase " COMMON_CLASSES
+                         : CE_CLASSES COMMON_CLASSES);
     ldif_text(writer, "GlueCEName", queue->name);
     ldif_text(writer, "GlueCEHostingCluster", identity->cluster_id);
     ldif_text(writer, "GlueCEImplementationName", ce->implementation);
     ldif_text(writer, "GlueCEImplementationVersion", ce->implementation_version);
     write_capabilities(writer, ce);
     for (size_t i = 0; i < queue->vo_count; i++)
-        write_rules(writer, identity, queue->vos[i].name);
+        if (!queue->vos[i].refused)
+            write_rules(writer, identity, queue->vos[i].name);
     ldif_text(writer, "GlueCEInfoHostName", identity->host);
     ldif_text(writer, "GlueCEInfoGatekeeperPort", identity->port);
     ldif_text(writer, "GlueCEInfoJobManager", identity->lrms);
-    ldif_text(writer, "GlueCEInfoContactString", identity->endpoint_url);
+    ldif_text(writer, "GlueCEInfoContactString", identity->endpoints->url);
     write_places(writer, ce);
     ldif_text(writer, "GlueCEInfoLRMSType", is_torque ? "torque" : identity->lrms);
     struct attributes figures = {0};
@@ -80,6 +85,8 @@ static void write_views(struct ldif_writer *writer, const struct queue_view *que
     char *parent = ldif_child_dn("GlueCEUniqueID", ce_id, identity->ce->base);
     for (size_t i = 0; i < queue->vo_count; i++) {
         const struct vo_view *vo = &queue->vos[i];
+        if (vo->refused)
+            continue;
         ldif_begin(writer, "GlueVOViewLocalID", identity_word(identity, vo->name), parent,
                    "GlueCETop GlueVOView GlueCEInfo GlueCEPolicy GlueCEState "
                    "GlueCEAccessControlBase " COMMON_CLASSES);
@@ -109,30 +116,38 @@ static void write_cluster(struct ldif_writer *writer, const struct snapshot *sna
     end_entry(writer);
 }
 
-static void write_subcluster(struct ldif_writer *writer, const struct snapshot *snapshot,
+/* The attribute takes one value. */
+static void write_benchmarks(struct ldif_writer *writer, const struct ce_config *ce)
+{
+    struct buffer text = {0};
+    if (ce->hepspec06)
+        buffer_printf(&text, "Benchmark=%s-HEP-SPEC06", ce->hepspec06);
+    if (ce->hepscore23)
+        buffer_printf(&text, "%sBenchmark=%s-HEPscore23", text.length ? "," : "", ce->hepscore23);
+    ldif_text(writer, "GlueHostProcessorOtherDescription", text.bytes);
+    buffer_free(&text);
+}
+
+static void write_subcluster(struct ldif_writer *writer, const struct environment *nodes,
                              const struct identity *identity)
 {
     const struct ce_config *ce = identity->ce;
-    const int64_t *seen = snapshot->cluster.of;
     char *parent = ldif_child_dn("GlueClusterUniqueID", identity->cluster_id, ce->base);
-    ldif_begin(writer, "GlueSubClusterUniqueID", identity->subcluster_id, parent,
+    ldif_begin(writer, "GlueSubClusterUniqueID", nodes->subcluster_id, parent,
                "GlueClusterTop GlueSubCluster GlueHostApplicationSoftware GlueHostArchitecture "
                "GlueHostBenchmark GlueHostMainMemory GlueHostNetworkAdapter "
                "GlueHostOperatingSystem GlueHostProcessor " COMMON_CLASSES);
     free(parent);
-    ldif_text(writer, "GlueSubClusterName", identity->subcluster_id);
-    ldif_number(writer, "GlueSubClusterPhysicalCPUs", ce->physical_cpus);
-    ldif_number(writer, "GlueSubClusterLogicalCPUs",
-                known_or(ce->logical_cpus, seen[FIGURE_CAPACITY_CPUS]));
+    ldif_text(writer, "GlueSubClusterName", nodes->subcluster_id);
+    ldif_number(writer, "GlueSubClusterPhysicalCPUs", nodes->physical_cpus);
+    ldif_number(writer, "GlueSubClusterLogicalCPUs", nodes->logical_cpus);
     ldif_list(writer, "GlueHostApplicationSoftwareRunTimeEnvironment", ce->software);
-    ldif_text(writer, "GlueHostArchitecturePlatformType", ce->platform);
-    ldif_number(writer, "GlueHostArchitectureSMPSize",
-                known_or(ce->node_cpus, seen[FIGURE_NODE_CPUS]));
+    ldif_text(writer, "GlueHostArchitecturePlatformType", nodes->glue1_platform);
+    ldif_number(writer, "GlueHostArchitectureSMPSize", nodes->kind.cpus);
     ldif_number(writer, "GlueHostBenchmarkSI00", ce->si00);
     ldif_number(writer, "GlueHostBenchmarkSF00", ce->sf00);
-    ldif_number(writer, "GlueHostMainMemoryRAMSize",
-                known_or(ce->node_memory_mb, seen[FIGURE_NODE_MEMORY]));
-    ldif_number(writer, "GlueHostMainMemoryVirtualSize", ce->node_virtual_memory_mb);
+    ldif_number(writer, "GlueHostMainMemoryRAMSize", nodes->kind.memory_mb);
+    ldif_number(writer, "GlueHostMainMemoryVirtualSize", nodes->virtual_memory_mb);
     ldif_text(writer, "GlueHostNetworkAdapterInboundIP", ce->inbound);
     ldif_text(writer, "GlueHostNetworkAdapterOutboundIP", ce->outbound);
     ldif_text(writer, "GlueHostOperatingSystemName", ce->os_name);
@@ -141,11 +156,7 @@ static void write_subcluster(struct ldif_writer *writer, const struct snapshot *
     ldif_text(writer, "GlueHostProcessorVendor", ce->cpu_vendor);
     ldif_text(writer, "GlueHostProcessorModel", ce->cpu_model);
     ldif_number(writer, "GlueHostProcessorClockSpeed", ce->cpu_clock_mhz);
-    if (ce->hepspec06) {
-        char *benchmark = xasprintf("Benchmark=%s-HEP-SPEC06", ce->hepspec06);
-        ldif_text(writer, "GlueHostProcessorOtherDescription", benchmark);
-        free(benchmark);
-    }
+    write_benchmarks(writer, ce);
     ldif_prefixed(writer, "GlueChunkKey", "GlueClusterUniqueID=", identity->cluster_id);
     end_entry(writer);
 }
@@ -158,6 +169,8 @@ void format_glue1(const struct snapshot *snapshot, struct identity *identity, st
         write_views(&writer, &snapshot->queues[i], identity, identity->ce_ids[i]);
     }
     write_cluster(&writer, snapshot, identity);
-    write_subcluster(&writer, snapshot, identity);
+    struct environments environments = environments_list(snapshot, identity);
+    for (size_t i = 0; i < environments.count; i++)
+        write_subcluster(&writer, &environments.items[i], identity);
     ldif_writer_free(&writer);
 }

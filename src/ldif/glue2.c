@@ -1,9 +1,15 @@
 #include "ldif/glue2.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/number.h"
 #include "ldif/attributes.h"
+#include "ldif/environments.h"
+#include "ldif/shares.h"
+#include "model/cluster.h"
 
 #define CAPABILITY "executionmanagement.jobexecution"
 
@@ -12,6 +18,7 @@ struct service {
     const struct snapshot *snapshot;
     struct identity *identity;
     const struct ce_config *ce;
+    struct environments environments;
     char *dn;
     struct glue2_time time;
 };
@@ -63,6 +70,35 @@ static void write_rules(const struct service *service, const char *vo)
     ldif_text(service->writer, "GLUE2PolicyUserDomainForeignKey", vo);
 }
 
+static void write_info(struct ldif_writer *writer, const char *name, const char *type,
+                       int64_t count)
+{
+    if (count == UNKNOWN)
+        return;
+    char *info = xasprintf("%s%s%s=%" PRId64, name, *type ? "." : "", type, count);
+    ldif_text(writer, "GLUE2EntityOtherInfo", info);
+    free(info);
+}
+
+/* The schema has no class for accelerators. */
+static void write_gpus(struct ldif_writer *writer, const char *name, struct gpu_counts gpus)
+{
+    struct gpu_count all = {0};
+    for (const struct gpu_count *type = gpus.types; type != END_OF(gpus.types, gpus.count);
+         type++) {
+        all.total = sum_if_known(all.total, min64(type->total, AMOUNT_LIMIT));
+        all.free = sum_if_known(all.free, min64(type->free, AMOUNT_LIMIT));
+        if (*type->type) {
+            write_info(writer, name, type->type, type->total);
+            write_info(writer, "FreeGPUs", type->type, type->free);
+        }
+    }
+    if (gpus.count > 0) {
+        write_info(writer, name, "", all.total);
+        write_info(writer, "FreeGPUs", "", all.free);
+    }
+}
+
 static void write_service(const struct service *service)
 {
     struct ldif_writer *writer = service->writer;
@@ -89,15 +125,15 @@ static int64_t best_status(const struct snapshot *snapshot)
     return best;
 }
 
-static void write_endpoint(const struct service *service)
+static void write_endpoint(const struct service *service, const struct endpoint *endpoint)
 {
     struct ldif_writer *writer = service->writer;
     const struct identity *identity = service->identity;
     const struct ce_config *ce = service->ce;
-    ldif_begin(writer, "GLUE2EndpointID", identity->endpoint_id, service->dn,
+    ldif_begin(writer, "GLUE2EndpointID", endpoint->id, service->dn,
                "GLUE2Entity GLUE2Endpoint GLUE2ComputingEndpoint");
     write_time(service);
-    ldif_text(writer, "GLUE2EndpointURL", identity->endpoint_url);
+    ldif_text(writer, "GLUE2EndpointURL", endpoint->url);
     ldif_text(writer, "GLUE2EndpointCapability", CAPABILITY);
     ldif_text(writer, "GLUE2EndpointInterfaceName", text_or(ce->interface, UNDEFINED_TEXT));
     ldif_text(writer, "GLUE2EndpointInterfaceVersion", ce->interface_version);
@@ -115,14 +151,14 @@ static void write_endpoint(const struct service *service)
 }
 
 /* Admits the VOs that may use some queue. */
-static void write_access_policy(const struct service *service)
+static void write_access_policy(const struct service *service, const char *endpoint_id)
 {
     const struct snapshot *snapshot = service->snapshot;
-    const char *endpoint_id = service->identity->endpoint_id;
     struct intern_table vos = {0};
     for (size_t i = 0; i < snapshot->queue_count; i++)
         for (size_t vo = 0; vo < snapshot->queues[i].vo_count; vo++)
-            intern_add(&vos, snapshot->queues[i].vos[vo].name);
+            if (!snapshot->queues[i].vos[vo].refused)
+                intern_add(&vos, snapshot->queues[i].vos[vo].name);
     if (vos.count > 0) {
         begin_policy(service, "GLUE2EndpointID", endpoint_id,
                      "GLUE2Entity GLUE2Policy GLUE2AccessPolicy");
@@ -149,39 +185,66 @@ static void write_manager(const struct service *service)
     ldif_number(writer, "GLUE2ComputingManagerTotalPhysicalCPUs", service->ce->physical_cpus);
     ldif_number(writer, "GLUE2ComputingManagerTotalLogicalCPUs",
                 known_or(service->ce->logical_cpus, snapshot->cluster.of[FIGURE_CAPACITY_CPUS]));
+    write_gpus(writer, "TotalGPUs", snapshot->gpus);
     ldif_text(writer, "GLUE2ManagerServiceForeignKey", identity->service_id);
     ldif_text(writer, "GLUE2ComputingManagerComputingServiceForeignKey", identity->service_id);
     end_entry(writer);
 }
 
-static int64_t count_nodes(const struct figures *cluster)
+/* As ARC's client reads a job's request: the version starts at the first digit after a '-'. */
+static size_t name_length(const char *tag)
 {
-    int64_t nodes = UNKNOWN;
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
-        if (figure_table[figure].unit == UNIT_NODES && cluster->of[figure] != UNKNOWN)
-            nodes = capped_sum(known_or(nodes, 0), cluster->of[figure]);
-    return nodes;
+    size_t length = 1;
+    while (tag[length] && !(tag[length] == '-' && isdigit((unsigned char)tag[length + 1])))
+        length++;
+    return length;
 }
 
-static void write_environment(const struct service *service)
+static void write_software(const struct service *service)
+{
+    struct ldif_writer *writer = service->writer;
+    struct identity *identity = service->identity;
+    char *parent = ldif_child_dn("GLUE2ManagerID", identity->manager_id, service->dn);
+    char *start = dependent_id(identity->manager_id, "");
+    struct intern_table ids = {0};
+    for (const char **tag = service->ce->software; tag && *tag; tag++) {
+        char *name = xstrndup(*tag, name_length(*tag));
+        ldif_begin(writer, "GLUE2ApplicationEnvironmentID",
+                   identity_join(identity, &ids, start, identity_word(identity, *tag)), parent,
+                   "GLUE2Entity GLUE2ApplicationEnvironment");
+#define APPLICATION(name) writer, "GLUE2ApplicationEnvironment" name
+        ldif_text(APPLICATION("AppName"), name);
+        ldif_text(APPLICATION("AppVersion"), (*tag)[strlen(name)] ? *tag + strlen(name) + 1 : NULL);
+        ldif_text(APPLICATION("ComputingManagerForeignKey"), identity->manager_id);
+        for (size_t i = 0; i < service->environments.count; i++)
+            ldif_text(APPLICATION("ExecutionEnvironmentForeignKey"),
+                      service->environments.items[i].id);
+#undef APPLICATION
+        end_entry(writer);
+        free(name);
+    }
+    intern_free(&ids);
+    free(start);
+    free(parent);
+}
+
+static void write_environment(const struct service *service, const struct environment *nodes)
 {
     struct ldif_writer *writer = service->writer;
     const struct ce_config *ce = service->ce;
-    const struct figures *seen = &service->snapshot->cluster;
-    int64_t memory_mb = known_or(ce->node_memory_mb, seen->of[FIGURE_NODE_MEMORY]);
-    ldif_begin(writer, "GLUE2ResourceID", service->identity->environment_id, service->dn,
+    ldif_begin(writer, "GLUE2ResourceID", nodes->id, service->dn,
                "GLUE2Entity GLUE2Resource GLUE2ExecutionEnvironment");
 #define ENVIRONMENT(name) writer, "GLUE2ExecutionEnvironment" name
-    ldif_text(ENVIRONMENT("Platform"), text_or(ce->platform, UNDEFINED_TEXT));
-    ldif_number(ENVIRONMENT("TotalInstances"), count_nodes(seen));
-    ldif_number(ENVIRONMENT("LogicalCPUs"), known_or(ce->node_cpus, seen->of[FIGURE_NODE_CPUS]));
+    ldif_text(ENVIRONMENT("Platform"), text_or(nodes->glue2_platform, UNDEFINED_TEXT));
+    ldif_number(ENVIRONMENT("TotalInstances"), nodes->kind.nodes);
+    ldif_number(ENVIRONMENT("LogicalCPUs"), nodes->kind.cpus);
     ldif_text(ENVIRONMENT("CPUVendor"), ce->cpu_vendor);
     ldif_text(ENVIRONMENT("CPUModel"), ce->cpu_model);
     ldif_number(ENVIRONMENT("CPUClockSpeed"), ce->cpu_clock_mhz);
     ldif_text(ENVIRONMENT("CPUTimeScalingFactor"), ce->cpu_time_scaling);
     ldif_text(ENVIRONMENT("WallTimeScalingFactor"), ce->wall_time_scaling);
-    ldif_number(ENVIRONMENT("MainMemorySize"), known_or(memory_mb, UNDEFINED_NUMBER));
-    ldif_number(ENVIRONMENT("VirtualMemorySize"), ce->node_virtual_memory_mb);
+    ldif_number(ENVIRONMENT("MainMemorySize"), known_or(nodes->kind.memory_mb, UNDEFINED_NUMBER));
+    ldif_number(ENVIRONMENT("VirtualMemorySize"), nodes->virtual_memory_mb);
     ldif_text(ENVIRONMENT("OSFamily"), text_or(ce->os_family, UNDEFINED_TEXT));
     ldif_text(ENVIRONMENT("OSName"), ce->os_name);
     ldif_text(ENVIRONMENT("OSVersion"), ce->os_release);
@@ -189,68 +252,78 @@ static void write_environment(const struct service *service)
     ldif_text(ENVIRONMENT("ConnectivityOut"), text_or(ce->outbound, "UNDEFINED"));
     ldif_text(ENVIRONMENT("ComputingManagerForeignKey"), service->identity->manager_id);
 #undef ENVIRONMENT
+    write_gpus(writer, "GPUs", nodes->kind.gpu_types);
     ldif_text(writer, "GLUE2ResourceManagerForeignKey", service->identity->manager_id);
     end_entry(writer);
 }
 
-static void write_benchmark(const struct service *service)
+static void write_benchmark(const struct service *service, const char *environment_id,
+                            const char *type, const char *value)
 {
+    if (!value)
+        return;
     struct ldif_writer *writer = service->writer;
-    const struct identity *identity = service->identity;
-    char *parent = ldif_child_dn("GLUE2ResourceID", identity->environment_id, service->dn);
-    char *id = dependent_id(identity->environment_id, "hep-spec06");
+    char *parent = ldif_child_dn("GLUE2ResourceID", environment_id, service->dn);
+    char *id = dependent_id(environment_id, type);
     ldif_begin(writer, "GLUE2BenchmarkID", id, parent, "GLUE2Entity GLUE2Benchmark");
-    ldif_text(writer, "GLUE2BenchmarkType", "hep-spec06");
-    ldif_text(writer, "GLUE2BenchmarkValue", service->ce->hepspec06);
-    ldif_text(writer, "GLUE2BenchmarkExecutionEnvironmentForeignKey", identity->environment_id);
-    ldif_text(writer, "GLUE2BenchmarkComputingManagerForeignKey", identity->manager_id);
+    ldif_text(writer, "GLUE2BenchmarkType", type);
+    ldif_text(writer, "GLUE2BenchmarkValue", value);
+    ldif_text(writer, "GLUE2BenchmarkExecutionEnvironmentForeignKey", environment_id);
+    ldif_text(writer, "GLUE2BenchmarkComputingManagerForeignKey", service->identity->manager_id);
     end_entry(writer);
     free(id);
     free(parent);
 }
 
-static void write_share(const struct service *service, const char *id, const char *queue,
-                        const struct figures *share)
+static void write_endpoint_keys(const struct service *service, const char *name)
 {
+    for (size_t i = 0; i < service->identity->endpoint_count; i++)
+        ldif_text(service->writer, name, service->identity->endpoints[i].id);
+}
+
+static void write_environment_keys(const struct service *service, const char *name, size_t queue)
+{
+    struct environments all = service->environments;
+    for (size_t i = 0; i < all.count; i++)
+        if (environment_serves(all, &all.items[i], queue))
+            ldif_text(service->writer, name, all.items[i].id);
+}
+
+static void write_share(void *context, const struct share *share)
+{
+    const struct service *service = context;
     struct ldif_writer *writer = service->writer;
-    const struct identity *identity = service->identity;
+    struct identity *identity = service->identity;
+    const struct queue_view *queue = &service->snapshot->queues[share->queue];
+    const char *id = identity_share_id(
+        identity, share->of_all_queues ? NULL : identity->queue_words[share->queue], share->vo);
     ldif_begin(writer, "GLUE2ShareID", id, service->dn,
                "GLUE2Entity GLUE2Share GLUE2ComputingShare");
     write_time(service);
-    ldif_text(writer, "GLUE2ComputingShareMappingQueue", queue);
+    ldif_text(writer, "GLUE2ComputingShareMappingQueue", queue->name);
     struct attributes figures = {0};
-    glue2_share_attributes(&figures, share);
+    glue2_share_attributes(&figures, &share->figures, share->shorter_jobs);
     attributes_write(writer, &figures);
     /* EGI's profile demands these three: no limit that we know of, and no promise. */
     ldif_number(writer, "GLUE2ComputingShareMaxVirtualMemory", UNDEFINED_NUMBER);
     ldif_number(writer, "GLUE2ComputingShareGuaranteedMainMemory", 0);
     ldif_number(writer, "GLUE2ComputingShareGuaranteedVirtualMemory", 0);
+    write_gpus(writer, "TotalGPUs", queue->gpus);
     ldif_text(writer, "GLUE2ShareServiceForeignKey", identity->service_id);
-    ldif_text(writer, "GLUE2ShareEndpointForeignKey", identity->endpoint_id);
-    ldif_text(writer, "GLUE2ShareResourceForeignKey", identity->environment_id);
+    if (service->ce->flavour != FLAVOUR_ARC) /* DIRAC takes no share that has it for ARC's */
+        write_endpoint_keys(service, "GLUE2ShareEndpointForeignKey");
+    write_environment_keys(service, "GLUE2ShareResourceForeignKey", share->queue);
     ldif_text(writer, "GLUE2ComputingShareComputingServiceForeignKey", identity->service_id);
-    ldif_text(writer, "GLUE2ComputingShareComputingEndpointForeignKey", identity->endpoint_id);
-    ldif_text(writer, "GLUE2ComputingShareExecutionEnvironmentForeignKey",
-              identity->environment_id);
+    write_endpoint_keys(service, "GLUE2ComputingShareComputingEndpointForeignKey");
+    write_environment_keys(service, "GLUE2ComputingShareExecutionEnvironmentForeignKey",
+                           share->queue);
     end_entry(writer);
-}
-
-static void write_shares(const struct service *service, size_t index)
-{
-    const struct queue_view *queue = &service->snapshot->queues[index];
-    if (queue->vo_count == 0)
-        write_share(service, identity_share_id(service->identity, index, NULL), queue->name,
-                    &queue->figures);
-    for (size_t i = 0; i < queue->vo_count; i++) {
-        const struct vo_view *vo = &queue->vos[i];
-        const char *id = identity_share_id(service->identity, index, vo->name);
-        struct figures share = share_figures(&queue->figures, &vo->figures);
-        write_share(service, id, queue->name, &share);
-        begin_policy(service, "GLUE2ShareID", id, "GLUE2Entity GLUE2Policy GLUE2MappingPolicy");
-        write_rules(service, vo->name);
-        ldif_text(service->writer, "GLUE2MappingPolicyShareForeignKey", id);
-        end_entry(service->writer);
-    }
+    if (!share->vo)
+        return;
+    begin_policy(service, "GLUE2ShareID", id, "GLUE2Entity GLUE2Policy GLUE2MappingPolicy");
+    write_rules(service, share->vo);
+    ldif_text(writer, "GLUE2MappingPolicyShareForeignKey", id);
+    end_entry(writer);
 }
 
 void format_glue2(const struct snapshot *snapshot, struct identity *identity, struct buffer *out)
@@ -261,18 +334,24 @@ void format_glue2(const struct snapshot *snapshot, struct identity *identity, st
         .snapshot = snapshot,
         .identity = identity,
         .ce = identity->ce,
+        .environments = environments_list(snapshot, identity),
         .dn = ldif_child_dn("GLUE2ServiceID", identity->service_id, identity->ce->glue2_base),
         .time = glue2_time(snapshot->time),
     };
     write_service(&service);
-    write_endpoint(&service);
-    write_access_policy(&service);
+    for (size_t i = 0; i < identity->endpoint_count; i++) {
+        write_endpoint(&service, &identity->endpoints[i]);
+        write_access_policy(&service, identity->endpoints[i].id);
+    }
     write_manager(&service);
-    write_environment(&service);
-    if (service.ce->hepspec06)
-        write_benchmark(&service);
-    for (size_t i = 0; i < snapshot->queue_count; i++)
-        write_shares(&service, i);
+    write_software(&service);
+    for (size_t i = 0; i < service.environments.count; i++) {
+        const struct environment *nodes = &service.environments.items[i];
+        write_environment(&service, nodes);
+        write_benchmark(&service, nodes->id, "hep-spec06", service.ce->hepspec06);
+        write_benchmark(&service, nodes->id, "hepscore23", service.ce->hepscore23);
+    }
+    shares_visit(snapshot, service.ce->flavour, write_share, &service);
     free(service.dn);
     ldif_writer_free(&writer);
 }

@@ -51,9 +51,8 @@ static char *machine_name(struct identity *identity)
 }
 
 /* Case means nothing in a host's name, and "dN:2119" is not the "dn:" that BDII trips over. */
-static const char *host_name(struct identity *identity)
+static const char *host_name(struct identity *identity, const char *configured)
 {
-    const char *configured = identity->ce->host;
     char *host = configured ? arena_strdup(&identity->arena, configured) : machine_name(identity);
     if (text_ends_with(host, "dn"))
         host[strlen(host) - 1] = 'N';
@@ -61,11 +60,10 @@ static const char *host_name(struct identity *identity)
 }
 
 /* A field that is NULL takes the separator before it along. */
-static char *expand(struct identity *identity, const char *template, const char *queue,
-                    const char *vo)
+static char *expand_for(struct identity *identity, const char *template, const char *host,
+                        const char *queue, const char *vo)
 {
-    const char *values[TEMPLATE_FIELD_COUNT] = {identity->host, identity->port, identity->lrms,
-                                                queue, vo};
+    const char *values[TEMPLATE_FIELD_COUNT] = {host, identity->port, identity->lrms, queue, vo};
     struct buffer text = {0}, safe = {0};
     while (*template) {
         enum template_field field = template_scan_field(&template);
@@ -79,6 +77,12 @@ static char *expand(struct identity *identity, const char *template, const char 
     ldif_add_safe(&safe, buffer_text(&text), true);
     buffer_free(&text);
     return keep(identity, &safe);
+}
+
+static char *expand(struct identity *identity, const char *template, const char *queue,
+                    const char *vo)
+{
+    return expand_for(identity, template, identity->host, queue, vo);
 }
 
 static uint32_t add_folded(struct intern_table *names, const char *text)
@@ -107,6 +111,16 @@ static const char *make_unique(struct identity *identity, struct intern_table *s
         unique = keep(identity, &numbered);
     }
     return unique;
+}
+
+const char *identity_join(struct identity *identity, struct intern_table *seen, const char *id,
+                          const char *suffix)
+{
+    struct buffer joined = {0}, safe = {0};
+    buffer_printf(&joined, "%s%s", id, suffix);
+    ldif_add_safe(&safe, buffer_text(&joined), true);
+    buffer_free(&joined);
+    return make_unique(identity, seen, keep(identity, &safe));
 }
 
 static const char *word(struct identity *identity, const char *name, bool hide_capitals)
@@ -147,7 +161,23 @@ static void name_queues(struct identity *identity, const struct snapshot *snapsh
     intern_free(&words);
 }
 
-/* An FQAN that two VOs list belongs to the first, as its jobs do. */
+/* `endpoints` may name the host itself, so that the hosts can share one file. */
+static void list_endpoints(struct identity *identity)
+{
+    const struct ce_config *ce = identity->ce;
+    struct intern_table seen = {0};
+    const char *const *further = ce->endpoints;
+    for (const char *host = identity->host; host;
+         host = further && *further ? host_name(identity, *further++) : NULL)
+        if (is_first(&seen, host))
+            *APPEND(identity->endpoints, identity->endpoint_count) =
+                (struct endpoint){expand_for(identity, ce->endpoint_id, host, NULL, NULL),
+                                  expand_for(identity, ce->endpoint_url, host, NULL, NULL)};
+    intern_free(&seen);
+}
+
+/* An FQAN that two VOs list belongs to the first, as its jobs do. A token issuer among them matches
+ * jobs, and is no VOMS rule. */
 static void list_fqans(struct identity *identity, const struct config *config)
 {
     struct intern_table seen = {0};
@@ -160,7 +190,7 @@ static void list_fqans(struct identity *identity, const struct config *config)
         const char **own = arena_alloc(&identity->arena, (count + 1) * sizeof *own);
         identity->fqans[intern_add(&identity->vo_names, vo->name)] = own;
         for (size_t i = 0; i < count; i++)
-            if (is_first(&seen, vo->fqans[i]))
+            if (!strstr(vo->fqans[i], "://") && is_first(&seen, vo->fqans[i]))
                 *own++ = vo->fqans[i];
     }
     intern_free(&seen);
@@ -172,33 +202,33 @@ void identity_init(struct identity *identity, const struct config *config,
     const struct ce_config *ce = &config->ce;
     *identity = (struct identity){.ce = ce};
     struct buffer port = {0};
-    buffer_printf(&port, "%" PRId64, ce->port);
+    buffer_printf(&port, "%" PRId64, ce_port(ce));
     identity->port = keep(identity, &port);
-    identity->host = host_name(identity);
+    identity->host = host_name(identity, ce->host);
     identity->lrms = identity_word(identity, ce->lrms_type ? ce->lrms_type : snapshot->scheduler);
     identity->cluster_id = expand(identity, ce->cluster_id, NULL, NULL);
     identity->subcluster_id = expand(identity, ce->subcluster_id, NULL, NULL);
     identity->service_id = expand(identity, ce->service_id, NULL, NULL);
-    identity->endpoint_id = expand(identity, ce->endpoint_id, NULL, NULL);
     identity->manager_id = expand(identity, ce->manager_id, NULL, NULL);
     identity->environment_id = expand(identity, ce->environment_id, NULL, NULL);
-    identity->endpoint_url = expand(identity, ce->endpoint_url, NULL, NULL);
     if (ce->information_url)
         identity->information_url = expand(identity, ce->information_url, NULL, NULL);
+    list_endpoints(identity);
     name_queues(identity, snapshot);
     list_fqans(identity, config);
 }
 
 void identity_free(struct identity *identity)
 {
+    free(identity->endpoints);
     intern_free(&identity->vo_names);
     intern_free(&identity->share_ids);
     arena_free(&identity->arena);
 }
 
-const char *identity_share_id(struct identity *identity, size_t queue, const char *vo)
+const char *identity_share_id(struct identity *identity, const char *queue_word, const char *vo)
 {
-    const char *id = expand(identity, identity->ce->share_id, identity->queue_words[queue],
+    const char *id = expand(identity, identity->ce->share_id, queue_word,
                             vo ? identity_word(identity, vo) : NULL);
     return make_unique(identity, &identity->share_ids, id);
 }

@@ -19,13 +19,16 @@ size_t ldif_list_placeholders(const struct snapshot *snapshot, const struct conf
 {
     const struct ce_config *ce = &config->ce;
     bool memory_unseen = snapshot && snapshot->cluster.of[FIGURE_NODE_MEMORY] == UNKNOWN;
+    bool platform_unseen = !snapshot || snapshot->kind_count == 0;
+    for (size_t i = 0; snapshot && i < snapshot->kind_count; i++)
+        platform_unseen |= snapshot->kinds[i].cpus > 0 && !*snapshot->kinds[i].platform;
     const struct {
         const char *key;
         bool lacking;
     } demanded[] = {
         {"site", !ce->site},
         {"interface", !ce->interface},
-        {"platform", !ce->platform},
+        {"platform", !ce->platform && platform_unseen},
         {"os_family", !ce->os_family},
         {"inbound", !ce->inbound},
         {"outbound", !ce->outbound},

@@ -6,12 +6,19 @@
 #include "base/text.h"
 #include "ldif/attributes.h"
 
+/* Of a queue, or of one of its VOs. */
+struct view {
+    const struct figures *figures;
+    struct shorter_jobs shorter_jobs;
+    bool refused;
+};
+
 struct plugin {
     const struct snapshot *snapshot;
     const struct config *config;
     struct warnings *warnings;
-    struct intern_table names;         /* of each queue, and of each view as "QUEUE\nVO" */
-    const struct figures **figures_of; /* by number in names */
+    struct intern_table names; /* of each queue, and of each view as "QUEUE\nVO" */
+    struct view *views;        /* by number in names */
     size_t name_count;
     struct buffer name;
     struct glue2_time time;
@@ -24,30 +31,40 @@ static const char *name_of(struct plugin *plugin, const char *queue, const char 
     return plugin->name.bytes;
 }
 
-static void index_figures(struct plugin *plugin, const char *queue, const char *vo,
-                          const struct figures *figures)
+static void index_view(struct plugin *plugin, const char *queue, const char *vo, struct view view)
 {
     if (intern_add(&plugin->names, name_of(plugin, queue, vo)) == plugin->name_count)
-        *APPEND(plugin->figures_of, plugin->name_count) = figures;
+        *APPEND(plugin->views, plugin->name_count) = view;
 }
 
 static void index_snapshot(struct plugin *plugin)
 {
     for (size_t i = 0; i < plugin->snapshot->queue_count; i++) {
         const struct queue_view *queue = &plugin->snapshot->queues[i];
-        index_figures(plugin, queue->name, "", &queue->figures);
-        for (size_t vo = 0; vo < queue->vo_count; vo++)
-            index_figures(plugin, queue->name, queue->vos[vo].name, &queue->vos[vo].figures);
+        index_view(plugin, queue->name, "",
+                   (struct view){&queue->figures, queue->shorter_jobs, false});
+        for (const struct vo_view *vo = queue->vos; vo != END_OF(queue->vos, queue->vo_count); vo++)
+            index_view(plugin, queue->name, vo->name,
+                       (struct view){&vo->figures, vo->shorter_jobs, vo->refused});
     }
 }
 
 /* GLUE 1 can hold some names only percent-encoded. */
-static const struct figures *find_figures(struct plugin *plugin, const char *queue, const char *vo)
+static const struct view *find_view(struct plugin *plugin, const char *queue, const char *vo)
 {
     uint32_t number = intern_find(&plugin->names, name_of(plugin, queue, vo));
     if (number == NOT_FOUND)
         number = intern_find(&plugin->names, percent_decode(plugin->name.bytes));
-    return number < plugin->name_count ? plugin->figures_of[number] : NULL;
+    return number < plugin->name_count ? &plugin->views[number] : NULL;
+}
+
+static bool refuses(struct plugin *plugin, const char *queue, const char *vo)
+{
+    if (!queue || !vo)
+        return false;
+    const struct view *view = find_view(plugin, queue, vo);
+    return view ? view->refused
+                : !config_queue_admits(config_find_queue(plugin->config, queue), vo);
 }
 
 /* For a share of several VOs. Their jobs add up; of the rest, the larger value holds. */
@@ -62,9 +79,10 @@ static void add_vo(struct figures *sum, const struct figures *vo)
     }
 }
 
-static struct figures figures_of_target(struct plugin *plugin, const struct static_entry *item)
+static struct figures figures_of_target(struct plugin *plugin, const struct static_entry *item,
+                                        struct shorter_jobs *shorter)
 {
-    const struct figures *queue = find_figures(plugin, item->queue, "");
+    const struct view *queue = find_view(plugin, item->queue, "");
     struct figures vos = figures_unknown();
     if (!queue) {
         const struct queue_config *settings = config_find_queue(plugin->config, item->queue);
@@ -73,20 +91,31 @@ static struct figures figures_of_target(struct plugin *plugin, const struct stat
                          item->queue);
         return vos;
     }
-    if (item->vo_count == 0 || item->open_to_all)
-        return *queue;
-    for (size_t i = 0; i < item->vo_count; i++) {
-        const struct figures *vo = find_figures(plugin, item->queue, item->vos[i]);
-        if (vo)
-            add_vo(&vos, vo);
+    if (item->vo_count == 0 || item->open_to_all) {
+        *shorter = queue->shorter_jobs;
+        return *queue->figures;
     }
-    return share_figures(queue, &vos);
+    bool admits = false;
+    for (size_t i = 0; i < item->vo_count; i++) {
+        const struct view *vo = find_view(plugin, item->queue, item->vos[i]);
+        if (!vo)
+            continue;
+        if (vo->figures->of[FIGURE_FREE_JOB_SLOTS] > vos.of[FIGURE_FREE_JOB_SLOTS])
+            *shorter = vo->shorter_jobs;
+        add_vo(&vos, vo->figures);
+        admits |= !vo->refused;
+    }
+    if (!admits)
+        vos.of[FIGURE_STATUS] = STATUS_CLOSED;
+    return share_figures(queue->figures, &vos);
 }
 
 static void list_attributes(struct plugin *plugin, const struct static_entry *item,
                             struct attributes *list)
 {
-    struct figures figures = item->queue ? figures_of_target(plugin, item) : figures_unknown();
+    struct shorter_jobs shorter = {0};
+    struct figures figures =
+        item->queue ? figures_of_target(plugin, item, &shorter) : figures_unknown();
     switch (item->kind) {
     case STATIC_CE:
         glue1_ce_attributes(list, plugin->snapshot, &figures);
@@ -95,8 +124,10 @@ static void list_attributes(struct plugin *plugin, const struct static_entry *it
         glue1_view_attributes(list, &figures);
         return;
     case STATIC_SHARE:
-        glue2_share_attributes(list, &figures);
+        glue2_share_attributes(list, &figures, shorter);
         break;
+    case STATIC_POLICY:
+        return;
     case STATIC_SERVICE:
         glue2_service_attributes(list, plugin->snapshot);
         break;
@@ -115,10 +146,35 @@ static bool must_go(const struct attribute *attribute, const struct ldif_entry *
            ldif_first(entry, attribute->name);
 }
 
-/* The plain form only replaces. To take an attribute away, BDII needs a change record. */
-static void write_update(struct ldif_writer *writer, const struct ldif_entry *entry,
-                         const struct attributes *list)
+/* A plugin cannot take an entry away, and the schemas demand a rule of each that stays. */
+static void write_admitted(struct plugin *plugin, struct ldif_writer *writer,
+                           const struct static_entry *item, bool as_change)
 {
+    const char *attribute = static_rule_attribute(item->kind);
+    if (as_change)
+        ldif_verbatim(writer, "replace", attribute);
+    size_t kept = 0;
+    for (size_t i = 0; i < item->rule_count; i++)
+        if (!refuses(plugin, item->queue, item->rules[i].vo)) {
+            ldif_verbatim(writer, attribute, item->rules[i].text);
+            kept++;
+        }
+    if (kept == 0)
+        ldif_verbatim(writer, attribute, "NONE");
+    if (as_change)
+        buffer_add_text(writer->out, "-\n");
+}
+
+/* The plain form only replaces. To take an attribute away, BDII needs a change record. */
+static void write_update(struct plugin *plugin, struct ldif_writer *writer,
+                         const struct static_entry *item, const struct attributes *list)
+{
+    const struct ldif_entry *entry = item->entry;
+    bool loses_rules = false;
+    for (size_t i = 0; i < item->rule_count; i++)
+        loses_rules |= refuses(plugin, item->queue, item->rules[i].vo);
+    if (list->count == 0 && !loses_rules)
+        return;
     bool as_change = false;
     for (size_t i = 0; i < list->count; i++)
         as_change |= must_go(&list->items[i], entry);
@@ -135,6 +191,8 @@ static void write_update(struct ldif_writer *writer, const struct ldif_entry *en
         if (as_change)
             buffer_add_text(writer->out, "-\n");
     }
+    if (loses_rules)
+        write_admitted(plugin, writer, item, as_change);
     ldif_end(writer);
 }
 
@@ -151,10 +209,10 @@ void format_plugin(const struct snapshot *snapshot, const struct config *config,
     for (size_t i = 0; i < statics->count; i++) {
         struct attributes list = {0};
         list_attributes(&plugin, &statics->items[i], &list);
-        write_update(&writer, statics->items[i].entry, &list);
+        write_update(&plugin, &writer, &statics->items[i], &list);
     }
     ldif_writer_free(&writer);
     buffer_free(&plugin.name);
     intern_free(&plugin.names);
-    free(plugin.figures_of);
+    free(plugin.views);
 }

@@ -116,7 +116,7 @@ static void find_glue1(struct finder *finder, const struct ldif_entries *entries
     }
     struct static_entry *item = add_target(finder, is_view ? STATIC_VIEW : STATIC_CE, entry, queue);
     if (is_view)
-        admit_all(finder, item, entry, "GlueCEAccessControlBaseRule");
+        admit_all(finder, item, entry, static_rule_attribute(STATIC_VIEW));
 }
 
 static void find_glue2(struct finder *finder, const struct ldif_entry *entry)
@@ -142,9 +142,19 @@ static void apply_policy(struct finder *finder, const struct ldif_entry *entry)
 {
     const char *id = ldif_first(entry, "GLUE2MappingPolicyShareForeignKey");
     uint32_t share = id ? intern_find(&finder->share_ids, id) : NOT_FOUND;
-    if (share < finder->share_count)
-        admit_all(finder, &finder->statics->items[finder->item_of_share[share]], entry,
-                  "GLUE2PolicyRule");
+    if (share >= finder->share_count)
+        return;
+    struct static_entry *item = &finder->statics->items[finder->item_of_share[share]];
+    admit_all(finder, item, entry, static_rule_attribute(STATIC_POLICY));
+    add_target(finder, STATIC_POLICY, entry, item->queue);
+}
+
+static void list_rules(struct finder *finder, struct static_entry *item)
+{
+    size_t at = 0;
+    for (const char *rule; (rule = ldif_next(item->entry, static_rule_attribute(item->kind), &at));)
+        *APPEND(item->rules, item->rule_count) = (struct static_rule){
+            rule, strcasecmp(rule, "ALL") == 0 ? NULL : vo_of_rule(finder, rule)};
 }
 
 void static_entries_find(struct static_entries *statics, const struct ldif_entries *entries,
@@ -159,6 +169,8 @@ void static_entries_find(struct static_entries *statics, const struct ldif_entri
     }
     for (size_t i = 0; i < entries->count; i++)
         apply_policy(&finder, &entries->items[i]);
+    for (size_t i = 0; i < statics->count; i++)
+        list_rules(&finder, &statics->items[i]);
     intern_free(&finder.rules);
     intern_free(&finder.share_ids);
     free(finder.vo_of_rule);
@@ -167,7 +179,9 @@ void static_entries_find(struct static_entries *statics, const struct ldif_entri
 
 void static_entries_free(struct static_entries *statics)
 {
-    for (size_t i = 0; i < statics->count; i++)
+    for (size_t i = 0; i < statics->count; i++) {
         free(statics->items[i].vos);
+        free(statics->items[i].rules);
+    }
     free(statics->items);
 }

@@ -9,8 +9,14 @@ enum static_entry_kind {
     STATIC_CE,
     STATIC_VIEW,
     STATIC_SHARE,
+    STATIC_POLICY, /* of a share */
     STATIC_SERVICE,
     STATIC_MANAGER,
+};
+
+struct static_rule {
+    const char *text;
+    const char *vo; /* that it admits, or NULL */
 };
 
 struct static_entry {
@@ -19,8 +25,15 @@ struct static_entry {
     const char *queue; /* NULL for a service or a manager */
     const char **vos;  /* as the configuration spells them; none: the whole queue */
     size_t vo_count;
-    bool open_to_all; /* whatever other rules say */
+    bool open_to_all;          /* whatever other rules say */
+    struct static_rule *rules; /* the entry's own */
+    size_t rule_count;
 };
+
+static inline const char *static_rule_attribute(enum static_entry_kind kind)
+{
+    return kind == STATIC_POLICY ? "GLUE2PolicyRule" : "GlueCEAccessControlBaseRule";
+}
 
 /* Starts zeroed. Refers to the entries and the configuration. */
 struct static_entries {

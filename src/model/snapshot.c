@@ -80,10 +80,12 @@ void snapshot_forget_state(struct snapshot *snapshot, int64_t now)
         forget_state(&queue->figures, SCOPE_QUEUE);
         queue->why_no_slots = "";
         queue->gpus.count = queue->shorter_jobs.count = 0;
+        queue->elsewhere = (struct counted_elsewhere){0};
         for (size_t vo = 0; vo < queue->vo_count; vo++) {
             forget_state(&queue->vos[vo].figures, SCOPE_VO);
             queue->vos[vo].why_no_slots = "";
             queue->vos[vo].shorter_jobs.count = 0;
+            queue->vos[vo].elsewhere = (struct counted_elsewhere){0};
         }
     }
 }

@@ -39,6 +39,12 @@ struct shorter_jobs {
     size_t count;
 };
 
+/* Those of a view's waiting jobs that also wait in another queue, and belong to that one where each
+ * job must count once. */
+struct counted_elsewhere {
+    int64_t jobs, cores;
+};
+
 struct vo_view {
     const char *name;
     uint32_t vo; /* index in the cluster's vos; NOT_FOUND in a stored snapshot */
@@ -46,6 +52,7 @@ struct vo_view {
     bool refused;             /* the scheduler takes no job of it in this queue */
     const char *why_no_slots; /* as for the queue */
     struct shorter_jobs shorter_jobs;
+    struct counted_elsewhere elsewhere;
 };
 
 struct queue_view {
@@ -57,6 +64,7 @@ struct queue_view {
     /* Where CPUs are idle and no job would start: "runs out of memory". Else "". */
     const char *why_no_slots;
     struct shorter_jobs shorter_jobs;
+    struct counted_elsewhere elsewhere;
     struct gpu_counts gpus;
 };
 

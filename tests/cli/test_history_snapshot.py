@@ -23,7 +23,7 @@ def test_every_known_figure_is_stored(tmp_path):
     for key, fields in expected.items():
         # Waits depend on the time, and response times also on what the state has learned.
         same = {name: value for name, value in fields.items() if not name.endswith(("ResponseTime", "Wait"))}
-        for name in ("gpus", "refused", "why_no_slots", "shorter_jobs"):  # no figures
+        for name in ("gpus", "refused", "why_no_slots", "shorter_jobs", "counted_elsewhere"):  # no figures
             same.pop(name, None)
         assert {name: stored[key].get(name) for name in same} == same
 

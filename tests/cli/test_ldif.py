@@ -10,6 +10,10 @@ from support import glue, recordings, truth
 from support.glue import BUSY, SITE, VO_SECTIONS
 from support.program import DATA, TOP, assert_fails, glueq, output, write
 
+# Nodes, CPUs and memory in BUSY.
+KINDS = [("6", "8", "32000"), ("2", "16", "64000"), ("2", "4", "16000")]
+POLICY = DATA / "pbs-policy"
+
 
 @pytest.fixture
 def ldif(tmp_path):
@@ -69,8 +73,10 @@ def test_queue_settings(entries):
     assert share["MaxWallTime"] == share["DefaultWallTime"] == "119"
 
 
-def test_every_parent_comes_first_and_every_key_leads_somewhere(entries):
-    published = entries((TOP / "contrib/bdii/egi-site.conf").read_text())
+@pytest.mark.parametrize("more", ["", "flavour = arc", "flavour = htcondor-ce\nendpoints = b, c"])
+def test_every_parent_comes_first_and_every_key_leads_somewhere(entries, more):
+    site = (TOP / "contrib/bdii/egi-site.conf").read_text()
+    published = entries(f"{site}[ce]\nsoftware = A, B-1\n{more}")
     seen = {"Mds-Vo-name=resource,o=grid", "GLUE2GroupID=resource,o=glue"}
     ids = set()
     for dn, entry in published.items():
@@ -115,11 +121,14 @@ def test_bases_and_ids_are_settings(entries):
 
 def test_no_fact_is_invented(entries):
     published = entries(SITE)
-    seen = {"ArchitectureSMPSize": "8", "MainMemoryRAMSize": "32000"}
-    assert glue.single(glue.only(published, "GlueSubCluster"), "GlueHost") == seen
-    environment = glue.single(glue.only(published, "GLUE2Resource"), "GLUE2ExecutionEnvironment")
-    assert environment["Platform"] == environment["OSFamily"] == "UNDEFINEDVALUE"
-    assert environment["ConnectivityIn"] == environment["ConnectivityOut"] == "UNDEFINED"
+    seen = [
+        {"ArchitecturePlatformType": "x86_64", "ArchitectureSMPSize": cpus, "MainMemoryRAMSize": memory}
+        for _, cpus, memory in KINDS
+    ]
+    assert glue.each(published, "GlueSubCluster", "GlueHost") == seen
+    for environment in glue.each(published, "GLUE2Resource", "GLUE2ExecutionEnvironment"):
+        assert (environment["Platform"], environment["OSFamily"]) == ("amd64", "UNDEFINEDVALUE")
+        assert environment["ConnectivityIn"] == environment["ConnectivityOut"] == "UNDEFINED"
     assert not [name for entry in published.values() for name in entry if re.search("Scaling|Physical", name)]
     assert not glue.of_class(published, "GLUE2Benchmark")
 
@@ -132,6 +141,124 @@ def test_configured_facts_reach_both_schemas(entries):
     assert host["NetworkAdapterOutboundIP"] == environment["ConnectivityOut"] == "TRUE"
     assert host["BenchmarkSI00"] == "70"
     assert glue.only(published, "GLUE2Benchmark")["GLUE2BenchmarkValue"] == ["11.5"]
+
+
+def test_each_kind_of_node_is_linked_from_its_queues(entries):
+    published = entries(SITE + "physical_cpus = 12\n")
+    environments = glue.each(published, "GLUE2Resource", "GLUE2ExecutionEnvironment")
+    assert [(e["TotalInstances"], e["LogicalCPUs"], e["MainMemorySize"]) for e in environments] == KINDS
+    first = "urn:ogf:ExecutionEnvironment:ce.example.org"
+    large, small = first + "-16cpu-64000mb", first + "-4cpu-16000mb"
+    linked = {
+        share["GLUE2ComputingShareMappingQueue"][0]: share["GLUE2ShareResourceForeignKey"]
+        for share in glue.of_class(published, "GLUE2Share").values()
+    }
+    assert linked["long"] == [first, large, small]
+    assert (linked["short"], linked["ops"]) == ([first, large], [small])
+    subclusters = glue.each(published, "GlueSubCluster", "GlueSubCluster")
+    assert subclusters[0]["UniqueID"] == "ce.example.org"
+    assert [s["LogicalCPUs"] for s in subclusters] == ["48", "32", "8"]
+    assert sum(int(s["PhysicalCPUs"]) for s in subclusters) == 12
+
+
+def test_glue1_has_the_default_and_the_obtainable_time(entries):
+    long = glue.single(glue.ces(entries("[queue long]\nMaxCPUTime = 2h"))["long"], "GlueCEPolicyMax")
+    assert (long["WallClockTime"], long["ObtainableWallClockTime"]) == ("1440", "4320")
+    assert long["CPUTime"] == long["ObtainableCPUTime"] == "120"
+
+
+def test_software_and_benchmarks(entries):
+    published = entries(SITE + "software = ENV/PROXY, APPS/A-B-1.2-3\nhepscore23 = 16.5\nhepspec06 = 11\n")
+    software = glue.each(published, "GLUE2ApplicationEnvironment", "GLUE2ApplicationEnvironmentApp")
+    assert software == [{"Name": "ENV/PROXY"}, {"Name": "APPS/A-B", "Version": "1.2-3"}]
+    benchmarks = [(b["Type"], b["Value"]) for b in glue.each(published, "GLUE2Benchmark", "GLUE2Benchmark")]
+    assert benchmarks == [("hep-spec06", "11"), ("hepscore23", "16.5")] * len(KINDS)
+    host = glue.each(published, "GlueSubCluster", "GlueHost")[0]
+    assert host["ProcessorOtherDescription"] == "Benchmark=11-HEP-SPEC06,Benchmark=16.5-HEPscore23"
+
+
+def test_gpus_are_other_info(entries):
+    def infos(name):
+        found = glue.of_class(published, name).values()
+        return [[info for info in entry["GLUE2EntityOtherInfo"] if "GPU" in info] for entry in found]
+
+    published = entries(SITE, recording=POLICY / "gpus")
+    assert infos("GLUE2Resource") == [[], ["GPUs=2"]]
+    assert infos("GLUE2Manager") + infos("GLUE2Share") == [["TotalGPUs=2", "FreeGPUs=1"]] * 3
+
+
+def test_shorter_jobs_have_their_slots(entries):
+    """Two of three nodes are reserved from just under 30 minutes ahead."""
+    shares = glue.shares(entries(SITE + "[vo atlas]", recording=POLICY / "reservation-soon"))
+    assert shares["grid", "atlas"]["FreeSlotsWithDuration"] == "4 12:1740"
+    assert shares["short", "atlas"]["FreeSlotsWithDuration"] == "12"
+
+
+@pytest.mark.parametrize("flavour", ["", "flavour = arc\n", "flavour = htcondor-ce\n"])
+def test_a_refused_vo_is_nowhere(ldif, flavour):
+    text = ldif(SITE + flavour + "[vo atlas]\n[vo cms]\n", recording=POLICY / "acl-both")
+    published = truth.read_entries(text)
+    assert glue.views(published).keys() == glue.shares(published).keys() == {("grid", "atlas")}
+    assert "cms" not in text
+
+
+def test_a_queue_that_refuses_every_vo_has_no_share(entries):
+    published = entries(SITE + "[vo cms]\n", recording=POLICY / "acl-both")
+    assert "GlueCEAccessControlBase" not in glue.ces(published)["grid"]["objectClass"]
+    assert not glue.shares(published) and not glue.of_class(published, "GLUE2Policy")
+
+
+def test_token_issuers_are_no_rules(ldif):
+    text = ldif("[vo cms]\nissuers = https://a.example.org/\nfqans = https://b.example.org/, /cms\n")
+    assert set(re.findall("VOMS:.*", text)) == {"VOMS:/cms"}
+
+
+def test_an_arc_ce_as_dirac_and_jalien_read_it(entries):
+    published = entries(SITE + "flavour = arc\n" + VO_SECTIONS)
+    for share in glue.of_class(published, "GLUE2Share").values():
+        assert share["GLUE2ShareID"][0].startswith("urn:ogf:ComputingShare:ce.example.org:")
+        assert "GLUE2ShareEndpointForeignKey" not in share
+        (endpoint,) = share["GLUE2ComputingShareComputingEndpointForeignKey"]
+        assert endpoint.endswith(":emies:https://ce.example.org:443/arex")
+    shares = glue.shares(published)
+    assert [shares[queue, "ops"]["MaxSlotsPerJob"] for queue in ("ops", "long")] == ["4", "47"]
+    # Four of cms's tasks wait in both short and long.
+    of_cms = [share for (_, vo), share in shares.items() if vo == "cms"]
+    sums = [sum(int(share[name]) for share in of_cms) for name in ("RunningJobs", "WaitingJobs", "TotalJobs")]
+    assert sums == [3, 10, 13]
+
+
+def test_with_a_flavour_the_shares_add_up_to_the_service(entries):
+    published = entries(SITE + "flavour = arc\n")
+    service = glue.single(glue.only(published, "GLUE2Service"), "GLUE2ComputingService")
+    assert len(service) == 4
+    for name, count in service.items():
+        assert sum(int(share[name]) for share in glue.shares(published).values()) == int(count)
+
+
+def test_an_htcondor_ce_has_one_share_for_a_vo_on_all_its_hosts(entries):
+    ce = "port = 2119\nflavour = HTCondor-CE\nendpoints = ce2.example.org, CE.example.org\n"
+    published = entries(SITE + ce + VO_SECTIONS)
+    endpoints = [(e["ID"], e["URL"]) for e in glue.each(published, "GLUE2Endpoint", "GLUE2Endpoint")]
+    hosts = ("ce.example.org", "ce2.example.org")
+    assert endpoints == [(f"{host}_HTCondorCE", f"condor://{host}:2119") for host in hosts]
+    assert len(glue.of_class(published, "GLUE2AccessPolicy")) == 2
+    for share in glue.of_class(published, "GLUE2Share").values():
+        assert share["GLUE2ShareEndpointForeignKey"] == [name for name, _ in endpoints]
+    shares = glue.shares(published)
+    assert list(shares) == [("long", vo) for vo in glue.VOS]
+    wanted = {"ServingState": "production", "MaxWallTime": "259200", "RunningJobs": "3", "WaitingJobs": "10"}
+    assert wanted.items() <= shares["long", "cms"].items()
+
+
+def test_an_htcondor_ce_counts_the_jobs_behind_a_route(entries):
+    shares = glue.shares(entries(SITE + "flavour = htcondor-ce\n[vo cms]\n", recording=POLICY / "route-only"))
+    assert {key: share["UsedSlots"] for key, share in shares.items()} == {("entry", "cms"): "2"}
+
+
+def test_endpoints_need_their_hosts_in_the_templates(tmp_path):
+    config = write(tmp_path / "glueq.conf", "[ce]\nendpoints = b\nendpoint_url = https://a/\n")
+    assert_fails(glueq("-c", config, "--replay", BUSY, "ldif"), "glueq.conf", "{host}", status=2)
 
 
 def test_awkward_names_stay_apart_and_within_what_bdii_takes(ldif, tmp_path):
@@ -163,6 +290,8 @@ def test_a_template_that_runs_names_together_loses_no_share(entries, tmp_path):
     [
         ("host = ce.example.org:8443", "letters, digits"),
         ("port = 70000", "a port"),
+        ("flavour = cream", "arc or htcondor-ce"),
+        ("endpoints = a, b:9619", "letters, digits"),
         ("glue = 3", "1, 2 or both"),
         ("base = resource", "expected a DN"),
         ("base = o=größe", "ASCII"),

@@ -10,6 +10,7 @@ from support.glue import BUSY
 from support.program import DATA, GLUEQ, assert_fails, glueq, write
 
 QUEUES = list(truth.read_truth(BUSY / "truth.tsv"))
+CMS_RULE = "GlueCEAccessControlBaseRule: VO:cms\n"
 
 
 def merged(static, updates):
@@ -51,7 +52,7 @@ def test_figures_are_true_without_configuration(plugin):
 def test_a_limit_that_the_scheduler_does_not_tell_stays(plugin):
     static = glue.static_ldif(["short"])
     ce = glue.ces(merged(static, plugin(static).stdout))["short"]
-    assert (ce["GlueCEPolicyMaxWallClockTime"], ce["GlueCEPolicyMaxWaitingJobs"]) == (["60"], ["100"])
+    assert (ce["GlueCEPolicyMaxWallClockTime"], ce["GlueCEPolicyMaxWaitingJobs"]) == (["55"], ["100"])
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,18 @@ def test_access_rules_choose_the_jobs(plugin, rules, running, waiting):
     entries = merged(static, plugin(static).stdout)
     assert counts(glue.single(glue.only(entries, "GlueVOView"), "GlueCEState")) == (running, waiting)
     assert counts(glue.single(glue.only(entries, "GLUE2Share"), "GLUE2ComputingShare")) == (running, waiting)
+
+
+@pytest.mark.parametrize("queue, config, recording", [
+    ("grid", "", DATA / "pbs-policy/acl-both"), ("long", "[vo atlas]\n[queue long]\nvos = atlas", BUSY),
+])
+def test_a_refused_vo_loses_its_rules(plugin, queue, config, recording):
+    static = glue.static_ldif([queue], ["atlas", "cms"]).replace("VO:atlas\n", "VO:atlas\n" + CMS_RULE, 1)
+    text = plugin(static, config=config, recording=recording).stdout
+    records = [(re.match(r"dn: (\w+)", record)[1], record) for record in text.strip().split("\n\n")]
+    rules = [(kind, rule) for kind, record in records for rule in re.findall("Rule: (.*)", record)]
+    assert rules == [("GlueCEUniqueID", "VO:atlas"), ("GlueVOViewLocalID", "NONE"), ("GLUE2PolicyID", "NONE")]
+    assert re.findall("ServingState: (.*)", text) == ["production", "closed"]
 
 
 def test_a_queue_that_is_gone_is_closed(plugin):

@@ -45,6 +45,11 @@ def single(entry, prefix):
     return {name[len(prefix):]: values[0] for name, values in entry.items() if name.startswith(prefix)}
 
 
+def each(entries, name, prefix):
+    """single() of each entry of a class, in their order."""
+    return [single(entry, prefix) for entry in of_class(entries, name).values()]
+
+
 def ces(entries):
     return {entry["GlueCEName"][0]: entry for entry in of_class(entries, "GlueCE").values()}
 

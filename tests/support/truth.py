@@ -64,7 +64,7 @@ def read_entries(text):
 
 def read_ldif(text):
     """GLUE 1's GlueCE entries, with the figures' own names. MaxWallTime stays in minutes."""
-    renamed = {"GlueCEInfoTotalCPUs": "TotalCPUs", "GlueCEPolicyMaxWallClockTime": "MaxWallTime"}
+    renamed = {"GlueCEInfoTotalCPUs": "TotalCPUs", "GlueCEPolicyMaxObtainableWallClockTime": "MaxWallTime"}
     return {
         entry["GlueCEName"][0]: {
             renamed.get(name, name.removeprefix("GlueCEState")): values[0] for name, values in entry.items()

@@ -98,7 +98,7 @@ struct snapshot *site_snapshot(struct cluster *site)
         view->figures.of[FIGURE_STATUS] = site->queues[i].status;
         for (uint32_t vo = 0; vo < site->vo_count; vo++)
             *snapshot_add_vo(snapshot, view, site->vos[vo].name) =
-                (struct vo_view){site->vos[vo].name, vo, view->figures, false, "", {0}};
+                (struct vo_view){site->vos[vo].name, vo, view->figures, .why_no_slots = ""};
     }
     return snapshot;
 }
