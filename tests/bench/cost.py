@@ -4,6 +4,7 @@
 arc    ldif on the 51,280 jobs of a real Slurm recording, against NorduGrid ARC's collector
 scale  every backend at 100,000 and at 1,000,000 generated jobs
 width  200 queues, 50 VOs and 10,000 nodes against 4 queues, with 100,000 jobs
+state  a run that learns from a full state, against one without state: 50,000 jobs of 5,000 users
 live   real Slurm, Grid Engine and HTCondor with 20,000 waiting jobs, against their bare commands
 
 Needs GNU time; `arc` and `live` need nordugrid-arc-arex; `live` needs root, libslurm-perl and
@@ -123,6 +124,23 @@ def width(scratch: Path, scheduler: str) -> bool:
                   f"{narrow.cpu_s:.3f} s, then {wide.cpu_s:.3f} s")
 
 
+def with_state(scratch: Path, scheduler: str) -> bool:
+    cluster = clusters.random_cluster(1, schedulers.PRINTERS[scheduler].FEATURES - {"arrays"}, jobs=50_000,
+                                      queues=8, nodes=1000, groups=5000)
+    recording = schedulers.record(scheduler, cluster, scratch / "recording")
+    vos = "".join(f"[vo vo{digit}]\ngroups = vo*{digit}\n" for digit in range(10))
+    learning = glueq(scratch, vos, "--replay", recording, "ldif")
+    costs = []
+    # The clock passes the jobs' submissions, which fills the state, and then their starts.
+    for ago_s in [*range(30_000, 600, -300), *range(600, 0, -20)]:
+        recordings.set_time(recording, cluster.now - ago_s)
+        costs.append((run_once(learning).cpu_s, run_once([*learning, "--no-state"]).cpu_s))
+    learned_s, stateless_s = (statistics.median(each) for each in zip(*costs[-21:]))
+    sizes = ", ".join(f"{path.name} {path.stat().st_size // 1000} kB" for path in scratch.glob("*/state/wa*"))
+    return report(f"{scheduler}: CPU with state", learned_s / stateless_s, 1.25,
+                  f"{learned_s * 1000:.0f} ms against {stateless_s * 1000:.0f} ms; {sizes}")
+
+
 def inside_lab(scratch: Path, backend: str, queues: Sequence[str]) -> bool:
     run_once(glueq(scratch, "", "--backend", backend, "record", scratch / "recording"))
     bare = [
@@ -157,6 +175,7 @@ def main() -> int:
         "arc": (against_arc, ["slurm"]),
         "scale": (scale, list(schedulers.PRINTERS)),
         "width": (width, list(schedulers.PRINTERS)),
+        "state": (with_state, ["slurm"]),
         "live": (live, ["slurm", "sge", "condor"]),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
