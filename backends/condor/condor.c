@@ -201,4 +201,6 @@ const struct backend backend_condor = {
     .scrubbed = WORDS("_[Cc][Oo][Nn][Dd][Oo][Rr]_*"),
     .section = &condor_section,
     .collect = collect,
+    .read_past_jobs = condor_read_past_jobs,
+    .past_jobs_are_cheap = true,
 };

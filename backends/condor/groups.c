@@ -87,8 +87,7 @@ const char *condor_account(struct condor_pool *pool, const char *submitter)
     return name->bytes;
 }
 
-/* Puts an account beneath its groups, whose names are in lower case. */
-static void add_parents(struct condor_pool *pool, const char *account)
+void condor_add_parents(struct condor_pool *pool, const char *account)
 {
     char *group = condor_lower(xstrdup(account)), *end = strrchr(group, '.');
     if (text_ends_with(group, "@"))
@@ -112,11 +111,11 @@ void condor_describe_accounts(struct condor_pool *pool)
     const struct config *config = pool->query->config;
     for (size_t i = 0; i < pool->cluster->owner_count; i++) {
         struct owner *owner = &pool->cluster->owners[i];
-        add_parents(pool, owner->account);
+        condor_add_parents(pool, owner->account);
         if (*owner->account && !owner->foreign && condor_site_assigns_groups(pool))
             owner->registration = REGISTERED_DEFAULT;
     }
     for (size_t i = 0; i < config->vo_count; i++)
         for (const char **name = config->vos[i].accounts; name && *name; name++)
-            add_parents(pool, *name);
+            condor_add_parents(pool, *name);
 }

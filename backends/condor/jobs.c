@@ -68,9 +68,6 @@ enum extra {
 #define OLD_TEXT(value) "regexps(\"^[-./=0-9A-Z_a-z]{1,200}\\z\", " value ", \"\\0\")"
 #define PLAIN_GROUP                                                                                \
     "ifThenElse(regexp(\"^[-.0-9A-Z_a-z]+\\z\", AcctGroup) =?= true, toLower(AcctGroup), \"-\")"
-/* The schedd sets these from the job's proxy or token, and drops them if the owner does. */
-#define PROXY_VO "x509UserProxyFirstFQAN ?: x509UserProxyVOName"
-#define CREDENTIAL PROXY_VO " ?: AuthTokenIssuer"
 /* One whose jobs will be held counts as held. */
 #define FACTORY_MODE                                                                               \
     "int(JobFactoryPaused =?= 0 ? (JobFactorySubmitOnHoldCode ?: 0) > 0 : JobFactoryPaused)"
@@ -383,9 +380,9 @@ static const char *column_of(const struct list *list, enum field field, unsigned
     if (field == WALLTIME)
         snprintf(text, sizeof text, "int(%.200s)", walltime ? walltime : "MaxRuntime");
     else if (field == VO && list->form == CURRENT)
-        snprintf(text, sizeof text, CONDOR_TEXT("%.200s"), vo ? vo : CREDENTIAL);
+        snprintf(text, sizeof text, CONDOR_TEXT("%.200s"), vo ? vo : CONDOR_CREDENTIAL);
     else if (field == VO)
-        snprintf(text, sizeof text, OLD_TEXT("%.200s"), vo ? vo : PROXY_VO);
+        snprintf(text, sizeof text, OLD_TEXT("%.200s"), vo ? vo : CONDOR_PROXY_VO);
     else
         return columns[field].in_form[list->form];
     return arena_strdup(&list->pool->arena, text);

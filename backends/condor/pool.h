@@ -11,6 +11,10 @@
  * this, which gives "" for all but short plain text. */
 #define CONDOR_TEXT(value) "regexps(\"^[ -~]{1,250}\\z\", " value ", \"\\0\")"
 
+/* The schedd sets these from the job's proxy or token, and drops them if the owner does. */
+#define CONDOR_PROXY_VO "x509UserProxyFirstFQAN ?: x509UserProxyVOName"
+#define CONDOR_CREDENTIAL CONDOR_PROXY_VO " ?: AuthTokenIssuer"
+
 /* Part of a daemon's configuration. */
 struct condor_knobs {
     const char *daemon;
@@ -134,6 +138,9 @@ struct command condor_slots_command(struct condor_pool *pool);
 void condor_describe_slots(struct condor_pool *pool, struct matcher *matcher);
 void condor_slots_free(struct condor_slots *slots);
 
+/* accounting.c */
+past_jobs_reader condor_read_past_jobs;
+
 /* groups.c */
 #define CONDOR_NAME_LETTERS "-.0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz"
 /* The number in `groups` of the nearest that an account is beneath, or NOT_FOUND. */
@@ -145,6 +152,8 @@ uint32_t condor_queue_set(const struct condor_pool *pool, const char *account);
 /* The account of jobs with this AccountingGroup: "group.user@", which no group can be named. It
  * holds until the next call. */
 const char *condor_account(struct condor_pool *pool, const char *submitter);
+/* Puts an account beneath its groups, whose names are in lower case. */
+void condor_add_parents(struct condor_pool *pool, const char *account);
 /* Puts the owners' accounts beneath their groups. */
 void condor_describe_accounts(struct condor_pool *pool);
 

@@ -60,7 +60,20 @@ def lsf(jobs):
             fields.upper().replace(" ", "|") + "\n" + "".join(map(row, jobs)))
 
 
-ACCOUNTING = {"pbs": openpbs, "lsf": lsf}
+def condor(jobs):
+    def text(name):
+        return f'regexps("^[ -~]{{1,250}}\\z", {name}, "\\0")'
+    argv = ["condor_history", "-since", f"EnteredCurrentStatus < {SINCE}", "-match", "5000000", "-constraint",
+            "JobUniverse =!= 7 && JobUniverse =!= 9 && JobUniverse =!= 12", "-af:t", "ClusterId", "ProcId",
+            text("Owner"), "int(QDate)", "int(DeferralTime)", "int(JobStartDate)",
+            "int(EnteredCurrentStatus)", "int(CpusProvisioned ?: RequestCpus)", text("AccountingGroup"),
+            text("x509UserProxyFirstFQAN ?: x509UserProxyVOName ?: AuthTokenIssuer"), "int(undefined)"]
+    return argv, "".join(
+        f"{job.id}\t0\t{job.user}\t{job.submit}\tundefined\t{job.start or 'undefined'}\t{job.end}\t"
+        f"{job.cores}\tgroup_a.{job.user}\tundefined\tundefined\n" for job in reversed(jobs))
+
+
+ACCOUNTING = {"pbs": openpbs, "lsf": lsf, "condor": condor}
 
 
 def site(tmp_path, scheduler, *more):
