@@ -43,7 +43,7 @@ static void learn_from(struct estimator *estimator, const struct jobs_by_age *by
     if (tracked->features.time >= cluster->now)
         tracked_jobs_free(tracked);
     if (tracked->features.queue_count > 0) {
-        tracked_jobs_learn(tracked, learned, cluster, by_age, &estimator->skipped);
+        tracked_jobs_learn(tracked, learned, estimator->capacity, by_age, &estimator->skipped);
         periods_add(
             &learned->periods,
             (struct period){max64(tracked->features.time, cluster->now - HOUR_S), cluster->now});

@@ -132,20 +132,34 @@ static void forecast_shape(struct forecaster *forecaster, const struct estimator
                  planned_wait_s);
 }
 
+/* A regression has learned the waits at the owner's limit, which settle() would add again. */
+static struct log_waits less_limit(const struct estimator *estimator, const struct verdict *verdict,
+                                   struct log_waits waits)
+{
+    double limit_s = wait_at_limit(verdict->own_rounds, estimator->runtimes_s[verdict->job.queue]);
+    return (struct log_waits){log_wait_of(fmax(0, seconds_of(waits.typical) - limit_s)),
+                              log_wait_of(fmax(0, seconds_of(waits.worst) - 2 * limit_s))};
+}
+
 /* The most particular forecast that has proved itself. `general` is the queue's or the job's, and
  * `own` the VO's or the user's. */
 static struct log_waits owners_forecast(struct forecaster *forecaster,
-                                        const struct estimator *estimator, uint32_t queue,
-                                        struct submitter who, enum target general, enum target own)
+                                        const struct estimator *estimator,
+                                        const struct verdict *verdict, struct submitter who,
+                                        enum target general, enum target own)
 {
+    uint32_t queue = verdict->job.queue;
     struct job_keys keys = job_keys_of(estimator->cluster, queue, who.vo, who.user);
     if (keys.vo || keys.user) {
         if (own == TARGET_USER)
             forecast_user(forecaster, keys);
         else
             forecast_vo(forecaster, keys.vo);
-        if (forecaster->forecasts[own].method != METHOD_HEURISTIC)
-            return forecaster->forecasts[own].chosen;
+        const struct forecast *forecast = &forecaster->forecasts[own];
+        if (forecast->method == METHOD_DRAIN)
+            return forecast->chosen;
+        if (forecast->method == METHOD_REGRESSION)
+            return less_limit(estimator, verdict, forecast->chosen);
     }
     struct log_waits waits = forecaster->forecasts[general].chosen;
     return keys.vo ? shift_to_vo(estimator, queue, who.vo, waits) : waits;
@@ -161,8 +175,8 @@ static struct wait_estimate default_wait(struct forecaster *forecaster,
     begin(forecaster, estimator, verdict->job.queue);
     if (who.user)
         forecast_shape(forecaster, estimator, &verdict->job, 0);
-    struct log_waits forecast = owners_forecast(forecaster, estimator, verdict->job.queue, who,
-                                                TARGET_QUEUE, who.user ? TARGET_USER : TARGET_VO);
+    struct log_waits forecast = owners_forecast(forecaster, estimator, verdict, who, TARGET_QUEUE,
+                                                who.user ? TARGET_USER : TARGET_VO);
     /* A free CPU is of no use to a job that would delay the jobs ahead of it. */
     const int64_t *need = verdict->job.shape.need.of;
     bool may_delay = verdict->starts_now > 0 && is_finite(need[RESOURCE_WALLTIME]);
@@ -189,7 +203,7 @@ struct wait_estimate estimator_job_wait(const struct estimator *estimator,
     begin(&forecaster, estimator, verdict->job.queue);
     forecast_shape(&forecaster, estimator, &verdict->job, planned_wait_s);
     struct log_waits forecast =
-        owners_forecast(&forecaster, estimator, verdict->job.queue, who, TARGET_JOB, TARGET_USER);
+        owners_forecast(&forecaster, estimator, verdict, who, TARGET_JOB, TARGET_USER);
     return settle(estimator, verdict, forecast, (double)planned_wait_s);
 }
 

@@ -132,6 +132,18 @@ START_TEST(queues_delay_each_other_as_far_as_they_share_nodes)
 }
 END_TEST
 
+START_TEST(jobs_that_wait_in_a_lower_queue_are_no_backlog)
+{
+    saturate("a,high,low");
+    site_queue(site, "a")->priority = 5;
+    site_queue(site, "high")->priority = 9;
+    int64_t before_s = typical("high", NULL);
+    site_queued(site, "a", 2000, HOUR_S);
+    ck_assert_int_eq(typical("high", NULL), before_s);
+    ck_assert_int_gt(typical("low", NULL), 2 * before_s);
+}
+END_TEST
+
 START_TEST(a_job_in_several_queues_counts_once)
 {
     saturate("a,b");
@@ -258,6 +270,7 @@ UNIT_SUITE(estimate_heuristic)
     tcase_add_test(tests, jobs_that_cannot_start_delay_nobody);
     tcase_add_test(tests, time_spent_on_hold_is_no_wait);
     tcase_add_test(tests, queues_delay_each_other_as_far_as_they_share_nodes);
+    tcase_add_test(tests, jobs_that_wait_in_a_lower_queue_are_no_backlog);
     tcase_add_test(tests, a_job_in_several_queues_counts_once);
     tcase_add_test(tests, a_queue_at_its_run_limit_waits_alone);
     tcase_add_test(tests, a_vo_whose_jobs_are_passed_over_waits_longer);

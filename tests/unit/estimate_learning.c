@@ -148,6 +148,57 @@ START_TEST(learns_which_vo_waits_longer)
 }
 END_TEST
 
+/* atlas may run the 24 jobs that it does, so its others are held back, for ten hours each. */
+static struct cluster *capped_site(int64_t now)
+{
+    struct cluster *site = steady_site(now, INT64_C(10) * HOUR_S, 5);
+    cluster_add_limit(site, &(struct limit){LIMIT_RUNNING, RESOURCE_JOBS, 24, ALL_QUEUES,
+                                            .holder = HOLDER_VO, .name = "atlas"});
+    /* With a job in line that is not held back, no rule makes the others' waits short. */
+    site_give(site, site_queued(site, "q", 1, now - SITE_TIME + DAY_S), "cms");
+    return site;
+}
+
+START_TEST(a_vo_at_its_limit_learns_its_own_wait_and_delays_nobody)
+{
+    int64_t now = SITE_TIME + DAY_S;
+    for (; now < SITE_TIME + INT64_C(4) * DAY_S; now += 300)
+        site_train(estimator, capped_site(now), NULL);
+    assert_near(site_train(estimator, capped_site(now), "atlas"), INT64_C(10) * HOUR_S);
+    ck_assert_int_lt(site_train(estimator, capped_site(now), "cms").worst_s, 600);
+    ck_assert_int_lt(site_train(estimator, capped_site(now), NULL).worst_s, 600);
+}
+END_TEST
+
+START_TEST(a_certain_wait_is_a_floor_under_what_was_learned)
+{
+    const int64_t now = SITE_TIME + INT64_C(200) * 300;
+    ck_assert_int_lt(run(SITE_TIME, 200, 300, 5, NULL).typical_s, 60);
+    struct cluster *site = steady_site(now, 5, 5);
+    cluster_add_limit(site, &(struct limit){LIMIT_CLOSED, .queues = ALL_QUEUES, .from = now - 60,
+                                            .until = now + DAY_S});
+    ck_assert_int_ge(site_train(estimator, site, "cms").typical_s, DAY_S);
+}
+END_TEST
+
+START_TEST(periods_join_and_stay_few)
+{
+    struct periods periods = {0};
+    periods_add(&periods, (struct period){30, 40});
+    periods_add(&periods, (struct period){10, 20});
+    for (int64_t time = 0; time < 50; time++)
+        ck_assert(periods_hold(&periods, time) == (time / 10 % 2 == 1));
+    periods_add(&periods, (struct period){20, 35});
+    ck_assert_uint_eq(periods.count, 1);
+    for (int64_t i = 10; i < 200; i++)
+        periods_add(&periods, (struct period){i * i, i * i + 1});
+    ck_assert_uint_eq(periods.count, PERIOD_LIMIT);
+    for (int64_t i = 10; i < 200; i++)
+        ck_assert(periods_hold(&periods, i * i));
+    ck_assert(!periods_hold(&periods, 199 * 199 - 1));
+}
+END_TEST
+
 START_TEST(goes_on_after_the_clock_is_set_back)
 {
     const int64_t later = SITE_TIME + INT64_C(30) * DAY_S;
@@ -180,6 +231,9 @@ UNIT_SUITE(estimate_learning)
     ADD_TABLE_TEST(tests, learns_from_what_each_scheduler_shows, changes);
     tcase_add_test(tests, holds_teach_no_wait);
     ADD_TABLE_TEST(tests, learns_which_vo_waits_longer, favoured_waits);
+    tcase_add_test(tests, a_vo_at_its_limit_learns_its_own_wait_and_delays_nobody);
+    tcase_add_test(tests, a_certain_wait_is_a_floor_under_what_was_learned);
+    tcase_add_test(tests, periods_join_and_stay_few);
     tcase_add_test(tests, goes_on_after_the_clock_is_set_back);
     tcase_add_test(tests, watches_a_bounded_number_of_jobs);
 }

@@ -42,14 +42,12 @@ static uint8_t steps_of(int64_t number)
     return (uint8_t)(STEPS_PER_DOUBLING * log2f(clamp((float)number, 1, 1 << 30)) + 0.5F);
 }
 
-struct submission submission_of(struct job_keys keys, int64_t time, int64_t cores,
-                                int64_t walltime_s)
+struct submission submission_of(uint64_t queue_key, int64_t time, int64_t cores, int64_t walltime_s)
 {
     return (struct submission){
         .time = time,
         .jobs = 1,
-        .queue = (uint16_t)keys.queue,
-        .user = (uint8_t)key_of_pair(keys.user ^ keys.vo, (uint64_t)(time / SUBMISSION_S)),
+        .queue = (uint16_t)queue_key,
         .cores = steps_of(cores),
         .walltime = steps_of(walltime_s),
     };
@@ -57,8 +55,8 @@ struct submission submission_of(struct job_keys keys, int64_t time, int64_t core
 
 bool submissions_are_one(const struct submission *a, const struct submission *b)
 {
-    return a->user == b->user && a->cores == b->cores && a->walltime == b->walltime &&
-           a->queue == b->queue && a->time / SUBMISSION_S == b->time / SUBMISSION_S;
+    return a->cores == b->cores && a->walltime == b->walltime && a->queue == b->queue &&
+           a->time / SUBMISSION_S == b->time / SUBMISSION_S;
 }
 
 int64_t submission_cores(const struct submission *submission)
@@ -159,7 +157,7 @@ static void count_job(struct activities *activities, const struct owner_rows *ro
         if (activity->queued_count == limit)
             continue;
         if (!submission.queued) {
-            submission = submission_of(rows->keys, cluster->now - entry.age_s, job->cores,
+            submission = submission_of(rows->keys.queue, cluster->now - entry.age_s, job->cores,
                                        job_assumed_walltime(cluster, job));
             submission.log_wait = log_wait_of(entry.age_s);
             submission.queued = true;

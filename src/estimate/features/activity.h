@@ -10,14 +10,13 @@
 #define ACTIVITY_LIMIT 1024 /* that are judged, and stored */
 #define STEPS_PER_DOUBLING 8
 
-/* The jobs of one size and length that a user gave to a queue within the same five minutes. They
- * count as one, so that a burst of a thousand does not drown the other evidence. */
+/* The jobs of one size and length that came to a queue within the same five minutes. They count as
+ * one, so that a burst of a thousand does not drown the other evidence. */
 struct submission {
     int64_t time;
     float log_wait; /* their mean; their age while they are queued */
     uint16_t jobs;
     uint16_t queue;          /* the low bits of its key */
-    uint8_t user;            /* tells users apart within those five minutes, and no longer */
     uint8_t cores, walltime; /* in steps */
     bool queued;
 };
@@ -52,7 +51,7 @@ uint64_t key_of_vo_in_queue(uint64_t vo, uint64_t queue);
 struct job_keys job_keys_of(const struct cluster *cluster, uint32_t queue, uint32_t vo,
                             const char *user);
 
-struct submission submission_of(struct job_keys keys, int64_t time, int64_t cores,
+struct submission submission_of(uint64_t queue_key, int64_t time, int64_t cores,
                                 int64_t walltime_s);
 bool submissions_are_one(const struct submission *a, const struct submission *b);
 int64_t submission_cores(const struct submission *submission);

@@ -373,7 +373,7 @@ void inputs_of_job(struct inputs *inputs, int64_t cores, int64_t walltime_s)
     float *next = inputs->values + input_block(TARGET_JOB).first;
     memcpy(next, first, sizeof first);
 
-    inputs->job = submission_of((struct job_keys){.queue = queue->key}, 0, cores, walltime_s);
+    inputs->job = submission_of(queue->key, 0, cores, walltime_s);
     next = put_like_waits(next + COUNT_OF(first), inputs);
     *next = flag_input((float)cores <= inputs->queue_slots);
 }

@@ -66,10 +66,14 @@ struct learned_vo *learned_vo_find(const struct learned_state *learned, uint64_t
 struct learned_vo *learned_vo_add(struct learned_state *learned, uint64_t key)
 {
     struct learned_vo *vo = learned_vo_find(learned, key);
-    if (!vo && learned->vo_count < KNOWN_VO_LIMIT) {
+    if (vo)
+        return vo;
+    if (learned->vo_count < KNOWN_VO_LIMIT)
         vo = APPEND(learned->vos, learned->vo_count);
-        vo->key = key;
-    }
+    else
+        for (size_t i = 0; i < learned->vo_count; i++)
+            vo = !vo || learned->vos[i].samples < vo->samples ? &learned->vos[i] : vo;
+    *vo = (struct learned_vo){.key = key};
     return vo;
 }
 

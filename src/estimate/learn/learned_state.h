@@ -78,8 +78,8 @@ struct learned_vo *learned_vo_find(const struct learned_state *learned, uint64_t
 /* A zeroed record in place of NULL. */
 const struct learned_queue *learned_queue_or_blank(const struct learned_state *learned,
                                                    uint64_t key);
-/* NULL if it is new, and there is no room. */
-struct learned_vo *learned_vo_add(struct learned_state *learned, uint64_t key);
+/* At the limit, a new one replaces that of the fewest samples. */
+struct learned_vo *learned_vo_add(struct learned_state *learned, uint64_t key) NEVER_NULL;
 /* At the limit, the cluster's queues replace those that are gone. */
 void learned_state_add_queues(struct learned_state *learned, const struct cluster *cluster);
 void learned_state_free(struct learned_state *learned);

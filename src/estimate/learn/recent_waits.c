@@ -89,7 +89,7 @@ static void add_starts(struct recent_waits *waits, const struct cluster *cluster
         const struct owner *owner = &cluster->owners[job->owner];
         struct job_keys keys = job_keys_of(cluster, cluster->queue_sets[job->queues].members[0],
                                            owner->vo, owner->user);
-        struct submission start = submission_of(keys, cluster->now - by_age->entries[i].age_s,
+        struct submission start = submission_of(keys.queue, cluster->now - by_age->entries[i].age_s,
                                                 job->cores, job_assumed_walltime(cluster, job));
         start.log_wait = log_wait_of((double)aged_job_wait(cluster, by_age->entries[i]));
         if (of_users && keys.user)

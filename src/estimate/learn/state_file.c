@@ -132,15 +132,14 @@ static void code_regression(struct codec *codec, enum target target, struct regr
 static void code_submission(struct codec *codec, struct submission *one, int64_t now)
 {
     int64_t age_s = now - one->time;
-    uint64_t packed = (uint64_t)one->jobs << 40 | (uint64_t)one->queue << 24 |
-                      (uint64_t)one->user << 16 | (uint64_t)one->cores << 8 | one->walltime;
+    uint64_t packed = (uint64_t)one->jobs << 32 | (uint64_t)one->queue << 16 |
+                      (uint64_t)one->cores << 8 | one->walltime;
     codec_int64(codec, &age_s, 0, TIME_LIMIT);
     codec_key(codec, &packed);
     codec_float(codec, &one->log_wait, 0, LOG_WAIT_LIMIT);
     one->time = now - age_s;
-    one->jobs = (uint16_t)(packed >> 40);
-    one->queue = (uint16_t)(packed >> 24);
-    one->user = (uint8_t)(packed >> 16);
+    one->jobs = (uint16_t)(packed >> 32);
+    one->queue = (uint16_t)(packed >> 16);
     one->cores = (uint8_t)(packed >> 8);
     one->walltime = (uint8_t)packed;
 }
@@ -364,6 +363,7 @@ static void code_sample(struct codec *codec, struct training_sample *sample)
         codec_floats(codec, sample->guesses[target].of, METHOD_COUNT, -LOG_WAIT_LIMIT,
                      LOG_WAIT_LIMIT);
     code_log_wait(codec, &sample->published);
+    codec_flag(codec, &sample->at_own_limit);
 }
 
 static void code_tracked(struct codec *codec, struct tracked_jobs *tracked)

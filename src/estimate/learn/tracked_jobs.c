@@ -13,6 +13,11 @@
 #define DRAIN_OFFSET_LIMIT 1
 #define VO_SHIFT_LIMIT 6
 
+static enum target first_target(const struct training_sample *sample)
+{
+    return sample->at_own_limit ? TARGET_VO : TARGET_QUEUE;
+}
+
 static void train_regressions(struct training_sample *sample, struct learned_state *learned,
                               struct learned_queue *known, int64_t wait_s, bool started)
 {
@@ -21,7 +26,8 @@ static void train_regressions(struct training_sample *sample, struct learned_sta
     while (label.passed < THRESHOLDS && wait_s > threshold_s(label.passed))
         label.passed++;
     label.past = started ? THRESHOLDS : label.passed;
-    for (enum target target = 0; label.first < label.past && target < TARGET_COUNT; target++)
+    for (enum target target = first_target(sample);
+         label.first < label.past && target < TARGET_COUNT; target++)
         regression_train(&learned->regressions[target], &known->weights[target],
                          (struct example){target, sample->inputs}, label);
     sample->thresholds_trained = (uint32_t)label.past;
@@ -41,7 +47,7 @@ static bool outwaited_all(const struct training_sample *sample, const struct lea
 static void judge_methods(const struct training_sample *sample, struct learned_state *learned,
                           struct learned_queue *known, float log_wait)
 {
-    for (enum target target = 0; target < TARGET_COUNT; target++) {
+    for (enum target target = first_target(sample); target < TARGET_COUNT; target++) {
         const struct guesses *guesses = &sample->guesses[target];
         enum load_class load = guesses_load_class(guesses);
         for (enum method method = 0; method < METHOD_COUNT; method++) {
@@ -54,7 +60,7 @@ static void judge_methods(const struct training_sample *sample, struct learned_s
         }
     }
     const struct guesses *guesses = &sample->guesses[TARGET_QUEUE];
-    if (guesses_load_class(guesses) == LOAD_BACKLOG) {
+    if (!sample->at_own_limit && guesses_load_class(guesses) == LOAD_BACKLOG) {
         float step = DRAIN_OFFSET_STEP * sample->weight;
         bool longer = log_wait > guess_of(guesses, known, METHOD_DRAIN);
         known->drain_offset = clamp(known->drain_offset + (longer ? step : -step),
@@ -68,10 +74,9 @@ static void shift_vo(const struct training_sample *sample, struct learned_state 
 {
     bool contended = sample->guesses[TARGET_QUEUE].of[METHOD_DRAIN] > 0 ||
                      sample->published >= log_wait_of(MINUTE_S);
-    struct learned_vo *vo =
-        sample->vo_key && contended ? learned_vo_add(learned, sample->vo_key) : NULL;
-    if (!vo)
+    if (!sample->vo_key || !contended)
         return;
+    struct learned_vo *vo = learned_vo_add(learned, sample->vo_key);
     vo->samples = fminf(vo->samples + sample->weight, VO_MEMORY);
     float share_longer = 0.5F + learned->unseen.mean;
     float error = (log_wait > sample->published + vo->shift ? 1.0F : 0) - share_longer;
@@ -92,7 +97,7 @@ static void train_on_wait(struct training_sample *sample, struct learned_state *
         judge_methods(sample, learned, known, log_wait);
         sample->judged = true;
     }
-    if (started) {
+    if (started && !sample->at_own_limit) {
         averages_note_start(&known->averages, sample->shape, log_wait, sample->weight);
         shift_vo(sample, learned, log_wait);
     }
@@ -254,6 +259,7 @@ struct fate {
     enum {
         FATE_GONE,
         FATE_SIDELINED,
+        FATE_LIMITED,
         FATE_WAITING,
         FATE_STARTED
     } kind;
@@ -268,7 +274,10 @@ static struct fate fate_of(const struct job *job)
     if (job_holds_cpus(job))
         return (struct fate){FATE_GONE, UNKNOWN};
     bool waiting = job->state == JOB_QUEUED && job->blocked_by != BLOCKED_BY_REQUEST;
-    return (struct fate){waiting ? FATE_WAITING : FATE_SIDELINED, UNKNOWN};
+    if (!waiting)
+        return (struct fate){FATE_SIDELINED, UNKNOWN};
+    return (struct fate){job->blocked_by == BLOCKED_BY_LIMIT ? FATE_LIMITED : FATE_WAITING,
+                         UNKNOWN};
 }
 
 static void find_fates(const struct tracked_jobs *tracked, struct sample_index *index,
@@ -297,16 +306,25 @@ static bool follow(struct training_sample *sample, struct fate fate, struct lear
     }
     if (fate.kind == FATE_STARTED)
         train_on_wait(sample, learned, max64(0, fate.start_time - sample->ready_time), true);
-    if (fate.kind != FATE_WAITING)
+    if (fate.kind != FATE_WAITING && fate.kind != FATE_LIMITED)
         return false;
     train_on_wait(sample, learned, max64(0, now - sample->ready_time), false);
     return now - sample->ready_time <= threshold_s(THRESHOLDS - 1);
 }
 
+static bool is_at_queue_limit(const struct capacity *capacity, uint64_t queue_key)
+{
+    for (uint32_t i = 0; i < capacity->cluster->queue_count; i++)
+        if (key_of_name(capacity->cluster->queues[i].name) == queue_key)
+            return capacity_queue_limits(capacity, i).reached;
+    return false;
+}
+
 void tracked_jobs_learn(struct tracked_jobs *tracked, struct learned_state *learned,
-                        const struct cluster *cluster, const struct jobs_by_age *by_age,
+                        const struct capacity *capacity, const struct jobs_by_age *by_age,
                         const struct periods *skipped)
 {
+    const struct cluster *cluster = capacity->cluster;
     struct sample_index index = {{0}};
     for (size_t i = 0; i < tracked->sample_count; i++)
         *slot_of(&index, tracked, tracked->samples[i].job_key) = (uint16_t)(i + 1);
@@ -317,9 +335,13 @@ void tracked_jobs_learn(struct tracked_jobs *tracked, struct learned_state *lear
     struct fate *fates = xcalloc(tracked->sample_count, sizeof *fates);
     find_fates(tracked, &index, cluster, fates);
     size_t kept = 0;
-    for (size_t i = 0; i < tracked->sample_count; i++)
-        if (follow(&tracked->samples[i], fates[i], learned, tracked->features.time, cluster->now))
-            tracked->samples[kept++] = tracked->samples[i];
+    for (size_t i = 0; i < tracked->sample_count; i++) {
+        struct training_sample *sample = &tracked->samples[i];
+        if (fates[i].kind == FATE_LIMITED && !sample->at_own_limit)
+            sample->at_own_limit = !is_at_queue_limit(capacity, sample->queue_key);
+        if (follow(sample, fates[i], learned, tracked->features.time, cluster->now))
+            tracked->samples[kept++] = *sample;
+    }
     tracked->sample_count = kept;
     free(fates);
 }

@@ -13,6 +13,9 @@ struct training_sample {
     struct shape_class shape;
     uint32_t thresholds_trained;
     bool judged; /* the methods' errors have it */
+    /* A limit has held it back that does not bind its whole queue, so that its wait says nothing
+     * about the jobs of other owners. */
+    bool at_own_limit;
     float inputs[INPUT_COUNT];
     struct guesses guesses[TARGET_COUNT];
     float published; /* the typical log wait that was chosen for its queue */
@@ -31,7 +34,7 @@ struct tracked_jobs {
 /* Learns from what has happened since the last features, which must be earlier than the cluster.
  * Jobs that were submitted in the `skipped` periods are left out. */
 void tracked_jobs_learn(struct tracked_jobs *tracked, struct learned_state *learned,
-                        const struct cluster *cluster, const struct jobs_by_age *by_age,
+                        const struct capacity *capacity, const struct jobs_by_age *by_age,
                         const struct periods *skipped);
 void tracked_jobs_free(struct tracked_jobs *tracked);
 
