@@ -347,6 +347,10 @@ struct command sge_reservations_command(struct sge_cell *cell);
 int sge_read_reservations(struct sge_cell *cell, struct command *command, struct error *err);
 void sge_reservations_free(void *context);
 
+/* accounting.c */
+
+past_jobs_reader sge_read_past_jobs;
+
 /* plan.c */
 
 /* Adds the rules for what advance reservations and waiting jobs keep from new jobs. */

@@ -233,4 +233,5 @@ const struct backend backend_sge = {
     .scrubbed = WORDS("SGE_QSTAT_*", "SGE_LONG_*", "SGE_DEBUG_*", "SGE_ND", "SGE_SINGLE_LINE",
                       "SGE_GDI_REQUEST_REDUCE_LEVEL", "MORE_INFO"),
     .collect = collect,
+    .read_past_jobs = sge_read_past_jobs,
 };

@@ -343,6 +343,7 @@ const struct backend backend_slurm = {
     .name = "slurm",
     .programs = WORDS("squeue", "sinfo"),
     .scrubbed = WORDS("SQUEUE_*", "SINFO_*", "SCONTROL_*", "SPRIO_*", "SSHARE_*", "SACCTMGR_*",
-                      "SLURM_CLUSTERS", "SLURM_JSON", "SLURM_YAML"),
+                      "SACCT_*", "SLURM_CLUSTERS", "SLURM_JSON", "SLURM_YAML"),
     .collect = collect,
+    .read_past_jobs = slurm_read_past_jobs,
 };

@@ -73,7 +73,34 @@ def condor(jobs):
         f"{job.cores}\tgroup_a.{job.user}\tundefined\tundefined\n" for job in reversed(jobs))
 
 
-ACCOUNTING = {"pbs": openpbs, "lsf": lsf, "condor": condor}
+def slurm(jobs):
+    """As Slurm 22.05 prints a job that was cancelled: with a start, but no nodes."""
+    argv = ["sacct", "--allusers", "--allocations", "--local", "--noheader", "--parsable2", "--noconvert",
+            date("--starttime=%Y-%m-%dT%H:%M:%S", SINCE), "--endtime=now", "--format=JobIDRaw,Partition,"
+            "AllocCPUS,ReqCPUS,Timelimit,Submit,Eligible,Start,End,GID,User,Account,NodeList"]
+    left_out = (f"900|gone|1|1|Partition_Limit|{NOW - 90}|{NOW - 90}|{NOW - 80}|{NOW - 70}|9|a|a|wn00001\n"
+                f"901|grid|1|1|UNLIMITED|{NOW - 90}|Unknown|None|{NOW - 70}|9|a|a|None assigned\n"
+                f"902|grid|1|1|UNLIMITED|{NOW - 90}|{NOW - 90}|{NOW - 80}|Unknown|9|a|a|wn00001\n")
+    return argv, left_out + "".join(
+        f"{job.id}|grid{'' if job.start else ',other'}|{job.cores if job.start else 0}|{job.cores}|"
+        f"{clock(job.walltime)}|{job.submit - DAY * (job.id % 7 == 0)}|{job.submit}|{job.start or job.end}|"
+        f"{job.end}|61000|{job.user}|lhc|{'wn00001' if job.start else 'None assigned'}\n" for job in jobs)
+
+
+def sge(jobs):
+    """In the dates of three dialects. Parallel jobs also have a record for a task."""
+    def record(job, task):
+        form = ["%a %b %e %H:%M:%S %Y", "%m/%d/%Y %H:%M:%S.000", "%Y-%m-%d %H:%M:%S.000000"][job.id % 3]
+        fields = {"qname": "grid", "group": "lhc", "owner": job.user, "project": "NONE", "jobnumber": job.id,
+                  "taskid": "undefined", "qsub_time": date(form, 0 if task else job.submit),
+                  "start_time": date(form, job.start), "end_time": date(form, job.end - task),
+                  "slots": job.cores, "category": f"-U lhc -l h_vmem=1G,h_rt={job.walltime} -pe smp 2"}
+        return "=" * 62 + "\n" + "".join(f"{name:13}{value:<20}\n" for name, value in fields.items())
+    records = "".join(record(job, task) for job in jobs for task in range(1 + (job.cores > 1)))
+    return ["qacct", "-j", "-b", date("%Y%m%d%H%M", SINCE - 7 * DAY)], records or "Total System Usage\n"
+
+
+ACCOUNTING = {"pbs": openpbs, "lsf": lsf, "condor": condor, "slurm": slurm, "sge": sge}
 
 
 def site(tmp_path, scheduler, *more):

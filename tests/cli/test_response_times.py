@@ -74,12 +74,16 @@ def test_runs_teach_the_real_wait(state, replay):
     assert is_learned(typical(*replay, "--state-dir", state))
 
 
-def test_files_of_version_1_are_read(tmp_path, replay):
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_each_version_are_read(tmp_path, replay, version):
     state = tmp_path / "old"
     state.mkdir()
     for name in "waits", "watched-jobs":
-        shutil.copyfile(DATA / "waits/version-1" / name, state / name)
+        shutil.copyfile(DATA / f"waits/version-{version}" / name, state / name)
+        assert (state / name).read_bytes().startswith(f"glueq {name} {version}\n".encode())
     assert glueq(*replay, "--state-dir", state, "json").stderr == ""
+    assert all((state / name).read_bytes().startswith(f"glueq {name} 2\n".encode())
+               for name in ("waits", "watched-jobs"))
     assert is_learned(typical(*replay, "--state-dir", state))
 
 

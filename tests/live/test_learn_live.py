@@ -35,7 +35,7 @@ await "the history" prints 5 condor_history -af ProcId
 
 
 def state_in(lab):
-    """As glueq's account, which makes the directory, sees it."""
+    """A place where glueq's account can make state directories."""
     parent = lab.directory / "states"
     parent.mkdir(exist_ok=True)
     parent.chmod(0o777)
@@ -66,6 +66,28 @@ def assert_a_finished_job_teaches(lab, backend, user, come_and_go):
     assert not shows_typical() and not shows_typical()
     assert come_and_go().returncode == 0
     assert shows_typical()
+
+
+def test_slurm():
+    with labs.lab("slurm") as lab:
+        lab.control("load", write(lab.directory / "scenario", SLURM))
+        config = write(lab.directory / "glueq.conf", "[vo atlas]\n[vo cms]\n")
+        assert_learns(lab, "slurm", 5, "edguser", "--config", config)
+
+        def submit(*options):
+            return lab.run("sbatch", "-o", "/dev/null", *options, user="cms001")
+        assert submit("-t", "50", "--wrap", "sleep 9999").returncode == 0
+        assert submit("-n", "2", "--wrap", "true").returncode == 0
+        assert_a_finished_job_teaches(lab, "slurm", "edguser",
+                                      lambda: submit("-t", "1", "--wait", "--wrap", "true"))
+
+
+def test_sge():
+    """A job that is deleted as it waits has no record."""
+    with labs.lab("sge") as lab:
+        lab.control("up")
+        lab.control("load", write(lab.directory / "scenario", SGE))
+        assert_learns(lab, "sge", 4, "ops001")
 
 
 def test_condor():
