@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "backends/sge/cell.h"
+#include "backends/sge/values.h"
 #include "base/number.h"
 
 /* 0 is no limit. UNKNOWN if the key is not shown. */
@@ -68,6 +69,14 @@ static void add_global_supplies(struct sge_cell *cell)
     }
 }
 
+static int64_t slots_of(const struct sge_cell *cell, const char *pe)
+{
+    int64_t slots;
+    return parse_count(sge_value(&cell->config[SGE_PES], pe, "slots"), INT64_MAX, &slots)
+               ? slots
+               : UNLIMITED;
+}
+
 /* What one parallel environment offers in one queue. */
 struct offer {
     uint32_t queue, pe;
@@ -120,10 +129,7 @@ static void add_widest_jobs(struct sge_cell *cell)
     for (size_t i = 0; i < keys.count; i++) {
         const char *pe = pes->names.items[offers[i].pe].text;
         struct widest *own = &widest[offers[i].queue];
-        int64_t most;
-        if (!parse_count(sge_value(pes, pe, "slots"), INT64_MAX, &most))
-            most = UNLIMITED;
-        own->slots = max64(own->slots, min64(most, offers[i].slots));
+        own->slots = max64(own->slots, min64(slots_of(cell, pe), offers[i].slots));
         own->spreads |= sge_allocation_of(cell, pe) != UNLIMITED;
     }
     for (uint32_t i = 0; i < cluster->queue_count; i++) {
@@ -136,6 +142,36 @@ static void add_widest_jobs(struct sge_cell *cell)
     free(widest);
     free(offers);
     intern_free(&keys);
+}
+
+/* Marks the queued jobs for which each environment that they name has too few slots left. */
+static void hold_at_environments(struct sge_cell *cell)
+{
+    const struct sge_objects *pes = &cell->config[SGE_PES];
+    int64_t *left = xcalloc(pes->names.count, sizeof *left);
+    for (size_t i = 0; i < pes->names.count; i++)
+        left[i] = slots_of(cell, pes->names.items[i].text);
+    for (size_t i = 0; i < cell->placed_count; i++) {
+        const struct sge_term *term =
+            sge_find_term(cell, cell->requests_of_jobs[i], SGE_HAS_PE, NOT_FOUND);
+        uint32_t pe = term ? intern_find(&pes->names, term->value) : NOT_FOUND;
+        if (pe != NOT_FOUND)
+            left[pe] -= cell->cluster->jobs[i].cores;
+    }
+    int64_t *most_left = xcalloc(cell->term_keys.count, sizeof *most_left);
+    for (size_t i = 0; i < cell->term_keys.count; i++)
+        for (size_t pe = 0; cell->terms[i].kind == SGE_ASKS_PE && pe < pes->names.count; pe++)
+            if (sge_pattern_matches(cell->terms[i].value, pes->names.items[pe].text))
+                most_left[i] = max64(most_left[i], left[pe]);
+    for (size_t i = cell->placed_count; i < cell->cluster->job_count; i++) {
+        struct job *job = &cell->cluster->jobs[i];
+        const struct sge_term *term =
+            sge_find_term(cell, cell->requests_of_jobs[i], SGE_ASKS_PE, NOT_FOUND);
+        if (term && job->state == JOB_QUEUED && job->cores > most_left[term - cell->terms])
+            job->blocked_by = BLOCKED_BY_LIMIT;
+    }
+    free(most_left);
+    free(left);
 }
 
 int64_t sge_jobs_of_a_user(const struct sge_cell *cell)
@@ -153,4 +189,6 @@ void sge_describe_limits(struct sge_cell *cell)
     add_submission_limits(cell);
     add_global_supplies(cell);
     add_widest_jobs(cell);
+    if (sge_knows(cell, SGE_PES))
+        hold_at_environments(cell);
 }

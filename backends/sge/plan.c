@@ -14,14 +14,16 @@
 
 struct booking {
     enum booking_kind {
-        RUNNING,
+        RUNNING, /* its slots are not left now */
+        BEGUN,   /* a reservation whose node has a rule already */
         RESERVED,
         PLANNED,
     } kind;
     uint32_t instance, request;
     uint32_t next; /* on the same host, or NOT_FOUND */
     int64_t slots;
-    bool first; /* of its job */
+    bool first;     /* of its job */
+    bool exclusive; /* on its host */
     int64_t from, until;
 };
 
@@ -29,6 +31,7 @@ struct schedule {
     struct sge_cell *cell;
     struct booking *bookings;
     size_t count;
+    size_t settled;        /* those after them are of the job that is being tried */
     uint32_t *latest;      /* by host: its last booking, or NOT_FOUND */
     uint32_t *consumables; /* complexes that hosts or queues give out */
     size_t consumable_count;
@@ -44,8 +47,19 @@ static const struct booking *booking_at(const struct schedule *schedule, uint32_
     return index == NOT_FOUND ? NULL : &schedule->bookings[index];
 }
 
+static bool is_exclusive(const struct sge_cell *cell, const struct booking *booking)
+{
+    for (uint32_t i = SGE_BUILTIN_COUNT; i < cell->complex_names.count; i++)
+        if (cell->complexes[i].use == SGE_EXCLUSIVE &&
+            sge_supply(cell, i, SGE_ON_HOST, booking->instance) &&
+            sge_amount(cell, booking->request, i, 1, true) > 0)
+            return true;
+    return false;
+}
+
 static void book(struct schedule *schedule, struct booking booking)
 {
+    booking.exclusive = booking.kind != BEGUN && is_exclusive(schedule->cell, &booking);
     uint32_t *latest = &schedule->latest[schedule->cell->instances[booking.instance].host];
     booking.next = *latest;
     *latest = (uint32_t)schedule->count;
@@ -77,8 +91,11 @@ static double left_at(struct schedule *schedule, uint32_t complex, uint32_t inst
         int sign = booking->kind == RUNNING ? booking->until <= time
                                             : -(booking->from <= time && time < booking->until);
         schedule->steps++;
-        if (sign == 0)
+        if (sign == 0 || (booking->kind == BEGUN && complex != SGE_SLOTS))
             continue;
+        if (sign < 0 && booking->exclusive && complex == SGE_SLOTS &&
+            booking < schedule->bookings + schedule->settled)
+            return 0;
         double amount =
             sign * sge_amount(cell, booking->request, complex, booking->slots, booking->first);
         on_host += amount;
@@ -125,6 +142,17 @@ static int64_t room_for(struct schedule *schedule, const struct booking *wanted)
     return slots >= 1 ? (int64_t)slots : 0;
 }
 
+/* Whether an exclusive job would share the host with another. */
+static bool collides(const struct schedule *schedule, const struct booking *wanted)
+{
+    bool exclusive = is_exclusive(schedule->cell, wanted);
+    FOR_BOOKINGS (other, schedule, schedule->cell->instances[wanted->instance].host)
+        if ((exclusive || other->exclusive) && other < schedule->bookings + schedule->settled &&
+            other->from < wanted->until && wanted->from < other->until)
+            return true;
+    return false;
+}
+
 /* Books up to so many slots on a host, and gives their number. */
 static int64_t book_on_host(struct schedule *schedule, const struct wish *wish, uint32_t host,
                             struct booking booking)
@@ -137,7 +165,7 @@ static int64_t book_on_host(struct schedule *schedule, const struct wish *wish, 
         schedule->steps++;
         if (instance->condition != SGE_OPEN || !sge_place_is_in(wish->places, booking.instance) ||
             is_closed(cell, booking.instance, booking.from, booking.until) ||
-            (booking.slots = room_for(schedule, &booking)) == 0)
+            collides(schedule, &booking) || (booking.slots = room_for(schedule, &booking)) == 0)
             continue;
         book(schedule, booking);
         booking.first = false;
@@ -150,7 +178,7 @@ static int64_t book_on_host(struct schedule *schedule, const struct wish *wish, 
 static bool try_to_book(struct schedule *schedule, const struct wish *wish, int64_t from)
 {
     const struct sge_cell *cell = schedule->cell;
-    size_t before = schedule->count;
+    size_t before = schedule->settled = schedule->count;
     int64_t missing = wish->job->cores;
     for (uint32_t host = 0; host < cell->host_names.count && missing > 0; host++) {
         size_t before_host = schedule->count;
@@ -309,7 +337,7 @@ static const struct booking *holder_at(const struct schedule *schedule, uint32_t
 {
     const struct booking *holder = NULL;
     FOR_BOOKINGS (booking, schedule, host)
-        if (booking->kind != RUNNING && booking->from <= time && time < booking->until &&
+        if (booking->kind >= RESERVED && booking->from <= time && time < booking->until &&
             (!holder || booking->kind == RESERVED))
             holder = booking;
     return holder;
@@ -348,7 +376,7 @@ static void describe_host(struct schedule *schedule, uint32_t host)
     int64_t *changes = NULL;
     size_t count = 0;
     FOR_BOOKINGS (booking, schedule, host)
-        if (booking->kind != RUNNING) {
+        if (booking->kind >= RESERVED) {
             *APPEND(changes, count) = booking->from;
             *APPEND(changes, count) = booking->until;
         }
@@ -384,6 +412,14 @@ static void open_schedule(struct schedule *schedule)
                               .slots = (int64_t)job->cores * job->tasks, .first = share->first,
                               .until = max64(end, now + max64(cell->duration_margin_s, 1))});
     }
+    for (uint32_t i = 0; i < cell->instance_count; i++) {
+        const struct sge_instance *instance = &cell->instances[i];
+        if (instance->reserved > 0)
+            book(schedule, (struct booking){BEGUN, i, .slots = instance->reserved,
+                                            .until = instance->reserved_until == UNKNOWN
+                                                         ? UNLIMITED
+                                                         : instance->reserved_until});
+    }
     for (size_t i = 0; i < cell->grant_count; i++) {
         const struct sge_grant *grant = &cell->grants[i];
         book(schedule,
@@ -415,6 +451,7 @@ void sge_describe_plan(struct sge_cell *cell)
     struct schedule schedule = {.cell = cell};
     open_schedule(&schedule);
     plan_jobs(&schedule, jobs, count);
+    schedule.settled = schedule.count;
     for (uint32_t host = 0; host < cell->host_names.count; host++)
         describe_host(&schedule, host);
     free(schedule.bookings);

@@ -63,9 +63,36 @@ static int read_first_policy(struct sge_cell *cell, struct error *err)
 struct present {
     struct intern_table queue_names;
     struct sge_numbers deferred;
-    struct buffer scheduler_host;
+    bool lists_clients, lists_scheduler;
     bool stopped; /* qmaster takes jobs even while its scheduler thread is stopped */
 };
+
+/* ID NAME HOST. The scheduler is the event client 1. qconf -sss would not do: it shows the host of
+ * any client, such as a qsub -sync. */
+static int read_client(void *context, char *line, struct error *err)
+{
+    (void)err;
+    struct present *present = context;
+    const char *id = text_next_word(&line, " \t");
+    present->lists_scheduler |= id && text_equal(id, "1");
+    present->lists_clients |= id && text_equal(id, "ID");
+    return 0;
+}
+
+static void judge_scheduler(struct sge_cell *cell, struct present *present, struct command *command)
+{
+    if (!runner_can_answer(cell->query->runner, command->argv))
+        return;
+    if (command->answered &&
+        (present->lists_clients || strstr(command->errors, "no event clients"))) {
+        present->stopped = !present->lists_scheduler;
+        return;
+    }
+    if (command->answered)
+        error_set(&command->problem, "qconf -secl: the output lacks its heading");
+    sge_note_unread(cell, "the scheduler's state", &command->problem);
+    sge_doubt(cell, ALL_QUEUES);
+}
 
 static int read_present(struct sge_cell *cell, struct present *present, struct error *err)
 {
@@ -83,26 +110,20 @@ static int read_present(struct sge_cell *cell, struct present *present, struct e
          .leaves_time = true,
          .on_line = read_version,
          .context = cell->cluster},
-        {.argv = WORDS("qconf", "-sss"),
+        {.argv = WORDS("qconf", "-secl"),
          .need = COMMAND_OPTIONAL,
          .leaves_time = true,
-         .if_none = "no scheduling host",
-         .on_line = collect_lines,
-         .context = &present->scheduler_host},
+         .on_line = read_client,
+         .context = present},
         sge_reservations_command(cell),
     };
-    const struct command *deferred = &commands[2], *scheduler = &commands[4];
-    struct command *reservations = &commands[5];
+    struct command *deferred = &commands[2], *clients = &commands[4], *reservations = &commands[5];
     int result = sge_read_listing(cell, commands, COUNT_OF(commands), err);
     if (result == 0)
         result = sge_defer_jobs(cell, &present->deferred, err);
     if (result == 0)
         result = sge_read_reservations(cell, reservations, err);
-    present->stopped = scheduler->answered && scheduler->status != 0;
-    if (!scheduler->answered && runner_can_answer(cell->query->runner, scheduler->argv)) {
-        sge_note_unread(cell, "the scheduler's state", &scheduler->problem);
-        sge_doubt(cell, ALL_QUEUES);
-    }
+    judge_scheduler(cell, present, clients);
     xml_stream_free(deferred->context);
     sge_reservations_free(reservations->context);
     return result;
@@ -222,7 +243,6 @@ static int collect(const struct query *query, struct cluster *cluster, struct er
                      cell->unread.bytes, cell->first_problem.message);
     intern_free(&present.queue_names);
     free(present.deferred.items);
-    buffer_free(&present.scheduler_host);
     free_cell(cell);
     return result;
 }

@@ -26,6 +26,13 @@ def test_recorded_cells(site):
     assert sge_sites.published(json.loads(done.stdout), expected) == expected
 
 
+def test_nodes_have_their_platform_memory_and_gpus():
+    kinds = figures("--replay", SITES / "resources")["node_kinds"]
+    assert {kind["platform"] for kind in kinds} == {"x86_64"}
+    assert [(kind["memory"], kind["gpus"]) for kind in kinds if kind["gpus"]] == [
+        (20000, [{"type": "a100", "total": 2}])]
+
+
 def with_failure(site, start, tmp_path):
     """The run in which the one command that starts so fails."""
     recording = recordings.copy(SITES / site, tmp_path / site)
@@ -39,7 +46,7 @@ def with_failure(site, start, tmp_path):
 
 @pytest.mark.parametrize("site, command, unknown", [
     *(("ahead", command, "long ops short") for command in (
-        "qconf -sconf", "qconf -ssconf", "qconf -srqs", "qconf -sss", "qconf -se", "qconf -shgrpl",
+        "qconf -sconf", "qconf -ssconf", "qconf -srqs", "qconf -secl", "qconf -se", "qconf -shgrpl",
         "qconf -shgrp", "qconf -suserl", "qconf -suser", "qconf -sprj", "qrstat -xml -u", "qrstat -xml -ar",
         "qstat -xml -j 5")),
     ("ahead", "qconf -sul", "long"), ("ahead", "qconf -su", "long"), ("ahead", "qconf -scal", "ops"),
@@ -75,7 +82,7 @@ def test_policy_is_asked_for_once_in_a_while_and_use_each_time(tmp_path):
         queues = by_name(figures("--state-dir", tmp_path / "state", env={"PATH": str(path)})["queues"])
         assert queues["short"]["FreeJobSlots"] == 4
     assert sorted(log.read_text().splitlines()) == [
-        "qconf -sql", "qconf -sss", "qrstat -xml", "qstat -xml", "qstat -xml"]
+        "qconf -secl", "qconf -sql", "qrstat -xml", "qstat -xml", "qstat -xml"]
 
 
 def test_commands_do_not_grow_with_the_cell(tmp_path):
@@ -231,6 +238,26 @@ def test_waiting_jobs_reserve_the_hosts_that_are_free_first(cell, reserve, setti
     assert slots(published, "a/cms") == (free,)
 
 
+def test_an_exclusive_job_reserves_a_whole_host(cell):
+    running = job(1, "r", asks={"h_rt": HOUR}, JAT_start_time=date(NOW))
+    details = f"<djob_info><element>{fields(JB_job_number=2, JB_reserve='true')}</element></djob_info>"
+    published = cell(
+        [instance("a@n1", 1, [running]), instance("a@n2")], [job(2, asks={"exclusive": "TRUE"})],
+        [scheduler(), (["qstat", "-xml", "-j", "2"], f"<detailed_job_info>{details}</detailed_job_info>")],
+        hosts={"n1": "slots=8,exclusive=true"}, complexes="exclusive excl BOOL EXCL YES YES 0 1000\n")
+    assert slots(published, "a") == (8,)
+
+
+@pytest.mark.parametrize("wanted, limited, unrunnable", [(2, 0, 0), (3, 1, 0), (9, 0, 1)])
+def test_a_parallel_environments_slots_hold_jobs_back(cell, wanted, limited, unrunnable):
+    running = job(1, "r", 4).replace("</job_list>", '<granted_pe name="smp">4</granted_pe></job_list>')
+    environment = objects({"pe_name": "smp", "slots": 6, "allocation_rule": "$pe_slots"})
+    queue = cell([instance("a@n1", 4, [running])], [job(2, slots=wanted, pe="s*")],
+                 [(["qconf", "-sp", "smp"], environment)])["a"]
+    assert (queue["LimitedJobs"], queue["UnrunnableJobs"]) == (limited, unrunnable)
+    assert queue["MaxSlotsPerJob"] == 6
+
+
 @pytest.mark.parametrize("rules, of_atlas, of_cms, of_cluster", [
     (["to slots=5"], 2, 2, 2),
     (["users {*} to slots=5"], 2, 5, None),
@@ -309,6 +336,11 @@ def test_the_listing_corrects_what_the_configuration_says(cell, shown, free):
     published = cell([instance(shows=[("mem_free", *shown)])], hosts={"n1": "mem_free=16G"},
                      complexes="mem_free mf MEMORY <= YES YES 2G 0\n", watched=",mem_free")
     assert slots(published, "a") == (free,)
+
+
+def test_a_stopped_scheduler_without_other_clients(cell):
+    published = cell([instance()], more=[(print_sge.EVENT_CLIENTS, (0, "", "no event clients registered\n"))])
+    assert (published["a"]["Status"], published["a"]["FreeJobSlots"]) == ("Queueing", 0)
 
 
 def test_open_cluster_scheduler_9(cell):

@@ -13,7 +13,7 @@ FEATURES = clusters.FEATURES - {"Queueing", "Draining", "Closed", "suspended", "
 LISTING = ["qstat", "-xml", "-F", "slots,num_proc,h_rt,s_rt,h_cpu,s_cpu", "-r", "-u", "*", "-s", "a"]
 WITH_START_TIME = ["qstat", "-xml", "-u", "*", "-s", "ha"]
 QUEUE_NAMES = ["qconf", "-sql"]
-SCHEDULER_HOST = ["qconf", "-sss"]
+EVENT_CLIENTS = ["qconf", "-secl"]
 RESERVATIONS = ["qrstat", "-xml", "-u", "*"]
 COMPLEXES = "slots s INT <= YES YES 1 1000\nh_rt h_rt TIME <= YES NO 0:0:0 0\n"
 ID_LIST_LIMIT = 100000
@@ -126,7 +126,7 @@ def policy(queues, hosts):
             for name, values in {"global": "NONE", **hosts}.items()))),
         (["qconf", "-sp", "smp"],
          objects({"pe_name": "smp", "slots": 9999999, "allocation_rule": "$pe_slots"})),
-        (SCHEDULER_HOST, "master\n"),
+        (EVENT_CLIENTS, "      ID NAME            HOST\n-----\n       1 scheduler       master\n"),
         (RESERVATIONS, "<?xml version='1.0'?>\n<qrstat>\n</qrstat>\n"),
     ]
 
