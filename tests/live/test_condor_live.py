@@ -48,8 +48,8 @@ FORGED_NAMES = r"""
 for name in AccountingGroup ConcurrencyLimits Routed{From,To}JobId SubmitterGlobalJobId ServerTime; do
     forged+=("+$name = eval(\"\\\"a\tb\nc\\\"\")")
 done
-job running alice001 - 1 1 wn003 "${forged[@]}"
-started
+job queued alice001 - 1 1 - 'requirements = false' "${forged[@]}"
+await "the submitter" prints 2 condor_status -submitters -constraint 'regexp("^a.b", Name)' -af Name
 """
 LABELLED = r"""
 job queued alice001 - 2 1 - '+Experiment = "/cms/Role=pilot"' '+MaxRuntime = 600'
@@ -120,9 +120,9 @@ def test_owner_cannot_forge_rows(pool):
 
 def test_owner_cannot_break_rows(pool):
     load(pool, TEXT_FOR_NUMBERS + FORGED_NAMES)
-    assert "a\tb\nc" in pool.run("condor_status", "-af", "AccountingGroup").stdout
+    assert "a\tb\nc" in pool.run("condor_status", "-submitters", "-af", "Name").stdout
     assert_true(pool)
-    assert glueq(pool, "json").stderr.count("condor_") == 0
+    assert len(glueq(pool, "json").stderr.splitlines()) == 1  # of the JobStatus
 
 
 def test_free_job_slots_are_the_jobs_that_start(pool):
