@@ -164,19 +164,31 @@ static void study_transforms(struct condor_pool *pool)
             note_set_attributes(pool, buffer_text(&pool->ce_knobs.values[i]), false);
 }
 
+/* A size with its unit, such as "2 GB", or an expression. 0 if it gives none. */
+static int64_t default_request(const struct condor_knobs *knobs, const char *name, int64_t unit)
+{
+    const char *text = condor_knob(knobs, "%s", name);
+    size_t digits = strspn(text, "0123456789.");
+    char *size = xasprintf("%.*s%s", (int)digits, text, text + digits + strspn(text + digits, " "));
+    int64_t bytes;
+    bool has_unit = size[digits] && parse_size(size, &bytes);
+    free(size);
+    return has_unit ? min64(divide_up(bytes, unit), AMOUNT_LIMIT) : condor_number(text, 0);
+}
+
 void condor_study_knobs(struct condor_pool *pool)
 {
     const struct condor_knobs *knobs = &pool->schedd_knobs;
-    int64_t memory_mb = condor_number(condor_knob(knobs, "JOB_DEFAULT_REQUESTMEMORY"), 0);
+    int64_t memory_mb = default_request(knobs, "JOB_DEFAULT_REQUESTMEMORY", 1 << 20);
     pool->default_memory_mb = pool->settings->ce.host ? CE_JOB_MB
                               : memory_mb > 0         ? memory_mb
                                                       : SMALL_JOB_MB;
-    pool->default_disk_kb =
-        max64(condor_number(condor_knob(knobs, "JOB_DEFAULT_REQUESTDISK"), 0), 1);
+    pool->default_disk_kb = max64(default_request(knobs, "JOB_DEFAULT_REQUESTDISK", 1 << 10), 1);
     study_transforms(pool);
     for (const char *const *name = WORDS("SYSTEM_PERIODIC_HOLD", "SYSTEM_PERIODIC_REMOVE"); *name;
          name++)
-        if (condor_number(condor_knob(knobs, "%s", *name), 1) && *condor_knob(knobs, "%s", *name))
+        if (*condor_knob(knobs, "%s", *name) &&
+            strcasecmp(condor_knob(knobs, "%s", *name), "false") != 0)
             cluster_note_policy(pool->cluster, POLICY_UNJUDGED,
                                 "%s may end jobs: if it limits their wall time, set max_walltime",
                                 *name);

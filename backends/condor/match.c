@@ -16,10 +16,8 @@
 static const int64_t size_limits[SIZES] = {0, 1 << 10, 1 << 24, 1 << 5};
 
 /* What an expression reads of a job, beside a bit for each enum holder. */
-enum {
-    READS_SIZE = 1 << HOLDER_COUNT, /* shifted by the resource */
-    READS_OTHER = READS_SIZE << SIZES,
-};
+#define READS_SIZE (1U << HOLDER_COUNT) /* shifted by the resource */
+#define READS_OTHER (READS_SIZE << SIZES)
 
 /* A made-up job. What is NULL or UNKNOWN is not known. */
 struct trial {

@@ -275,8 +275,10 @@ static struct limit weighted_limit(const struct condor_pool *pool, int64_t most,
                           .source = source};
 }
 
-static void add_ceiling(struct condor_pool *pool, const char *account, const struct record *record)
+static void add_ceiling(struct condor_pool *pool, const struct records *records, size_t index)
 {
+    const char *account = records->names.items[index].text;
+    const struct record *record = &records->items[index];
     struct cluster *cluster = pool->cluster;
     struct limit limit = weighted_limit(pool, record->most, record->used, "ceiling");
     limit.holder = HOLDER_ACCOUNT;
@@ -285,7 +287,10 @@ static void add_ceiling(struct condor_pool *pool, const char *account, const str
 
     /* The same for the user, where no job shows that account: in its group, or in none. */
     char *submitter = without_domain(arena_strdup(&pool->arena, account));
-    struct owner owner = owner_of(pool, submitter);
+    /* A user's name may hold a dot too. */
+    struct owner owner = condor_find_group(&records->names, account) == NOT_FOUND
+                             ? (struct owner){.user = submitter, .account = ""}
+                             : owner_of(pool, submitter);
     if (*owner.account && condor_site_assigns_groups(pool)) {
         owner.registration = REGISTERED_DEFAULT;
         cluster_add_owner(cluster, &owner);
@@ -405,7 +410,7 @@ static void add_quotas(struct condor_pool *pool, struct records *records)
         if (record->most == UNLIMITED || text_equal(name, ROOT_GROUP) || name_is_pattern(name))
             continue;
         if (!record->is_group) {
-            add_ceiling(pool, name, record);
+            add_ceiling(pool, records, i);
         } else if (!is_old) {
             struct limit limit = quota_of(pool, records, i);
             cluster_add_limit(pool->cluster, &limit);

@@ -66,6 +66,8 @@ def test_recorded_fair_share_goes_before_jobprio_and_age():
     ({"JOB_DEFAULT_REQUESTMEMORY": "ifthenelse(MemoryUsage =!= UNDEFINED,MemoryUsage,(ImageSize+1023)/1024)"},
      "", 8),
     ({"JOB_DEFAULT_REQUESTDISK": "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024"}, "", 5),
+    ({"JOB_DEFAULT_REQUESTMEMORY": "2.5 GB"}, "", 3),
+    ({"JOB_DEFAULT_REQUESTDISK": "2G"}, "", 2),
     ({}, "[queue condor]\njob_memory = 5000\n", 1),
     ({}, CE, 3),
 ])
@@ -248,7 +250,10 @@ def test_groups_that_the_site_assigns(pool):
 def test_ceilings_bind_a_user_with_or_without_a_group(pool):
     pool.slot("n1", 20)
     pool.submitter("ann", ceiling=5, used=2)
+    pool.group("group_c", 50)
     pool.submitter("group_c.bob", ceiling=7, used=0)
+    pool.submitter("eve.adams", ceiling=2, used=0)
+    assert pool.of_vos("[vo lhcb]\nusers = eve.adams\n") == {"lhcb": 2}
     assert pool.of_vos() == {"atlas": 3, "cms": 20}
     assert pool.of_vos(VOS + "accounts = group_c\n") == {"atlas": 3, "cms": 7}
 
