@@ -9,6 +9,7 @@
 
 #include "backends/sge/cell.h"
 #include "base/file.h"
+#include "base/task.h"
 #include "base/text.h"
 
 #define FILE_LIMIT (1 << 20)
@@ -106,13 +107,23 @@ static char *common_file(const struct config *config, const char *name)
     return path;
 }
 
-int sge_check_qstat_defaults(const struct config *config, struct error *err)
+static int check_files(void *context, struct error *err)
 {
+    const struct config *config = context;
     int result = check_file(common_file(config, "sge_qstat"), err);
     const struct passwd *account = getpwuid(getuid()); /* qstat ignores HOME */
     if (result == 0 && account)
         result = check_file(xasprintf("%s/.sge_qstat", account->pw_dir), err);
     return result;
+}
+
+/* The cell and the home directory are often on a file server. */
+int sge_check_qstat_defaults(const struct config *config, struct error *err)
+{
+    int result = task_run(check_files, (void *)config, config->scheduler.timeout_s, err);
+    return result == TASK_HUNG
+               ? fail_within(err, "cannot read sge_qstat in the cell or the home directory")
+               : result;
 }
 
 /* The default request. */
@@ -183,6 +194,12 @@ static int keep_line(void *context, char *line, struct error *err)
     return collect_lines(&((struct request_file *)context)->content, line, err);
 }
 
+static int may_exist(void *path, struct error *err)
+{
+    (void)err;
+    return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
 int sge_read_default_request(struct sge_cell *cell, struct error *err)
 {
     const struct query *query = cell->query;
@@ -193,8 +210,9 @@ int sge_read_default_request(struct sge_cell *cell, struct error *err)
                               .in_child = print_file,
                               .on_line = keep_line,
                               .context = &file};
-    bool exists = query->config->scheduler.replay ? runner_can_answer(query->runner, command.argv)
-                                                  : access(file.path, F_OK) == 0 || errno != ENOENT;
+    bool exists = query->config->scheduler.replay
+                      ? runner_can_answer(query->runner, command.argv)
+                      : task_run(may_exist, file.path, 0, &(struct error){""}) != 0;
     int result = exists ? runner_run(query->runner, &command, 1, err) : 0;
     if (exists && !command.answered) {
         sge_note_unread(cell, "the default request", &command.problem);

@@ -97,20 +97,31 @@ static int open_in_year(const struct archive *archive, int64_t day, const char *
 
 struct year_listing {
     bool has_file[YEAR_DAYS_MAX], has_log[YEAR_DAYS_MAX], has_plain_log[YEAR_DAYS_MAX];
+    bool is_new[YEAR_DAYS_MAX];
 };
 
 static void note_file(struct year_listing *listing, const char *name)
 {
-    static const char *const suffixes[] = {ARCHIVE_LOG, ARCHIVE_PACKED_LOG, ARCHIVE_CHECKPOINT,
-                                           ARCHIVE_PACKED_CHECKPOINT, NULL};
+    static const char *const suffixes[] = {ARCHIVE_LOG,        ARCHIVE_PACKED_LOG,
+                                           ARCHIVE_CHECKPOINT, ARCHIVE_PACKED_CHECKPOINT,
+                                           ARCHIVE_NEW,        NULL};
     const char *suffix = name;
     int64_t day;
     if (!scan_count(&suffix, &day) || day >= YEAR_DAYS_MAX || !text_listed(suffix, suffixes) ||
         (name[0] == '0' && suffix > name + 1))
         return;
     listing->has_file[day] = true;
+    listing->is_new[day] |= text_equal(suffix, ARCHIVE_NEW);
     listing->has_log[day] |= text_starts_with(suffix, ARCHIVE_LOG);
     listing->has_plain_log[day] |= text_equal(suffix, ARCHIVE_LOG);
+}
+
+/* What a run left that was making the day. */
+static void clear_new_day(const struct archive *archive, int64_t day, bool has_log)
+{
+    struct error ignored; /* the next run tries again */
+    if (has_log || archive_remove(archive, day, ARCHIVE_CHECKPOINT, &ignored) == 0)
+        archive_remove(archive, day, ARCHIVE_NEW, &ignored);
 }
 
 static int list_year(struct archive *archive, const char *name, int64_t year)
@@ -130,10 +141,13 @@ static int list_year(struct archive *archive, const char *name, int64_t year)
     closedir(folder);
 
     int64_t first = first_day_of(year), length = first_day_of(year + 1) - first;
-    for (int64_t i = 0; i < length; i++)
-        if (listing.has_file[i])
+    for (int64_t i = 0; i < length; i++) {
+        if (listing.is_new[i] && archive->access == ARCHIVE_WRITE)
+            clear_new_day(archive, first + i, listing.has_log[i]);
+        if (listing.has_log[i] || (listing.has_file[i] && !listing.is_new[i]))
             *APPEND(archive->days, archive->day_count) =
                 (struct archive_day){first + i, listing.has_log[i], listing.has_plain_log[i]};
+    }
     return 0;
 }
 

@@ -15,6 +15,8 @@
 #define ARCHIVE_PACKED_LOG ".log.gz"
 #define ARCHIVE_CHECKPOINT ".ckpt"
 #define ARCHIVE_PACKED_CHECKPOINT ".ckpt.gz"
+/* An empty file: the day is being made, so a checkpoint without a log is no damage. */
+#define ARCHIVE_NEW ".new"
 
 struct archive_day {
     int64_t day;

@@ -60,9 +60,18 @@ static int write_checkpoint(const struct archive *archive, int64_t day, const st
 static int start_day(const struct archive *archive, int64_t day, const struct replay *past,
                      const struct buffer *sample, struct error *err)
 {
-    if (remove_lone_checkpoints(archive, err) < 0 || write_checkpoint(archive, day, past, err) < 0)
+    /* Only at the end of a history do readers pass over a lone checkpoint by themselves. */
+    const struct archive_day *newest = last_logged(archive, UNLIMITED);
+    bool is_inside = newest && newest->day > day;
+    if (remove_lone_checkpoints(archive, err) < 0 ||
+        (is_inside && archive_replace(archive, day, ARCHIVE_NEW, &(struct buffer){0}, err) < 0) ||
+        write_checkpoint(archive, day, past, err) < 0 ||
+        archive_replace(archive, day, ARCHIVE_LOG, sample, err) < 0)
         return -1;
-    return archive_replace(archive, day, ARCHIVE_LOG, sample, err);
+    struct error ignored; /* the next run tries again */
+    if (is_inside)
+        archive_remove(archive, day, ARCHIVE_NEW, &ignored);
+    return 0;
 }
 
 /* A new file, since readers take no lock and must not see the old one shrink. */

@@ -75,6 +75,11 @@ def hung_static_ldif(site):
     assert_fails(done, "static LDIF", "no answer")
 
 
+def hung_cell(site):
+    done = Site(site.path / "sge", DATA / "sge/idle").glueq("--timeout", 1, "json", FAULT_HANG="sge_qstat")
+    assert_fails(done, "cannot read sge_qstat", "no answer")
+
+
 def hung_page(site):
     done = site.glueq("--timeout", 7, "report", "--output", site.path / "dead.html", FAULT_HANG="dead")
     assert_fails(done, "cannot write", "no answer")
@@ -105,7 +110,7 @@ def hung_new_account(site):
 
 def test_whatever_hangs_the_run_ends_and_does_the_rest(tmp_path):
     side_by_side(tmp_path, [hung_destination, hung_commands, hung_configuration, hung_static_ldif, hung_page,
-                            hung_check, hung_accounts, hung_resolver, hung_new_account,
+                            hung_check, hung_accounts, hung_resolver, hung_new_account, hung_cell,
                             *map(hung_state, ["/state", "lock", "waits", "snapshot.json", ".log"])])
 
 

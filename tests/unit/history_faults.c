@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,8 +65,21 @@ static bool check_and_go_on(const struct situation *situation)
     return seen == 4;
 }
 
-/* Files change only in system calls, so a kill before each one stands for every moment.
- * False if the writer got to its end first. */
+static bool is_about_to_change(pid_t writer)
+{
+    static const uint64_t harmless[] = {SYS_read,       SYS_close, SYS_lseek,
+                                        SYS_getdents64, SYS_fcntl, SYS_newfstatat,
+                                        SYS_umask,      SYS_brk,   SYS_munmap};
+    struct __ptrace_syscall_info call = {0};
+    ck_assert_int_gt(ptrace(PTRACE_GET_SYSCALL_INFO, writer, sizeof call, &call), 0);
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (call.entry.nr == harmless[i])
+            return false;
+    return call.op == PTRACE_SYSCALL_INFO_ENTRY;
+}
+
+/* Files change only in system calls, so a kill before each that may change one stands for every
+ * moment. False if the writer got to its end first. */
 static bool kill_writer_at(int64_t time, int system_call)
 {
     pid_t writer = fork();
@@ -76,9 +90,11 @@ static bool kill_writer_at(int64_t time, int system_call)
     }
     int status;
     waitpid(writer, &status, 0);
-    for (int stop = 0; stop < 2 * system_call && WIFSTOPPED(status); stop++) {
+    ck_assert_int_eq(ptrace(PTRACE_SETOPTIONS, writer, NULL, PTRACE_O_TRACESYSGOOD), 0);
+    for (int seen = 0; seen < system_call && WIFSTOPPED(status);) {
         ck_assert_int_eq(ptrace(PTRACE_SYSCALL, writer, NULL, NULL), 0);
         waitpid(writer, &status, 0);
+        seen += WIFSTOPPED(status) && is_about_to_change(writer);
     }
     if (!WIFSTOPPED(status)) {
         ck_assert_int_eq(status, 0);
@@ -99,6 +115,29 @@ START_TEST(survives_a_kill_at_every_system_call)
     }
     ck_assert_int_gt(outcomes[false], 10);
     ck_assert_int_gt(outcomes[true], 1);
+}
+END_TEST
+
+/* A day is started, or one that has a stray sample gets one before that. */
+START_TEST(survives_a_kill_before_a_stray_sample)
+{
+    int64_t stray = NEW_YEAR + (_i ? 5 * HOUR_S : DAY_S + 5 * HOUR_S), time = NEW_YEAR + 100;
+    int system_call = 0;
+    for (bool killed = true; killed; system_call++) {
+        store_clear();
+        store_add(LAST_SAMPLE, 3);
+        store_add(stray, 9);
+        killed = kill_writer_at(time, system_call);
+        int64_t seen = store_value_at(time);
+        ck_assert(seen == 4 || (killed && (seen == NO_VALUE || seen == 3)));
+        store_add(time + 60, 5);
+        ck_assert_int_eq(store_value_at(LAST_SAMPLE), 3);
+        ck_assert_int_eq(store_value_at(time + 60), 5);
+        ck_assert_int_eq(store_value_at(stray), 9);
+        ck_assert_msg(store_warnings.count == 0, "%s", store_warnings.messages[0]);
+        ck_assert(!store_has("2025/0.new"));
+    }
+    ck_assert_int_gt(system_call, 10);
 }
 END_TEST
 
@@ -293,6 +332,7 @@ UNIT_SUITE(history_faults)
     tcase_set_timeout(tests, 300);
     tcase_add_checked_fixture(tests, store_set_up, store_tear_down);
     ADD_TABLE_TEST(tests, survives_a_kill_at_every_system_call, situations);
+    tcase_add_loop_test(tests, survives_a_kill_before_a_stray_sample, 0, 2);
     tcase_add_test(tests, survives_a_write_cut_at_every_byte);
     ADD_TABLE_TEST(tests, survives_a_full_disk, situations);
     tcase_add_test(tests, survives_a_clock_stepped_back);
