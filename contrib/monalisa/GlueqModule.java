@@ -11,6 +11,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.logging.Logger;
 import javax.xml.parsers.DocumentBuilderFactory;
 import lia.Monitor.monitor.MNode;
 import lia.Monitor.monitor.MonModuleInfo;
@@ -20,11 +21,12 @@ import lia.Monitor.monitor.cmdExec;
 import lia.Monitor.monitor.eResult;
 import org.w3c.dom.Element;
 import org.w3c.dom.NodeList;
+import org.xml.sax.SAXException;
 
 /**
  * Runs {@code glueq xml} and gives MonALISA a Result for each node's numbers and an eResult for
  * its strings. The argument is the command, split at blanks, with an optional {@code ,timeout=N}
- * in seconds. When glueq fails, the module throws and reports no figures.
+ * in seconds. When glueq fails, the module logs why, and gives only Up = 0 for the nodes it knows.
  */
 public class GlueqModule extends cmdExec implements MonitoringModule {
     private static final long serialVersionUID = 1L;
@@ -32,6 +34,8 @@ public class GlueqModule extends cmdExec implements MonitoringModule {
 
     private String[] command = {"/usr/bin/glueq", "xml"};
     private long timeoutSeconds = 50;
+    // The cluster and name of each node in the last good answer.
+    private String[][] known = {{"Scheduler", "glueq"}};
 
     public GlueqModule() {
         super(NAME);
@@ -39,7 +43,7 @@ public class GlueqModule extends cmdExec implements MonitoringModule {
         info = new MonModuleInfo();
         info.name = NAME;
         info.ResTypes = new String[] {"RunningJobs", "WaitingJobs", "TotalJobs", "FreeCPUs",
-                                      "EstimatedResponseTime", "WorstResponseTime"};
+                                      "EstimatedResponseTime", "WorstResponseTime", "Up"};
     }
 
     @Override
@@ -58,6 +62,22 @@ public class GlueqModule extends cmdExec implements MonitoringModule {
 
     @Override
     public Object doProcess() throws Exception {
+        try {
+            return readFigures();
+        } catch (IOException | SAXException failure) {
+            Logger.getLogger(NAME).warning(failure.getMessage());
+            Vector<Object> results = new Vector<>();
+            for (String[] node : known) {
+                Result down = new Result(getFarmName(), node[0], node[1], NAME);
+                down.time = System.currentTimeMillis();
+                down.addSet("Up", 0);
+                results.add(down);
+            }
+            return results;
+        }
+    }
+
+    private Vector<Object> readFigures() throws Exception {
         DocumentBuilderFactory factory = DocumentBuilderFactory.newInstance();
         factory.setFeature("http://apache.org/xml/features/disallow-doctype-decl", true);
         Element root =
@@ -68,11 +88,14 @@ public class GlueqModule extends cmdExec implements MonitoringModule {
         long timeMillis = 1000 * Long.parseLong(root.getAttribute("time"));
 
         Vector<Object> results = new Vector<>();
+        List<String[]> nodes = new ArrayList<>();
         for (Element cluster : elements(root, "cluster")) {
             for (Element node : elements(cluster, "node")) {
                 addNode(results, cluster.getAttribute("name"), node, timeMillis);
+                nodes.add(new String[] {cluster.getAttribute("name"), node.getAttribute("name")});
             }
         }
+        known = nodes.toArray(new String[0][]);
         return results;
     }
 

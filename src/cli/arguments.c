@@ -10,17 +10,17 @@
 #include "base/text.h"
 #include "config/file.h"
 
-extern const struct cli_command command_status, command_ldif, command_xml, command_statuscmd,
-    command_json, command_prometheus, command_send, command_snapshot, command_record, command_check,
-    command_estimate, command_pending, command_backtest, command_learn, command_history,
-    command_report;
+extern const struct cli_command command_status, command_nodes, command_ldif, command_xml,
+    command_statuscmd, command_json, command_prometheus, command_send, command_snapshot,
+    command_record, command_check, command_estimate, command_pending, command_backtest,
+    command_learn, command_history, command_report;
 
 /* In the order of the help. The first is the default. */
 static const struct cli_command *const commands[] = {
-    &command_status,   &command_ldif,       &command_xml,      &command_statuscmd,
-    &command_json,     &command_prometheus, &command_send,     &command_snapshot,
-    &command_record,   &command_check,      &command_estimate, &command_pending,
-    &command_backtest, &command_learn,      &command_history,  &command_report,
+    &command_status,  &command_nodes,      &command_ldif,    &command_xml,      &command_statuscmd,
+    &command_json,    &command_prometheus, &command_send,    &command_snapshot, &command_record,
+    &command_check,   &command_estimate,   &command_pending, &command_backtest, &command_learn,
+    &command_history, &command_report,
 };
 
 #define DEFAULT_CONFIG "/etc/glueq.conf"

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "format/monalisa.h"
 #include "format/status.h"
+#include "pipeline/delivery.h"
 
 static enum exit_status run_status(struct invocation *call)
 {
@@ -23,9 +24,10 @@ const struct cli_command command_status = {
         "each VO that has jobs there. A dash stands for an unknown figure.\n\n"
         "  RUN, WAIT        jobs that hold CPUs; all other live jobs\n"
         "  CPUS, FREE       CPUs that are up; those that a new job could use\n"
-        "  SLOTS            one-core jobs that could start now\n"
+        "  SLOTS            default jobs that could start now; what stops them is below\n"
         "  TYPICAL, WORST   the wait of a new job: median, and a bound that 95% meet\n"
-        "  MAX WALL         the longest wall time that a job may ask for\n",
+        "  MAX WALL         the longest wall time that a job may ask for\n"
+        "  GPUS, FREE GPUS  as for CPUs, where there are any\n",
     .options = (const struct cli_option[]){{"all-vos", NULL, "show VOs without jobs too"}, {0}},
     .run = run_status,
 };
@@ -41,8 +43,8 @@ static enum exit_status run_statuscmd(struct invocation *call)
     }
     struct query_result result;
     enum exit_status status = cli_query(call, (struct query_request){0}, &result);
-    if (result.snapshot)
-        format_statuscmd(result.snapshot, clusters[index], &call->out);
+    call->print_on_failure = status != EXIT_USAGE;
+    format_statuscmd(monalisa_news_of(&result), clusters[index], &call->out);
     query_result_free(&result);
     return status;
 }
@@ -51,8 +53,9 @@ const struct cli_command command_statuscmd = {
     .name = "statuscmd",
     .summary = "text for MonALISA's stock module monStatusCmd",
     .usage = "[--cluster NAME]",
-    .description = "Prints a line of names and values for each queue, then DONE. Unknown and\n"
-                   "unlimited figures are left out.\n",
+    .description =
+        "Prints a line of names and values for each queue, then DONE. Unknown and\n"
+        "unlimited figures are left out. In an outage it prints only Up 0, and exits 1.\n",
     .options =
         (const struct cli_option[]){
             {"cluster", "NAME", "Queues (the default), QueueVOs or Scheduler"}, {0}},

@@ -6,44 +6,49 @@
 
 #include "base/text.h"
 
-static const struct monalisa_node *fill(struct monalisa_node *node, const char *cluster,
-                                        const char *name, const struct figures *figures)
+/* `figures` is NULL in an outage. */
+static void fill(struct monalisa_node *node, const char *cluster, const char *name,
+                 const struct figures *figures)
 {
     node->cluster = cluster;
     node->name = name;
     node->parameter_count = 0;
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+    for (enum figure figure = 0; figures && figure < FIGURE_COUNT; figure++) {
         int64_t value = figures->of[figure];
         if (is_finite(value))
             node->parameters[node->parameter_count++] = (struct monalisa_parameter){
-                figure, figure_table[figure].name,
+                figure_table[figure].unit, figure_table[figure].name,
                 figure == FIGURE_STATUS ? status_names[value] : NULL, value};
     }
-    return node;
+    node->parameters[node->parameter_count++] =
+        (struct monalisa_parameter){UNIT_NONE, "Up", NULL, figures != NULL};
 }
 
-int monalisa_visit(const struct snapshot *snapshot, monalisa_visitor *visit, void *context,
+int monalisa_visit(struct monalisa_news news, monalisa_visitor *visit, void *context,
                    struct error *err)
 {
-    struct monalisa_node node = {.time = snapshot->time};
-    for (size_t i = 0; i < snapshot->queue_count; i++) {
-        const struct queue_view *queue = &snapshot->queues[i];
-        if (visit(context, fill(&node, MONALISA_QUEUES, queue->name, &queue->figures), err) < 0)
+    struct monalisa_node node = {.time = news.time};
+    size_t queue_count = news.snapshot ? news.snapshot->queue_count : 0;
+    for (size_t i = 0; i < queue_count; i++) {
+        const struct queue_view *queue = &news.snapshot->queues[i];
+        fill(&node, MONALISA_QUEUES, queue->name, news.up ? &queue->figures : NULL);
+        if (visit(context, &node, err) < 0)
             return -1;
     }
-    for (size_t i = 0; i < snapshot->queue_count; i++) {
-        const struct queue_view *queue = &snapshot->queues[i];
+    for (size_t i = 0; i < queue_count; i++) {
+        const struct queue_view *queue = &news.snapshot->queues[i];
         for (size_t vo = 0; vo < queue->vo_count; vo++) {
             char *name = xasprintf("%s/%s", queue->name, queue->vos[vo].name);
-            int result =
-                visit(context, fill(&node, MONALISA_VOS, name, &queue->vos[vo].figures), err);
+            fill(&node, MONALISA_VOS, name, news.up ? &queue->vos[vo].figures : NULL);
+            int result = visit(context, &node, err);
             free(name);
             if (result < 0)
                 return -1;
         }
     }
-    return visit(context, fill(&node, MONALISA_CLUSTER, snapshot->scheduler, &snapshot->cluster),
-                 err);
+    fill(&node, MONALISA_CLUSTER, news.scheduler,
+         news.snapshot && news.up ? &news.snapshot->cluster : NULL);
+    return visit(context, &node, err);
 }
 
 struct document {
@@ -110,7 +115,7 @@ int format_xml(const struct snapshot *snapshot, struct buffer *out, struct error
     check(&document,
           xmlTextWriterWriteFormatAttribute(writer, BAD_CAST "time", "%" PRId64, snapshot->time));
     open_named(&document, "cluster", MONALISA_QUEUES);
-    check(&document, monalisa_visit(snapshot, write_node, &document, err));
+    check(&document, monalisa_visit(monalisa_figures(snapshot), write_node, &document, err));
     check(&document, xmlTextWriterEndDocument(writer));
     xmlFreeTextWriter(writer);
     return document.failed ? fail(err, "libxml2 could not write the document") : 0;
@@ -140,8 +145,10 @@ static int add_node(void *context, const struct monalisa_node *node, struct erro
     return 0;
 }
 
-void format_statuscmd(const struct snapshot *snapshot, const char *cluster, struct buffer *out)
+void format_statuscmd(struct monalisa_news news, const char *cluster, struct buffer *out)
 {
-    monalisa_visit(snapshot, add_node, &(struct statuscmd_output){cluster, out}, NULL);
+    /* Without the queues' names, the scheduler's own node must tell of an outage. */
+    struct statuscmd_output output = {news.snapshot ? cluster : MONALISA_CLUSTER, out};
+    monalisa_visit(news, add_node, &output, NULL);
     buffer_add_text(out, "DONE\n");
 }

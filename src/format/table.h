@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "advice/job_verdict.h"
 #include "base/buffer.h"
 
 #define COLOUR_BOLD "\033[1m"
@@ -29,5 +30,11 @@ void table_count(struct table *table, int64_t count);
 void table_duration(struct table *table, int64_t seconds);
 /* Adds the table to `out` and frees it. */
 void table_finish(struct table *table, struct buffer *out);
+
+/* Such as 62.5 GiB. */
+static inline struct amount_text describe_megabytes(int64_t megabytes)
+{
+    return describe_bytes((double)megabytes * (1 << 20));
+}
 
 #endif

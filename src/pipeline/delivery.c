@@ -11,7 +11,6 @@
 #include "base/task.h"
 #include "base/text.h"
 #include "format/json.h"
-#include "format/monalisa.h"
 #include "format/prometheus.h"
 #include "history/store.h"
 #include "ldif/ldap_push.h"
@@ -46,12 +45,22 @@ static int render_json(const struct query_result *result, struct buffer *out, st
     return 0;
 }
 
+struct monalisa_news monalisa_news_of(const struct query_result *result)
+{
+    if (result->snapshot)
+        return monalisa_figures(result->snapshot);
+    const char *scheduler = result->fallback  ? result->fallback->scheduler
+                            : result->backend ? result->backend
+                                              : result->config->scheduler.backend;
+    return (struct monalisa_news){result->fallback, false, scheduler ? scheduler : PACKAGE_NAME,
+                                  result->now};
+}
+
 static int render_statuscmd(const struct query_result *result, struct buffer *out,
                             struct error *err)
 {
     (void)err;
-    if (result->snapshot)
-        format_statuscmd(result->snapshot, MONALISA_QUEUES, out);
+    format_statuscmd(monalisa_news_of(result), MONALISA_QUEUES, out);
     return 0;
 }
 
@@ -109,10 +118,10 @@ const char *format_path(const struct format *format, const struct config *config
 
 static int send_node(void *sender, const struct monalisa_node *node, struct error *err)
 {
-    struct apmon_parameter parameters[FIGURE_COUNT];
+    struct apmon_parameter parameters[COUNT_OF(node->parameters)];
     for (size_t i = 0; i < node->parameter_count; i++) {
         const struct monalisa_parameter *from = &node->parameters[i];
-        bool is_time = figure_table[from->figure].unit == UNIT_SECONDS;
+        bool is_time = from->unit == UNIT_SECONDS;
         enum apmon_type type = from->text ? APMON_STRING : is_time ? APMON_REAL64 : APMON_INT32;
         parameters[i] =
             (struct apmon_parameter){from->name, type, from->text, (double)from->number};
@@ -141,8 +150,6 @@ static int connect_apmon(void *context, struct error *err)
 /* The sending itself cannot hang, and takes as long as MonALISA's pace demands. */
 int send_apmon(const struct query_result *result, const char *destination, struct error *err)
 {
-    if (!result->snapshot)
-        return 0;
     struct apmon_connection to = {.destination = destination,
                                   .password_file = result->config->snapshot.apmon_password_file};
     int status = task_run(connect_apmon, &to, result->config->scheduler.timeout_s, err);
@@ -150,7 +157,7 @@ int send_apmon(const struct query_result *result, const char *destination, struc
         error_add_context(err, "cannot look up %s%s", destination,
                           to.password_file ? ", or read its password" : "");
     if (status == 0) {
-        status = monalisa_visit(result->snapshot, send_node, &to.sender, err);
+        status = monalisa_visit(monalisa_news_of(result), send_node, &to.sender, err);
         apmon_close(&to.sender);
     }
     free(to.password);

@@ -2,6 +2,7 @@
 #ifndef GLUEQ_PIPELINE_DELIVERY_H
 #define GLUEQ_PIPELINE_DELIVERY_H
 
+#include "format/monalisa.h"
 #include "pipeline/query.h"
 
 struct format {
@@ -19,6 +20,9 @@ extern const struct format formats[];
 const struct format *format_named(const char *name);
 /* The file that the configuration wants in this format, or NULL. */
 const char *format_path(const struct format *format, const struct config *config);
+
+/* Of any result, a failed one too. */
+struct monalisa_news monalisa_news_of(const struct query_result *result);
 
 /* Pushes any result, a failed one too. That may be nothing. */
 typedef int result_sender(const struct query_result *result, const char *destination,

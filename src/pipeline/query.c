@@ -145,6 +145,7 @@ static enum outcome ask_scheduler(struct runner *runner, struct query_request re
     const struct backend *backend = collect_backend(runner, config, &ambiguous, &result->failure);
     if (!backend)
         return ambiguous ? OUTCOME_MISCONFIGURED : OUTCOME_FAILED;
+    result->backend = backend->name;
     if (result->state && result->state->owned)
         request.wants |= WANT_WAITS;
     struct cluster *cluster = collect_cluster(backend, runner, config, request.wants, request.user,

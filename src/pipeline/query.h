@@ -32,6 +32,7 @@ struct query_result {
     int64_t started_ms;      /* on the monotonic clock: tells which of two runs is the later */
     int64_t asked_time;      /* of the query whose answer or failure this is */
     int64_t query_ms;        /* how long that took; UNKNOWN if it was stored or replayed */
+    const char *backend;     /* the one that was asked, or NULL */
     struct state_dir *state; /* NULL when stateless */
     /* NULL on failure, and where a stored snapshot answered. Owners have their VOs, and queues
      * their configured status and limits. */

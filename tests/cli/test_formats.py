@@ -21,7 +21,7 @@ ODD_NAMES = ['a<b>&"c\'', "back\\slash", "żółć 日本語", "]]>", "=,+#;", "
 
 def known(view):
     return {
-        name: str(value) for name, value in view.items()
+        name: str(value) for name, value in {**view, "Up": 1}.items()
         if name[0].isupper() and value not in (None, "unlimited")
     }
 
@@ -157,9 +157,23 @@ def test_apmon_agrees_with_json(listener, tmp_path):
             assert isinstance(parameters.get("WorstResponseTime", 0.0), float)
 
 
-def test_apmon_sends_nothing_in_an_outage(listener):
-    port = listener.getsockname()[1]
-    assert_fails(glueq("--replay", DATA / "slurm/down", "send", "apmon", f"127.0.0.1:{port}"), "squeue")
+def test_monalisa_gets_only_up_0_in_an_outage(listener, tmp_path):
+    down = ("--replay", DATA / "slurm/down")
+    send = ("send", "apmon", "127.0.0.1:%d" % listener.getsockname()[1])
+    assert_fails(glueq(*down, *send), "squeue")
+    assert decode_apmon(listener.recv(9000))[1:4] == ("Scheduler", "slurm", {"Up": 0})
+    done = glueq(*down, "statuscmd")
+    assert (done.returncode, done.stdout) == (1, "slurm\tUp\t0\nDONE\n")
+
+    # With state, each node that MonALISA knows is told.
+    site = ("-c", write(tmp_path / "conf", "[vo cms]"), "--state-dir", tmp_path)
+    known_nodes = monalisa_view(figures(*site, "--replay", BUSY))
+    assert_fails(glueq(*site, *down, *send), "squeue")
+    for cluster, nodes in known_nodes.items():
+        text = glueq(*site, *down, "statuscmd", "--cluster", cluster).stdout
+        assert read_statuscmd(text) == {node: {"Up": "0"} for node in nodes}
+        for node in nodes:
+            assert decode_apmon(listener.recv(9000))[1:4] == (cluster, node, {"Up": 0})
     with pytest.raises(BlockingIOError):
         listener.recv(9000)
 

@@ -78,10 +78,11 @@ def test_an_outage_leaves_no_figure_that_looks_current(site):
     site.glueq("snapshot")
     (site.path / "down").touch()
     assert_fails(site.glueq("snapshot"), "controller down")
-    assert [(site.path / name).read_text() for name in ("xml", "json", "statuscmd")] == ["", "", ""]
+    assert [(site.path / name).read_text() for name in ("xml", "json")] == ["", ""]
+    assert {line.partition("\t")[2] for line in (site.path / "statuscmd").open()} == {"Up\t0\n", ""}
     assert (site.path / "prometheus").read_text().endswith("glueq_up 0\n")
     assert truth.read_ldif((site.path / "ldif").read_text())["long"]["RunningJobs"] == "4"
-    for command in ("status", "xml", "json", "statuscmd"):
+    for command in ("status", "nodes", "xml", "json"):
         assert_fails(site.glueq(command), "controller down")
 
 

@@ -45,7 +45,7 @@ void site_publish(const struct site *site, const struct snapshot *snapshot)
         check_json_comes_back(snapshot);
     if (is_due(site, STEP_TEXTS)) {
         format_prometheus(snapshot, (struct query_attempt){snapshot->time, UNKNOWN}, &out);
-        format_statuscmd(snapshot, MONALISA_VOS, &out);
+        format_statuscmd(monalisa_figures(snapshot), MONALISA_VOS, &out);
         format_status(snapshot, (struct status_style){0}, &out);
     }
     if (is_due(site, STEP_HISTORY))

@@ -16,7 +16,12 @@ def module(tmp_path_factory):
     sources = [TOP / "contrib/monalisa/GlueqModule.java", *(TOP / "tests/live/monalisa").rglob("*.java")]
     built = run("javac", "--release", "8", "-Xlint:all,-options", "-Werror", "-d", classes, *sources)
     assert built.returncode == 0, built.stderr
-    return lambda command: run("java", "-cp", classes, "RunModule", command)
+    return lambda *args: run("java", "-cp", classes, "RunModule", *args)
+
+
+def parameters(done):
+    """(cluster, node, name, value) of each."""
+    return [(*row[2:4], *row[5:]) for row in (line.split("\t") for line in done.stdout.splitlines())]
 
 
 def test_results_are_the_truth(module):
@@ -33,13 +38,23 @@ def test_results_are_the_truth(module):
         assert figures.items() <= queues[queue].items()
 
 
-def test_an_outage_is_an_exception_with_its_cause(module):
-    done = module(f"{GLUEQ} -c /dev/null --replay {DATA}/slurm/down xml")
-    assert done.stdout == "" and "Unable to contact slurm controller" in done.stderr
+def test_an_outage_turns_up_to_0_and_logs_its_cause(module, tmp_path):
+    script = write(
+        tmp_path / "fails-later",
+        f"#!/bin/sh\nif mkdir {tmp_path}/ran 2>/dev/null; then at=busy; else at=down; fi\n"
+        f"exec {GLUEQ} -c /dev/null --replay {DATA}/slurm/$at xml\n",
+    )
+    script.chmod(0o755)
+    done = module(script, 2)
+    nodes = [("Queues", queue) for queue in sorted(truth.read_truth(BUSY / "truth.tsv"))]
+    nodes.append(("Scheduler", "slurm"))
+    assert [row[:2] for row in parameters(done) if row[2:] == ("Up", "1.0")] == nodes
+    assert parameters(done)[-len(nodes):] == [(*node, "Up", "0.0") for node in nodes]
+    assert "Unable to contact slurm controller" in done.stderr
 
 
 def test_a_hung_command_is_given_up(module, tmp_path):
     script = write(tmp_path / "hang", "#!/bin/sh\nexec sleep 600\n")
     script.chmod(0o755)
     done = module(f"{script},timeout=1")
-    assert done.stdout == "" and "took over 1 s" in done.stderr
+    assert parameters(done) == [("Scheduler", "glueq", "Up", "0.0")] and "took over 1 s" in done.stderr

@@ -1,14 +1,20 @@
 import java.util.Collection;
 import lia.Monitor.monitor.*;
 
-/** Runs the module once, as MonALISA would, and prints a line for each parameter. */
+/** Runs the module once or args[1] times, as MonALISA would, and prints a line for each parameter. */
 public class RunModule {
     public static void main(String[] args) throws Exception {
         MonitoringModule module =
             (MonitoringModule) Class.forName("GlueqModule").getDeclaredConstructor().newInstance();
         MFarm farm = new MFarm("farm");
         module.init(new MNode("localhost", new MCluster("Queues", farm), farm), "\"" + args[0] + "\"");
-        for (Object item : (Collection<?>) module.doProcess()) {
+        for (int runs = args.length > 1 ? Integer.parseInt(args[1]) : 1; runs > 0; runs--) {
+            printAll((Collection<?>) module.doProcess());
+        }
+    }
+
+    private static void printAll(Collection<?> results) {
+        for (Object item : results) {
             if (item instanceof Result) {
                 Result r = (Result) item;
                 for (int i = 0; i < r.param.length; i++) {
