@@ -319,6 +319,8 @@ void sge_matcher_free(struct sge_matcher *matcher);
 
 /* Gives the cluster its nodes, and each queue its CPUs, limits and default job. */
 void sge_describe_nodes(struct sge_cell *cell);
+/* The lower of a hard limit and its soft one. May be UNLIMITED or UNKNOWN. */
+int64_t sge_lower_limit(const struct sge_instance *instance, enum sge_builtin hard);
 /* What the node offers the jobs of all its queues together, before reservations. */
 int64_t sge_node_room(const struct sge_cell *cell, uint32_t host, enum resource resource);
 

@@ -289,11 +289,13 @@ static void read_state(struct sge_instance *instance, const char *letters,
         {"A", SGE_FAULTY, "suspend alarm"},
         {"a", SGE_OVERLOADED, "load alarm"},
     };
-    for (const struct state *state = END_OF(states, COUNT_OF(states)); state-- > states;)
-        if (strpbrk(letters, state->letters)) {
-            instance->condition = state->condition;
-            instance->reason = state->reason;
-        }
+    size_t first = 0;
+    while (first < COUNT_OF(states) && !strpbrk(letters, states[first].letters))
+        first++;
+    if (first < COUNT_OF(states)) {
+        instance->condition = states[first].condition;
+        instance->reason = states[first].reason;
+    }
     if (!letters[strspn(letters, "uadDsCSAEcoP")])
         return;
     warnings_add(warnings, "qstat: queue instances in the unknown state '%.20s' count as closed",

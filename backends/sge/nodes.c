@@ -251,7 +251,7 @@ static void add_host(struct sge_cell *cell, uint32_t host, uint32_t *members)
     }
 }
 
-static int64_t lower_limit(const struct sge_instance *instance, enum sge_builtin hard)
+int64_t sge_lower_limit(const struct sge_instance *instance, enum sge_builtin hard)
 {
     int64_t a = instance->limits_s[hard], b = instance->limits_s[hard + 1];
     return a == UNKNOWN || b == UNKNOWN ? max64(a, b) : min64(a, b);
@@ -322,8 +322,8 @@ static void describe_queues(struct sge_cell *cell)
         queue->listed = true;
         if (queue->status != STATUS_PRODUCTION)
             queue->status = queue_status_of(true, sge_is_open(instance->condition));
-        queue->max_walltime_s = max64(queue->max_walltime_s, lower_limit(instance, SGE_H_RT));
-        queue->max_cputime_s = max64(queue->max_cputime_s, lower_limit(instance, SGE_H_CPU));
+        queue->max_walltime_s = max64(queue->max_walltime_s, sge_lower_limit(instance, SGE_H_RT));
+        queue->max_cputime_s = max64(queue->max_cputime_s, sge_lower_limit(instance, SGE_H_CPU));
         own->hard_limit_s = max64(own->hard_limit_s, instance->limits_s[SGE_H_RT]);
         double bytes;
         own->bytes =

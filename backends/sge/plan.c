@@ -74,10 +74,18 @@ static void cancel_from(struct schedule *schedule, size_t first)
     }
 }
 
-static int64_t end_of(const struct sge_cell *cell, const struct job *job, int64_t start)
+static int64_t end_of(const struct sge_cell *cell, int64_t start, int64_t walltime_s)
 {
-    int64_t length_s = job->walltime_s == UNKNOWN ? cell->default_duration_s : job->walltime_s;
+    int64_t length_s = walltime_s == UNKNOWN ? cell->default_duration_s : walltime_s;
     return capped_sum(capped_sum(max64(start, 0), length_s), cell->duration_margin_s);
+}
+
+/* Once a job that names no time runs, the scheduler goes by its instance's limit. */
+static int64_t end_on(const struct sge_cell *cell, uint32_t instance, int64_t start,
+                      int64_t walltime_s)
+{
+    int64_t limit_s = sge_lower_limit(&cell->instances[instance], SGE_H_RT);
+    return end_of(cell, start, walltime_s == UNKNOWN && is_finite(limit_s) ? limit_s : walltime_s);
 }
 
 /* Of a consumable on an instance, by its host's and its own supply. INFINITY if it has neither. */
@@ -187,7 +195,7 @@ static bool try_to_book(struct schedule *schedule, const struct wish *wish, int6
             book_on_host(schedule, wish, host,
                          (struct booking){PLANNED, .request = wish->request, .slots = wanted,
                                           .first = before == before_host, .from = from,
-                                          .until = end_of(cell, wish->job, from)});
+                                          .until = end_of(cell, from, wish->job->walltime_s)});
         if (wish->on_a_host && booked < wanted)
             cancel_from(schedule, before_host);
         else
@@ -359,7 +367,12 @@ static void add_rules(struct schedule *schedule, uint32_t instance, const struct
         int64_t kept = sge_node_room(cell, place->host, complex->resource) - then;
         bool takes_all = number == SGE_SLOTS && holder->kind == RESERVED && then == 0 &&
                          holder->slots >= sge_within_host_slots(cell, place->host, place->slots);
-        if (takes_all || (then < now && kept > 0))
+        /* Jobs that prove to end in time leave the same room to the next, cycle by cycle. */
+        bool refills =
+            is_finite(sge_lower_limit(place, SGE_H_RT)) &&
+            end_on(cell, instance, cell->cluster->now, UNKNOWN) <= from &&
+            then >= sge_in_units(complex, sge_amount(cell, cell->default_request, number, 1, true));
+        if (takes_all || (then < now && kept > 0 && !refills))
             cluster_add_node_rule(
                 cell->cluster, place->host,
                 (struct node_rule){holder->kind == PLANNED ? NODE_PLANS : NODE_RESERVES,
@@ -406,7 +419,8 @@ static void open_schedule(struct schedule *schedule)
     for (size_t i = 0; i < cell->share_count; i++) {
         const struct sge_share *share = &cell->shares[i];
         const struct job *job = &share->job;
-        int64_t end = end_of(cell, job, job->start_time == UNKNOWN ? now : job->start_time);
+        int64_t end = end_on(cell, share->instance,
+                             job->start_time == UNKNOWN ? now : job->start_time, job->walltime_s);
         book(schedule,
              (struct booking){RUNNING, share->instance, share->request,
                               .slots = (int64_t)job->cores * job->tasks, .first = share->first,

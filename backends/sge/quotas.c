@@ -236,7 +236,8 @@ static void count_use(struct quota_set *set)
 {
     const struct sge_cell *cell = set->cell;
     for (size_t i = 0; i < cell->share_count; i++)
-        for (const struct rule *rule = set->rules; rule != set->rules + set->rule_count; rule++)
+        for (const struct rule *rule = set->rules; rule != END_OF(set->rules, set->rule_count);
+             rule++)
             if (fits_share(cell, rule, &cell->shares[i])) {
                 count_share(set, rule, &cell->shares[i]);
                 break;

@@ -127,7 +127,7 @@ uint32_t sge_end_request(struct sge_cell *cell)
     uint32_t number = intern_add_bytes(&cell->request_keys, buffer_text(terms), terms->length);
     if (number == known)
         *APPEND(cell->requests, known) = (struct sge_request){
-            memcpy(arena_alloc(&cell->arena, terms->length), terms->bytes, terms->length),
+            memcpy(arena_alloc(&cell->arena, terms->length), buffer_text(terms), terms->length),
             terms->length / sizeof(uint32_t)};
     buffer_truncate(terms, 0);
     return number;

@@ -68,5 +68,5 @@ def test_as_many_jobs_start_as_there_are_free_slots(cell, site):
     slots = [(*place.split("/"), int(value)) for (place, figure), value in expected.items()
              if "/" in place and figure == "FreeJobSlots"]
     for queue, vo, count in slots if os.environ.get("GLUEQ_PROBE_ALL") else slots[:1]:
-        started = cell.control("probe", f"{vo}001", str(count + 2), "-q", queue, *requests_of(site, vo))
+        started = cell.control("probe", f"{vo}001", str(count + 3), "-q", queue, *requests_of(site, vo))
         assert (queue, vo, int(started)) == (queue, vo, count)
