@@ -259,7 +259,7 @@ double sge_amount(const struct sge_cell *cell, uint32_t request, uint32_t comple
 /* An amount as the model counts it. */
 int64_t sge_in_units(const struct sge_complex *complex, double amount);
 /* The model's resource for a consumable; RESOURCE_NONE, with a note, if it has no room for it. */
-enum resource sge_resource(struct sge_cell *cell, uint32_t complex);
+enum resource sge_resource(struct sge_cell *cell, uint32_t number);
 struct shape sge_shape(const struct sge_cell *cell, uint32_t request, int64_t slots);
 bool sge_is_gpu(const struct sge_cell *cell, const struct sge_complex *complex);
 /* A host's fixed or reported value, for the caller to free; or NULL. */
@@ -303,7 +303,7 @@ uint32_t sge_admitted_by(struct sge_cell *cell, enum sge_kind kind, const char *
 struct sge_places;
 
 bool sge_place_is_in(const struct sge_places *places, uint32_t instance);
-const struct sge_places *sge_places_of_job(struct sge_cell *cell, uint32_t job);
+const struct sge_places *sge_places_of_job(struct sge_cell *cell, uint32_t index);
 /* For the default request, apart from the time, memory and GPUs that a new job may name. */
 const struct sge_places *sge_places_of_new_job(struct sge_cell *cell);
 const struct sge_places *sge_places_having(struct sge_cell *cell, uint32_t complex);

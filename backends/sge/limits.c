@@ -83,8 +83,11 @@ struct offer {
     int64_t slots;
 };
 
-static void add_offers(struct sge_cell *cell, struct intern_table *keys, struct offer **offers)
+/* Gives the offers, as `keys` numbers them, for the caller to free. */
+static struct offer *find_offers(struct sge_cell *cell, struct intern_table *keys)
 {
+    struct offer *offers =
+        xcalloc(cell->cluster->queue_count * cell->config[SGE_PES].names.count, sizeof *offers);
     const char *const *lists = sge_settings(cell, "pe_list");
     struct intern_table names = {0};
     for (size_t i = 0; i < cell->instance_count; i++) {
@@ -98,11 +101,10 @@ static void add_offers(struct sge_cell *cell, struct intern_table *keys, struct 
         for (size_t name = 0; name < names.count; name++) {
             const char *pe = names.items[name].text;
             const uint32_t key[] = {instance->queue, intern_find(&cell->config[SGE_PES].names, pe)};
-            size_t known = keys->count;
-            uint32_t number = intern_add_bytes(keys, key, sizeof key);
-            if (number == known)
-                *APPEND(*offers, known) = (struct offer){key[0], key[1], 0};
-            int64_t on_a_host = sge_allocation_of(cell, pe), *sum = &(*offers)[number].slots;
+            struct offer *offer = &offers[intern_add_bytes(keys, key, sizeof key)];
+            offer->queue = key[0];
+            offer->pe = key[1];
+            int64_t on_a_host = sge_allocation_of(cell, pe), *sum = &offer->slots;
             if (on_a_host == UNLIMITED)
                 *sum = max64(*sum, slots);
             else
@@ -110,6 +112,7 @@ static void add_offers(struct sge_cell *cell, struct intern_table *keys, struct 
         }
     }
     intern_free(&names);
+    return offers;
 }
 
 /* A job has more than one slot only through a parallel environment. */
@@ -120,12 +123,11 @@ static void add_widest_jobs(struct sge_cell *cell)
     if (!sge_knows(cell, SGE_QUEUES) || (pes->wanted.count > 0 && pes->answer != SGE_READ))
         return;
     struct intern_table keys = {0};
-    struct offer *offers = NULL;
+    struct offer *offers = find_offers(cell, &keys);
     struct widest {
         int64_t slots;
         bool spreads;
     } *widest = xcalloc(cluster->queue_count, sizeof *widest);
-    add_offers(cell, &keys, &offers);
     for (size_t i = 0; i < keys.count; i++) {
         const char *pe = pes->names.items[offers[i].pe].text;
         struct widest *own = &widest[offers[i].queue];

@@ -158,7 +158,9 @@ bool sge_objects_command(struct sge_objects *objects, enum sge_kind kind,
     struct intern_table wanted = objects->wanted;
     objects->wanted = (struct intern_table){0};
     sge_objects_free(objects);
-    *objects = (struct sge_objects){.kind = kind, .wanted = wanted, .current = NOT_FOUND};
+    objects->kind = kind;
+    objects->wanted = wanted;
+    objects->current = NOT_FOUND;
     if (kind >= SGE_CALENDARS && wanted.count == 0)
         return false;
     add_arguments(objects);
@@ -191,6 +193,7 @@ void sge_objects_free(struct sge_objects *objects)
     buffer_free(&objects->line);
     free(objects->values);
     free(objects->argv);
+    *objects = (struct sge_objects){0};
 }
 
 void sge_add_words(struct intern_table *words, const char *list)

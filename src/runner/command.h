@@ -22,8 +22,8 @@ enum command_need {
 struct command {
     const char *const *argv;
     const char *const *environment; /* NAME=value words for this command, or NULL */
-    enum command_need need;
     int64_t limit_s; /* if above 0, it has no longer, even where the deadline is later */
+    enum command_need need;
     /* It tells policy that rarely changes, and never its use. A good answer is kept in the state
      * directory, and serves for up to ten minutes; not while recording or replaying. */
     bool may_be_cached;
