@@ -321,17 +321,17 @@ static void find_kinds(const struct cluster *cluster, struct snapshot *snapshot)
 
 static void link_kinds(const struct cluster *cluster, struct snapshot *snapshot)
 {
-    struct intern_table seen = {0};
+    size_t *place = xcalloc(cluster->queue_count, sizeof *place); /* in the snapshot, plus 1 */
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        place[snapshot->queues[i].queue] = i + 1;
     for (size_t i = 0; i < cluster->node_count; i++) {
-        const uint32_t pair[] = {snapshot->kind_of_node[i], cluster->nodes[i].queues};
-        size_t known = seen.count;
-        if (intern_add_bytes(&seen, pair, sizeof pair) < known)
-            continue;
-        for (size_t queue = 0; queue < snapshot->queue_count; queue++)
-            snapshot->kinds[pair[0]].serves[queue] |=
-                queue_set_holds(&cluster->queue_sets[pair[1]], snapshot->queues[queue].queue);
+        const struct queue_set *set = &cluster->queue_sets[cluster->nodes[i].queues];
+        for (size_t member = 0; member < set->count; member++)
+            if (place[set->members[member]])
+                snapshot->kinds[snapshot->kind_of_node[i]].serves[place[set->members[member]] - 1] =
+                    true;
     }
-    intern_free(&seen);
+    free(place);
 }
 
 void aggregate_nodes(const struct capacity *capacity, struct snapshot *snapshot)

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "ldif/ldif.h"
 #include "ldif/plugin.h"
 #include "pipeline/plugin_site.h"
 
@@ -15,16 +16,20 @@ static int choose_glue(struct invocation *call, enum glue_versions *versions)
     return 0;
 }
 
-static enum exit_status print_updates(struct invocation *call, const struct static_entries *statics)
+/* Whole entries or, with static ones, their updates. */
+static enum exit_status print_entries(struct invocation *call, const struct static_entries *statics)
 {
-    if (statics->count == 0)
+    if (statics && statics->count == 0)
         return usage_error(call, "the static LDIF holds no GlueCE and no GLUE2ComputingShare for "
                                  "the chosen versions of GLUE");
     struct query_result result;
     enum exit_status status = cli_query(call, (struct query_request){0}, &result);
-    call->print_on_failure = status != EXIT_USAGE;
-    if (query_published(&result))
-        format_plugin(query_published(&result), call->config, statics, &call->out, &call->warnings);
+    const struct snapshot *snapshot = status == EXIT_USAGE ? NULL : query_published(&result);
+    call->print_on_failure = true;
+    if (snapshot && statics)
+        format_plugin(snapshot, call->config, statics, &call->out, &call->warnings);
+    else if (snapshot)
+        format_ldif(snapshot, call->config, &call->out, stdout);
     query_result_free(&result);
     return status;
 }
@@ -45,7 +50,7 @@ static enum exit_status run_plugin(struct invocation *call)
     enum exit_status status =
         cli_status(plugin_site_read(&site, call->config, choice, &call->warnings, &call->error));
     if (status == EXIT_DONE)
-        status = print_updates(call, &site.statics);
+        status = print_entries(call, &site.statics);
     plugin_site_free(&site);
     return status;
 }
@@ -58,7 +63,7 @@ static enum exit_status run(struct invocation *call)
         return usage_error(call, "static files and --scheduler-conf go with --plugin");
     if (choose_glue(call, &call->config->ce.glue) < 0)
         return EXIT_USAGE;
-    return cli_print(call);
+    return print_entries(call, NULL);
 }
 
 static const struct cli_option options[] = {

@@ -48,8 +48,8 @@ static enum exit_status dispatch(char **argv, struct invocation *call)
 /* Some file systems tell of a failed write only at the close. */
 static bool write_output(const struct buffer *out)
 {
-    if (fflush(stdout) == 0 && write_all(STDOUT_FILENO, out->bytes, out->length) == 0 &&
-        close(STDOUT_FILENO) == 0)
+    if (fflush(stdout) == 0 && !ferror(stdout) &&
+        write_all(STDOUT_FILENO, out->bytes, out->length) == 0 && close(STDOUT_FILENO) == 0)
         return true;
     cli_complain("cannot write the output: ", strerror(errno));
     return false;

@@ -134,19 +134,26 @@ static json_t *object_of_kind(const struct snapshot *snapshot, const struct node
     return object;
 }
 
-json_t *json_of_snapshot(const struct snapshot *snapshot)
+json_t *json_of_heading(const struct snapshot *snapshot)
 {
     json_t *cluster = object_of_figures(NULL, &snapshot->cluster, SCOPE_CLUSTER);
-    json_t *kinds = json_array(), *queues = json_array();
+    json_t *kinds = json_array();
     json_put(cluster, "gpus", array_of_gpus(snapshot->gpus, true));
     for (size_t i = 0; i < snapshot->kind_count; i++)
         json_push(kinds, object_of_kind(snapshot, &snapshot->kinds[i]));
-    for (size_t i = 0; i < snapshot->queue_count; i++)
-        json_push(queues, object_of_queue(&snapshot->queues[i]));
-    return json_pack("{si sI ss ss ss? so so so}", "version", JSON_FORMAT_VERSION, "time",
+    return json_pack("{si sI ss ss ss? so so}", "version", JSON_FORMAT_VERSION, "time",
                      (json_int_t)snapshot->time, "scheduler", snapshot->scheduler, "product",
                      snapshot->product, "product_version", snapshot->version, "cluster", cluster,
-                     "node_kinds", kinds, "queues", queues);
+                     "node_kinds", kinds);
+}
+
+json_t *json_of_snapshot(const struct snapshot *snapshot)
+{
+    json_t *document = json_of_heading(snapshot), *queues = json_array();
+    for (size_t i = 0; i < snapshot->queue_count; i++)
+        json_push(queues, object_of_queue(&snapshot->queues[i]));
+    json_put(document, "queues", queues);
+    return document;
 }
 
 static int add_chunk(const char *bytes, size_t length, void *out)
@@ -160,6 +167,18 @@ void json_add_document(struct buffer *out, json_t *document, size_t flags)
     must(json_dump_callback(document, add_chunk, out, flags));
     buffer_add_char(out, '\n');
     json_decref(document);
+}
+
+void json_add_snapshot(struct buffer *out, json_t *heading, const struct snapshot *snapshot)
+{
+    buffer_add_char(out, '{');
+    json_add_document(out, heading, JSON_COMPACT | JSON_EMBED);
+    buffer_add_text(out, ",\"queues\":[");
+    for (size_t i = 0; i < snapshot->queue_count; i++) {
+        buffer_add_text(out, i ? "," : "");
+        json_add_document(out, object_of_queue(&snapshot->queues[i]), JSON_COMPACT);
+    }
+    buffer_add_text(out, "]}\n");
 }
 
 static bool read_value(const json_t *json, enum figure figure, int64_t *value)

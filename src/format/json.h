@@ -11,6 +11,8 @@
 
 /* A new reference. */
 json_t *json_of_snapshot(const struct snapshot *snapshot);
+/* The same without its queues. */
+json_t *json_of_heading(const struct snapshot *snapshot);
 /* A count, time or limit: null if UNKNOWN, "unlimited", or the number. A new reference. */
 json_t *json_of_value(int64_t value);
 /* Any bytes as a string, with \xNN for what is not printable UTF-8. A new reference. */
@@ -22,6 +24,8 @@ void json_push(json_t *array, json_t *value);
 void json_put_hardware(json_t *object, const struct node_kind *kind);
 /* Adds the document and a newline, and drops the reference. `flags` are jansson's. */
 void json_add_document(struct buffer *out, json_t *document, size_t flags);
+/* Likewise for a heading and the snapshot's queues, compact. One queue at a time is in memory. */
+void json_add_snapshot(struct buffer *out, json_t *heading, const struct snapshot *snapshot);
 
 /* The way back. Figures that it lacks are UNKNOWN, and those that we do not know are skipped. */
 struct snapshot *snapshot_of_json(json_t *document, struct error *err);

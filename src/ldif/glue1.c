@@ -161,9 +161,10 @@ static void write_subcluster(struct ldif_writer *writer, const struct environmen
     end_entry(writer);
 }
 
-void format_glue1(const struct snapshot *snapshot, struct identity *identity, struct buffer *out)
+void format_glue1(const struct snapshot *snapshot, struct identity *identity, struct buffer *out,
+                  FILE *overflow)
 {
-    struct ldif_writer writer = {.out = out, .ascii_only = true};
+    struct ldif_writer writer = {.out = out, .overflow = overflow, .ascii_only = true};
     for (size_t i = 0; i < snapshot->queue_count; i++) {
         write_ce(&writer, snapshot, identity, i);
         write_views(&writer, &snapshot->queues[i], identity, identity->ce_ids[i]);

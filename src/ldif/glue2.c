@@ -326,9 +326,10 @@ static void write_share(void *context, const struct share *share)
     end_entry(writer);
 }
 
-void format_glue2(const struct snapshot *snapshot, struct identity *identity, struct buffer *out)
+void format_glue2(const struct snapshot *snapshot, struct identity *identity, struct buffer *out,
+                  FILE *overflow)
 {
-    struct ldif_writer writer = {.out = out};
+    struct ldif_writer writer = {.out = out, .overflow = overflow};
     struct service service = {
         .writer = &writer,
         .snapshot = snapshot,

@@ -252,7 +252,8 @@ static bool check(struct update *update, int code, const char *action, const cha
 static int list_wanted(struct update *update, const struct snapshot *snapshot, struct error *err)
 {
     struct buffer text = {0};
-    (update->version == GLUE_1 ? format_glue1 : format_glue2)(snapshot, update->identity, &text);
+    (update->version == GLUE_1 ? format_glue1 : format_glue2)(snapshot, update->identity, &text,
+                                                              NULL);
     int result = ldif_parse(&update->wanted, "LDIF", buffer_text(&text), text.length, err);
     buffer_free(&text);
     return result;

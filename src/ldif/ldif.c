@@ -3,14 +3,15 @@
 #include "ldif/glue1.h"
 #include "ldif/glue2.h"
 
-void format_ldif(const struct snapshot *snapshot, const struct config *config, struct buffer *out)
+void format_ldif(const struct snapshot *snapshot, const struct config *config, struct buffer *out,
+                 FILE *overflow)
 {
     struct identity identity;
     identity_init(&identity, config, snapshot);
     if (config->ce.glue & GLUE_1)
-        format_glue1(snapshot, &identity, out);
+        format_glue1(snapshot, &identity, out, overflow);
     if (config->ce.glue & GLUE_2)
-        format_glue2(snapshot, &identity, out);
+        format_glue2(snapshot, &identity, out, overflow);
     identity_free(&identity);
 }
 

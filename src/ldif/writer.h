@@ -5,12 +5,14 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/buffer.h"
 
-/* Set `out` and zero the rest. */
+/* Set `out`, and zero what is not needed. */
 struct ldif_writer {
     struct buffer *out;
+    FILE *overflow;  /* takes the entries whenever `out` has grown large */
     bool ascii_only; /* as GLUE 1's strings are */
     struct buffer value;
     char *line;

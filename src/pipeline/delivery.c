@@ -28,7 +28,7 @@ static int render_ldif(const struct query_result *result, struct buffer *out, st
 {
     (void)err;
     if (query_published(result))
-        format_ldif(query_published(result), result->config, out);
+        format_ldif(query_published(result), result->config, out, NULL);
     return 0;
 }
 

@@ -109,13 +109,16 @@ static int write_failure(void *context, struct error *err)
     return state_replace_older(job->state, FAILURE_FILE, &job->text, job->since_ms, err);
 }
 
-/* Takes over the document. */
-static int store(struct state_dir *state, json_t *document, uint64_t fingerprint,
-                 task_function *write, int64_t since_ms, struct error *err)
+static void put_fingerprint(json_t *document, uint64_t fingerprint)
 {
-    struct storing job = {.state = state, .since_ms = since_ms};
     json_put(document, FINGERPRINT_KEY, json_sprintf("%016" PRIx64, fingerprint));
-    json_add_document(&job.text, document, JSON_COMPACT);
+}
+
+/* Takes over the text. */
+static int store(struct state_dir *state, struct buffer text, task_function *write,
+                 int64_t since_ms, struct error *err)
+{
+    struct storing job = {state, text, since_ms};
     bool stored = state_lock(state, err) == 0 && state_use(state, write, &job, err) >= 0;
     state_unlock(state);
     buffer_free(&job.text);
@@ -125,12 +128,15 @@ static int store(struct state_dir *state, json_t *document, uint64_t fingerprint
 int last_snapshot_store(struct state_dir *state, const struct snapshot *snapshot,
                         struct snapshot_notes notes, int64_t since_ms, struct error *err)
 {
-    json_t *document = json_of_snapshot(snapshot);
+    json_t *document = json_of_heading(snapshot);
     if (*notes.unmatched)
         json_put(document, UNMATCHED_KEY, json_array());
     for (const char **name = notes.unmatched; *name; name++)
         json_push(json_object_get(document, UNMATCHED_KEY), json_of_text(*name));
-    return store(state, document, notes.fingerprint, write_figures, since_ms, err);
+    put_fingerprint(document, notes.fingerprint);
+    struct buffer text = {0};
+    json_add_snapshot(&text, document, snapshot);
+    return store(state, text, write_figures, since_ms, err);
 }
 
 int last_failure_store(struct state_dir *state, const struct last_failure *failure,
@@ -140,5 +146,8 @@ int last_failure_store(struct state_dir *state, const struct last_failure *failu
     json_put(document, "version", json_integer(FAILURE_VERSION));
     json_put(document, "time", json_integer(failure->time));
     json_put(document, "cause", json_of_text(failure->cause.message));
-    return store(state, document, failure->fingerprint, write_failure, since_ms, err);
+    put_fingerprint(document, failure->fingerprint);
+    struct buffer text = {0};
+    json_add_document(&text, document, JSON_COMPACT);
+    return store(state, text, write_failure, since_ms, err);
 }

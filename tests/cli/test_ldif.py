@@ -279,6 +279,19 @@ def test_awkward_names_stay_apart_and_within_what_bdii_takes(ldif, tmp_path):
     assert glue.ces(published)["long"]["GlueCEUniqueID"] == ["ce.gdN:2119/jobmanager-slurm-long"]
 
 
+def test_a_site_of_many_megabytes_arrives_whole_or_fails(tmp_path):
+    config = write(tmp_path / "glueq.conf", SITE + "".join(f"[vo v{n}]\n" for n in range(50)))
+    options = ("-c", config, "--replay", glue.with_queues(tmp_path / "many", [f"q{n}" for n in range(120)]))
+    text = output(*options, "ldif")
+    assert len(text) > 16 << 20 and text.startswith("dn: GlueCEUniqueID")
+    for kind in ("GlueVOViewLocalID", "GLUE2ShareID"):
+        dns = re.findall(f"\n\ndn: {kind}.*", text)
+        assert len(dns) == len(set(dns)) == 120 * 50
+    with open("/dev/full", "w") as full:
+        done = glueq(*options, "ldif", stdout=full)
+    assert done.returncode == 1 and "cannot write the output: No space left" in done.stderr
+
+
 def test_a_template_that_runs_names_together_loses_no_share(entries, tmp_path):
     recording = glue.with_queues(tmp_path / "queues", ["a", "a_b"])
     published = entries(SITE + "share_id = {queue}_{vo}\n[vo b_c]\n[vo c]\n", recording=recording)

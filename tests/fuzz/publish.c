@@ -38,7 +38,7 @@ void site_publish(const struct site *site, const struct snapshot *snapshot)
     struct buffer out = {0};
     struct error err;
     if (is_due(site, STEP_LDIF))
-        format_ldif(snapshot, site->config, &out);
+        format_ldif(snapshot, site->config, &out, NULL);
     if (is_due(site, STEP_XML))
         EXPECT(format_xml(snapshot, &out, &err) == 0);
     if (is_due(site, STEP_JSON))

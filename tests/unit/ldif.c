@@ -47,7 +47,7 @@ static void publish(struct snapshot *snapshot, struct ldif_entries *entries)
     struct config *config = config_new();
     struct buffer out = {0};
     struct error err;
-    format_ldif(snapshot, config, &out);
+    format_ldif(snapshot, config, &out, NULL);
     ck_assert_int_eq(ldif_parse(entries, "out", out.bytes, out.length, &err), 0);
     buffer_free(&out);
     config_free(config);
