@@ -102,7 +102,7 @@ int bookmark_store(const struct state_dir *state, const struct bookmark *bookmar
                             .place = replay->last};
     struct series_table needed = {0};
     if (replay->sink) {
-        series_table_copy_field(&needed, &replay->table, bookmark->field);
+        series_table_copy_fields(&needed, &replay->table, bookmark->fields);
         for (int64_t i = 0; i < DAYS_WATCHED && i < header.place.day; i++)
             header.log_sizes[i] = log_size(archive, header.place.day - 1 - i);
     }

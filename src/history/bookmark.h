@@ -13,8 +13,8 @@ struct bookmark {
      * replaced only with whole items of `sum_size`. Both are 0 without a sink. */
     size_t sum_size;
     struct buffer *sums;
-    const char
-        *field; /* the only one that the sink needs of series other than the cluster; or NULL */
+    /* All that the sink needs of series other than the cluster. Ends in NULL, or is NULL. */
+    const char *const *fields;
 };
 
 /* Takes a replay that has played nothing through the rest of the bookmark's day. That must lie at

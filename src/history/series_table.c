@@ -93,8 +93,8 @@ void series_table_free(struct series_table *table)
     series_map_free(&table->series);
 }
 
-void series_table_copy_field(struct series_table *to, const struct series_table *from,
-                             const char *field)
+void series_table_copy_fields(struct series_table *to, const struct series_table *from,
+                              const char *const *fields)
 {
     for (size_t i = 0; i < from->series.keys.count; i++) {
         const struct series *series = from->series.items[i];
@@ -104,7 +104,7 @@ void series_table_copy_field(struct series_table *to, const struct series_table 
         struct series *copy = series_table_create(to, key);
         bool is_cluster = slice_equal(key, slice_of(HISTORY_CLUSTER_KEY));
         for (size_t j = 0; j < series->count; j++)
-            if (is_cluster || (field && text_equal(series->fields[j].name.bytes, field)))
+            if (is_cluster || text_listed(series->fields[j].name.bytes, fields))
                 series_set(copy, slice_of_buffer(&series->fields[j].name),
                            slice_of_buffer(&series->fields[j].value));
     }

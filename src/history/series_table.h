@@ -33,9 +33,9 @@ enum series_table_result {
 enum series_table_result series_table_apply(struct series_table *table, const struct record *record,
                                             const struct members *members);
 
-/* Fills an empty table with the cluster's series, and of every other only that field, if any. */
-void series_table_copy_field(struct series_table *to, const struct series_table *from,
-                             const char *field);
+/* Fills an empty table with the cluster's series, and of every other only the listed fields. */
+void series_table_copy_fields(struct series_table *to, const struct series_table *from,
+                              const char *const *fields);
 
 /* Adds the lines that turn one table into the other. */
 void series_table_add_changes(struct buffer *out, const struct series_table *from,

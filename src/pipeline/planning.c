@@ -117,7 +117,7 @@ static bool read_use(const struct query_result *result, struct use_sink *sum)
         .span = {result->now - reach_s, result->now + 1, result->config->history.gap_s},
         .sink = &sum->sink,
         .bookmark = {"use.cache", hash_bytes(settings, sizeof settings), sizeof(struct series_use),
-                     &sum->uses, USE_FIELD},
+                     &sum->uses, (const char *const[]){USE_FIELD, NULL}},
     };
     return history_sum(result->state, &span, result->warnings);
 }
