@@ -32,6 +32,8 @@ struct query {
 /* The scheduler's totals show jobs that its list lacks; `err` names the setting that hides them.
  * Jobs come and go between commands, so this fails the run only if a second query agrees. */
 #define COLLECT_JOBS_HIDDEN (-2)
+/* Where glueq's account is not shown them, the message starts so. The dashboard goes by that. */
+#define JOBS_HIDDEN_MESSAGE "jobs are hidden"
 
 /* Adds the jobs that have ended since a time, or more, to a trace whose cluster the backend has
  * just filled. With WANT_WAITS it may stop after the newest few hundred. */

@@ -280,7 +280,9 @@ static int check_jobs(struct condor_pool *pool, struct error *err)
         return -1;
     if (!exceeds_churn(total, pool->tally.rows))
         return 0;
-    error_set(err, "condor_q lists %" PRId64 " jobs, but the schedd's totals show %" PRId64,
+    error_set(err,
+              "jobs are hidden: condor_q lists %" PRId64
+              " jobs, but the schedd's totals show %" PRId64,
               pool->tally.rows, total);
     return COLLECT_JOBS_HIDDEN;
 }

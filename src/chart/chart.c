@@ -1,5 +1,6 @@
 #include "chart/chart.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -159,10 +160,31 @@ static void add_blanks(struct buffer *out, const struct canvas *canvas)
     }
 }
 
-/* The shading of those windows, the grid, the areas and the lines. */
+static bool has_gap(const struct chart *chart, size_t window)
+{
+    return chart->missing_s && window < chart->window_count && chart->missing_s[window] > 0;
+}
+
+/* A strip above the drawing, since a gap may be far shorter than its window. */
+static void add_gaps(struct buffer *out, const struct canvas *canvas)
+{
+    for (size_t window = 0; window < canvas->chart->window_count; window++) {
+        size_t first = window;
+        while (has_gap(canvas->chart, window))
+            window++;
+        if (window > first)
+            buffer_printf(
+                out,
+                "<rect class=\"chart-gap\" x=\"%.1f\" y=\"-11\" width=\"%.2f\" height=\"7\"/>\n",
+                x_of(canvas, (double)first), x_of(canvas, (double)(window - first)));
+    }
+}
+
+/* The shading of blank windows, the marks of gaps, the grid, the areas and the lines. */
 static void canvas_add_shapes(struct buffer *out, const struct canvas *canvas)
 {
     add_blanks(out, canvas);
+    add_gaps(out, canvas);
     for (size_t i = 0; i < canvas->values.count; i++) {
         double value = canvas->values.ticks[i].value;
         buffer_printf(out, "<path class=\"%s\" d=\"M0,%.1fH%d\"/>\n",
@@ -219,6 +241,7 @@ static const char figure_style[] =
     ".chart figcaption{display:flex;flex-wrap:wrap;justify-content:space-between;"
     "align-items:baseline;gap:0 12px;overflow-wrap:anywhere}\n"
     ".chart-frame{padding:16px 20px 28px 44px}\n"
+    ".chart-gap{fill:#d55e00}\n"
     ".chart-frame>svg{display:block}\n"
     ".chart-legend{display:flex;flex-wrap:wrap;gap:4px 16px;margin:0;padding:0;list-style:none;"
     "overflow-wrap:anywhere}\n"
@@ -249,6 +272,28 @@ void chart_add_text(struct buffer *out, const char *text)
             buffer_add_char(out, *next);
     }
     free(printable);
+}
+
+/* Without printf, as a large site's page has a hundred thousand of them. */
+void chart_add_values(struct buffer *out, const double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char text[32], *end = text + sizeof text, *first = end;
+        if (i + 1 < count)
+            *--first = ',';
+        if (values[i] >= 0 && values[i] < 1e15) {
+            int64_t tenths = values[i] < 100 ? llround(10 * values[i]) : 10 * llround(values[i]);
+            if (tenths % 10) {
+                *--first = (char)('0' + tenths % 10);
+                *--first = '.';
+            }
+            int64_t whole = tenths / 10;
+            do
+                *--first = (char)('0' + whole % 10);
+            while (whole /= 10);
+        }
+        buffer_add(out, first, (size_t)(end - first));
+    }
 }
 
 static int64_t end_of(const struct chart *chart)
@@ -341,10 +386,39 @@ static void add_key(struct buffer *out, const struct chart *chart, size_t index)
                       series->shape == CHART_DASHED_LINE ? "chart-dashed " : "", series->colour);
 }
 
+static void open_legend_item(struct buffer *out, const struct chart *chart, const char *attributes,
+                             const double *values)
+{
+    buffer_printf(out, "<li%s", attributes);
+    if (chart->lists_values && values) {
+        buffer_add_text(out, " data-values=\"");
+        chart_add_values(out, values, chart->window_count);
+        buffer_add_char(out, '"');
+    }
+    buffer_add_text(out, "><svg width=\"18\" height=\"12\" aria-hidden=\"true\">");
+}
+
+static void add_gaps_to_legend(struct buffer *out, const struct chart *chart)
+{
+    size_t window = 0;
+    while (window < chart->window_count && !has_gap(chart, window))
+        window++;
+    if (window == chart->window_count)
+        return;
+    open_legend_item(out, chart, " class=\"chart-gaps\" data-seconds=\"\"", chart->missing_s);
+    buffer_add_text(out, "<rect class=\"chart-gap\" y=\"3\" width=\"18\" height=\"6\"/></svg>Runs "
+                         "failed or missed</li>\n");
+}
+
 void chart_add_figure(struct buffer *out, const struct chart *chart)
 {
     struct canvas canvas = canvas_for(chart, FIGURE_DRAWING_WIDTH, FIGURE_PLOT_HEIGHT);
-    buffer_add_text(out, "<figure class=\"chart\">\n<figcaption><span class=\"chart-title\">");
+    buffer_add_text(out, "<figure class=\"chart\"");
+    if (chart->lists_values)
+        buffer_printf(out,
+                      " data-start=\"%" PRId64 "\" data-step=\"%" PRId64 "\" data-count=\"%zu\"",
+                      chart->start, chart->window_s, chart->window_count);
+    buffer_add_text(out, ">\n<figcaption><span class=\"chart-title\">");
     chart_add_text(out, chart->title);
     buffer_add_text(out, "</span> <span class=\"chart-note\">");
     add_note(out, chart);
@@ -352,12 +426,13 @@ void chart_add_figure(struct buffer *out, const struct chart *chart)
     add_plot(out, &canvas, "width=\"100%\"");
     buffer_add_text(out, "</div>\n<ul class=\"chart-legend\">\n");
     for (size_t i = 0, count = legend_count(chart); i < count; i++) {
-        buffer_add_text(out, "<li><svg width=\"18\" height=\"12\" aria-hidden=\"true\">");
+        open_legend_item(out, chart, "", i < chart->series_count ? chart->series[i].values : NULL);
         add_key(out, chart, i);
         buffer_add_text(out, "</svg>");
         chart_add_text(out, legend_label(chart, i));
         buffer_add_text(out, "</li>\n");
     }
+    add_gaps_to_legend(out, chart);
     buffer_add_text(out, "</ul>\n</figure>\n");
 }
 

@@ -47,6 +47,10 @@ struct chart {
     bool elapsed;     /* the time axis counts from 0, and ignores `start` */
     const char *note; /* beside the title; NULL for the span of time */
     const char *unit; /* above the axis of a document's values; or NULL */
+    /* Of a figure: */
+    const double
+        *missing_s;    /* for each window, how long there was no sample, to be marked; or NULL */
+    bool lists_values; /* in attributes, for a script to show */
 };
 
 /* A whole SVG file. */
@@ -55,6 +59,9 @@ void chart_add_document(struct buffer *out, const struct chart *chart);
  * The page needs chart_add_style() once, inside a style element. */
 void chart_add_figure(struct buffer *out, const struct chart *chart);
 void chart_add_style(struct buffer *out);
+/* Adds values with commas between them, to a tenth below 100. An unknown or negative one is empty.
+ */
+void chart_add_values(struct buffer *out, const double *values, size_t count);
 
 /* Adds any bytes as text that is safe in XML and HTML, between tags or in a quoted attribute. */
 void chart_add_text(struct buffer *out, const char *text);

@@ -99,8 +99,9 @@ const struct cli_command command_report = {
     .summary = "one HTML page: the cluster's dashboard, or what a job used",
     .usage = "[--output FILE]\n--job LOG... [--output FILE]",
     .description =
-        "Writes a page that needs no other file and no network: cores, nodes and jobs,\n"
-        "the queues and VOs with their waits, the plan, and the last day, week and month.\n"
+        "Writes a page that needs no other file and no network: cores, nodes, GPUs and\n"
+        "jobs, the queues and VOs with their waits, the nodes that are out of service, the\n"
+        "plan, and the last day, week and month of the cluster and of each queue.\n"
         "It names no user and no job. When the scheduler does not answer, the page says\n"
         "so and the exit status is 1. To keep it current, set `report` in [snapshot].\n\n"
         "With --job, judges a job's booking and draws its use, from the logs or summaries\n"

@@ -83,11 +83,21 @@ static int render_report(const struct query_result *result, struct buffer *out, 
     struct plan *plan = NULL;
     if (result->cluster)
         plan = planning_make(result, (struct plan_options){.step_budget = DASHBOARD_STEPS});
-    dashboard_add_page(out, &(struct dashboard){config, result->now, plan, result->snapshot,
-                                                result->last_answer_time, trend});
+    dashboard_add_page(
+        out, &(struct dashboard){
+                 .config = config,
+                 .now = result->now,
+                 .plan = plan,
+                 .snapshot = result->snapshot,
+                 .trend = trend,
+                 .last_answer_time = result->last_answer_time,
+                 .last_snapshot = result->fallback,
+                 .jobs_are_hidden = !result->snapshot &&
+                                    text_starts_with(result->failure.message, JOBS_HIDDEN_MESSAGE),
+             });
     if (plan)
         plan_free(plan);
-    free(trend);
+    trend_free(trend);
     return 0;
 }
 

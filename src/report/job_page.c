@@ -395,7 +395,7 @@ int job_page_add(struct buffer *out, struct job_logs *logs, struct error *err)
     if (!sum)
         return -1;
     char *title = xasprintf("Job %s", job_log_text(logs, sum->meters->log, "job_id"));
-    page_open(out, title);
+    page_open(out, title, "");
     free(title);
 
     add_header(out, sum);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "advice/job_verdict.h"
 #include "base/buffer.h"
 #include "base/number.h"
 #include "chart/chart.h"
@@ -44,8 +45,7 @@ static const char frame[] =
     ".pill{display:inline-block;padding:1px 10px;border-radius:11px;font-size:12px;font-weight:600;"
     "white-space:nowrap;color:var(--tone);background:var(--tint)}\n"
     ".alert{margin-bottom:22px;padding:16px 20px;border-radius:12px;background:var(--tint)}"
-    "code{white-space:nowrap}.alert b{display:block;font-size:17px;color:var(--tone)}\n"
-    ".stale .current{opacity:.55;filter:grayscale(1)}.stale .state .pill{display:none}\n";
+    "code{white-space:nowrap}.alert b{display:block;font-size:17px;color:var(--tone)}\n";
 
 static const char cards[] =
     ".lead{color:var(--soft);margin-bottom:12px}.lead b{margin-right:4px;font-size:32px;"
@@ -73,64 +73,33 @@ static const char cards[] =
     ".plan{display:grid;gap:18px 32px;grid-template-columns:minmax(0,1fr) 230px}"
     ".plan .lead{margin:0}.reasons dt::first-letter{text-transform:uppercase}\n";
 
-static const char table[] =
-    ".card.table{padding:4px 0;overflow-x:auto}table{width:100%;border-collapse:collapse}\n"
-    "th,td{padding:8px 12px;text-align:right;font-weight:400}td{white-space:nowrap}"
-    "tr>:first-child{padding-left:20px;text-align:left}tr>:last-child{padding-right:20px}"
-    "tr>:nth-child(2){text-align:left}\n"
-    "thead th{font-size:12.5px;color:var(--soft);overflow-wrap:normal}"
-    "tbody{border-top:1px solid var(--rule)}tbody th{font-weight:600;min-width:7em}\n"
-    ".vo{display:none;color:var(--soft);font-size:13px}#vos:checked~* .vo{display:table-row}"
-    ".vo>*{padding-top:0;padding-bottom:6px}.vo>:first-child{padding-left:36px;font-weight:400}\n"
-    "td .gauge{display:inline-block;width:72px;margin-left:10px;vertical-align:1px}\n";
-
-/* Hidden inputs switch the views, so that they work without script. */
-static const char switches[] =
-    "section{position:relative}section>input{position:absolute;opacity:0}\n"
-    ".switch{display:flex;padding:3px;border-radius:9px;background:var(--track)}"
-    "label{padding:3px 14px;border-radius:7px;font-size:13px;color:var(--soft);cursor:pointer}\n"
-    "#day:checked~* [for=day],#week:checked~* [for=week],#month:checked~* [for=month],"
-    "#vos:checked~* [for=vos]{background:var(--raised);color:var(--ink);box-shadow:0 1px 2px "
-    "#0003}\n"
-    "#vos:checked~* [for=vos]::before{content:'✓ '}\n"
-    "input:focus-visible~* .switch{outline:2px solid var(--ink)}\n"
-    "#day:not(:checked)~.day,#week:not(:checked)~.week,#month:not(:checked)~.month{display:none}\n";
-
-/* On a phone the table drops two columns, and a queue's name and status get a line of their own. */
 static const char narrow[] =
-    "@media (max-width:1000px){td .gauge{display:none}th,td{padding-inline:7px}}\n"
     "@media (max-width:760px){body{padding:20px 12px}h1{font-size:22px}.state{text-align:left}"
-    ".card{padding:14px 16px}.cards{gap:12px}.cards,.plan{grid-template-columns:minmax(0,1fr)}\n"
-    "table,thead,tbody{display:block}thead,tbody{padding:8px 14px}"
-    "tr,#vos:checked~* .vo{display:grid;grid-template-columns:10fr 11fr 11fr 9fr 14fr 14fr}\n"
-    "tr>*,tr>:first-child,tr>:last-child,.vo>*,.vo>:first-child,tbody th{min-width:0;padding:2px 0}"
-    "td,.vo{font-size:min(12px,3.4vw);white-space:normal}thead "
-    "th{font-size:min(11px,3.1vw);line-height:1.25}\n"
-    ".queue>th{grid-column:span 4}.queue>:nth-child(2){grid-column:span 2;text-align:right}"
-    "tr>:nth-child(3){grid-column:2}[colspan]{grid-column:span 6}"
-    "thead th:nth-child(n+6){word-spacing:100vw}\n"
-    "tr:not(.queue)>:nth-child(2),tr>:nth-child(5),tr>:nth-child(9){display:none}}\n";
+    ".card{padding:14px 16px}.cards{gap:12px}.cards,.plan{grid-template-columns:minmax(0,1fr)}}\n";
 
 static void style_add(struct buffer *out)
 {
-    static const char *const sheets[] = {theme, frame, cards, table, switches, narrow};
+    static const char *const sheets[] = {theme, frame, cards, narrow};
     chart_add_style(out);
     for (size_t i = 0; i < COUNT_OF(sheets); i++)
         buffer_add_text(out, sheets[i]);
 }
 
-void page_open(struct buffer *out, const char *title)
+void page_open(struct buffer *out, const char *title, const char *own_style)
 {
-    /* The policy bars every request; without an icon of its own a browser would ask for one. */
+    /* The policy bars requests, but for the dashboard's look at whether it can be reloaded. Without
+     * an icon of its own a browser would ask for one. */
     buffer_add_text(out,
                     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\"/>\n"
                     "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\"/>\n"
                     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none';"
-                    "img-src data:;style-src 'unsafe-inline';script-src 'unsafe-inline'\"/>\n"
+                    "connect-src 'self';img-src data:;style-src 'unsafe-inline';script-src "
+                    "'unsafe-inline'\"/>\n"
                     "<link rel=\"icon\" href=\"data:,\"/>\n<title>");
     chart_add_text(out, title);
     buffer_add_text(out, "</title>\n<style>\n");
     style_add(out);
+    buffer_add_text(out, own_style);
     buffer_add_text(out, "</style>\n</head>\n<body>\n");
 }
 
@@ -161,6 +130,24 @@ void page_add_duration(struct buffer *out, int64_t seconds)
         buffer_add_text(out, format_duration(seconds).text);
     else
         page_add_count(out, seconds);
+}
+
+void page_add_memory(struct buffer *out, int64_t megabytes)
+{
+    if (is_finite(megabytes))
+        buffer_add_text(out, describe_bytes((double)megabytes * 1024 * 1024).text);
+    else
+        page_add_count(out, megabytes);
+}
+
+void page_add_part(struct buffer *out, int64_t part, int64_t whole)
+{
+    page_add_count(out, part);
+    if (!is_finite(whole))
+        return;
+    buffer_add_text(out, " <span class=\"soft\">of ");
+    page_add_count(out, whole);
+    buffer_add_text(out, "</span>");
 }
 
 void page_add_percentage(struct buffer *out, double fraction)

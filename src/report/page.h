@@ -7,12 +7,15 @@
 #define PAGE_UNKNOWN "–"
 
 /* Up to and including <body>. */
-void page_open(struct buffer *out, const char *title);
+void page_open(struct buffer *out, const char *title, const char *own_style);
 void page_close(struct buffer *out);
 
-/* Both take UNKNOWN and UNLIMITED too. */
+/* These take UNKNOWN and UNLIMITED too. */
 void page_add_count(struct buffer *out, int64_t count);
 void page_add_duration(struct buffer *out, int64_t seconds);
+void page_add_memory(struct buffer *out, int64_t megabytes);
+/* "3 of 8", or "3" where the whole is not known. */
+void page_add_part(struct buffer *out, int64_t part, int64_t whole);
 /* Never rounds to 0% or 100% what is not quite that. */
 void page_add_percentage(struct buffer *out, double fraction);
 void page_add_time(struct buffer *out, int64_t time);

@@ -2,6 +2,7 @@
 
 import os
 import re
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -21,8 +22,8 @@ def report(*args):
     return pages.parse(output(*args, "report"))
 
 
-def table(page):
-    return [[text(cell) for cell in row] for row in page.iterfind(".//tbody/tr")]
+def table(page, name="queues"):
+    return [[text(cell) for cell in row] for row in by_id(page, name).iterfind(".//tbody/tr")]
 
 
 def at(tmp_path, now, scenario="busy"):
@@ -35,6 +36,20 @@ def at(tmp_path, now, scenario="busy"):
 
 def past(page, span):
     return charts(page.find(f".//div[@class='cards two {span}']"))
+
+
+def queue_past(page, name, span):
+    """{figure: [the mean of each window, or None]}"""
+    lists = parse_qsl(page.find(f".//option[@value='{name}']").get(f"data-{span}"))
+    return {figure: [float(value) if value else None for value in values.split(",")]
+            for figure, values in lists}
+
+
+def gaps(page, span):
+    """{windows before the last: seconds without a run}"""
+    item = past(page, span)["Jobs"].find(".//li[@class='chart-gaps']")
+    values = [] if item is None else item.get("data-values").split(",")[::-1]
+    return {age: float(value) for age, value in enumerate(values) if value not in ("", "0")}
 
 
 def steady(start, end, cores, step=600):
@@ -99,8 +114,8 @@ def test_vos_and_response_times_are_the_published_ones():
     assert {"atlas", "long"} <= {row[0] for row in shown} and "ops" not in {row[0] for row in shown}
     for view, row in zip(views, shown, strict=True):
         assert (row[0], row[3]) == (view["name"], str(view["WaitingJobs"]))
-        assert [seconds(row[6]), seconds(row[7])] == pytest.approx(
-            [view["EstimatedResponseTime"], view["WorstResponseTime"]], rel=0.05)
+        assert list(map(seconds, row[6:10])) == pytest.approx([view[name] for name in (
+            "EstimatedResponseTime", "WorstResponseTime", "RecentWait", "LongestWait")], rel=0.05)
 
 
 def test_a_large_cluster_gives_a_small_page(tmp_path):
@@ -108,12 +123,62 @@ def test_a_large_cluster_gives_a_small_page(tmp_path):
     config = write(tmp_path / "conf", schedulers.vo_sections(cluster))
     html = output("-c", config, "--replay", schedulers.record("slurm", cluster, tmp_path / "big"), "report")
     page = pages.parse(html)
-    assert len(html) < 300_000 and len(page.findall(".//tbody")) == 200
+    assert len(html) < 300_000 and len(by_id(page, "queues").findall(".//tbody")) == 200
     assert sum(path.get("d").count("M") for path in by_id(page, "nodes").iter("path")) == 250
     _, *vos, rest = [[text(cell) for cell in row] for row in page.find(".//tbody")]
     jobs = [sum(job.queues == ["q0"] and job.group == vo for job in cluster.jobs) for vo in range(50)]
     assert [int(vo[2]) + int(vo[3]) for vo in vos] == sorted(jobs, reverse=True)[:len(vos)]
     assert rest == [f"and {50 - len(vos)} more"]
+
+
+def test_a_large_site_with_its_history_stays_under_2_mb(tmp_path):
+    cluster, site = pages.large_site(tmp_path)
+    html = output(*site, "report")
+    page = pages.parse(html)
+    assert len(html.encode()) < 2_000_000 and len(table(page)) == 50 * 21
+    assert all(len(queue_past(page, queue.name, "month")) == 7 for queue in cluster.queues)
+    starting = {queue.name: queue.max_walltime or 99 * DAY for queue in cluster.queues
+                if queue.status in ("Production", "Draining")}
+    stopped = sum(job.tasks for job in cluster.jobs if job.state == "queued"
+                  and all(starting.get(name, 0) < job.walltime for name in job.queues))
+    assert rows(by_id(page, "waiting"))["Their queue is stopped"] == f"{stopped:,}"
+    assert sum(int(row[1].replace(",", "")) for row in table(page, "out-of-service")) == sum(
+        node.state != "up" for node in cluster.nodes)
+
+
+def test_nodes_gpus_memory_and_why_jobs_wait(tmp_path):
+    html = output(*pages.gpu_site(tmp_path), "report")
+    page = pages.parse(html)
+    assert table(page, "out-of-service") == [
+        ["down", "3", "16 CPUs, 64.0 GiB", "wn[001-003]", pages.ODD_REASON],
+        ["offline", "1", "16 CPUs, 64.0 GiB", "wn<i>4", "fan"]]
+    assert rows(by_id(page, "gpus")) == {
+        "a100": "3 of 4", pages.ODD_GPU: "2 of 2",
+        "Held by running jobs": "1", "Asked for by queued jobs": "12"}
+    assert "124 GiB free of 128 GiB" in text(by_id(page, "memory"))
+    assert table(page)[0][8:] == ["10m", "20m", "5 of 6", "60.0 GiB", "1d"]
+    assert list(rows(by_id(page, "waiting")).items()) == [
+        ("Their turn, or free nodes", "3"), ("Resources", "3"),
+        ("A limit is reached", "2"), ("QOSMaxJobsPerUserLimit", "2"), ("No node can run them", "1"),
+        ("Their queue is stopped", "4"), ("PartitionDown", "4"),
+        ("A hold or a dependency", "3"), ("JobHeldUser", "3"), ("A set time", "1"), ("BeginTime", "1")]
+    assert "alice" not in html
+
+
+@pytest.mark.parametrize("name", ["slurm/busy", "slurm/awkward", "pbs/torque-busy", "pbs/openpbs-awkward"])
+def test_the_causes_add_up_to_the_waiting_jobs(name):
+    causes = by_id(report("--replay", DATA / name), "waiting").iterfind(".//dl/div")
+    assert sum(int(text(row[1])) for row in causes if not row.get("class")) == (
+        figures("--replay", DATA / name)["cluster"]["WaitingJobs"])
+
+
+def test_hidden_jobs_are_not_blamed_on_silence(tmp_path):
+    recording = recordings.make(tmp_path / "private", [
+        (SQUEUE, ""), (SINFO, "q|up|1-00:00:00|n/a|64/0/0/64|32000|0|allocated|wn1\n")])
+    done = glueq("--replay", recording, "report")
+    said = text(by_id(pages.parse(done.stdout), "outage"))
+    assert done.returncode == 1 and said.startswith("Jobs are hidden from glueq")
+    assert "not answering" not in done.stdout and "No answer" not in done.stdout
 
 
 def test_the_plan_sets_off_a_backfilled_job_and_names_nobody(tmp_path):
@@ -190,6 +255,50 @@ def test_each_span_shows_its_own_past_and_an_outage_is_a_gap(tmp_path):
     assert [(min(run)[0], max(run)[0]) for run in runs] == [(0, 0.5), (0.75, 1)]
 
 
+def test_each_queue_has_its_own_past_also_in_an_outage(tmp_path):
+    def sample(time):
+        queues = {"long": {"WaitingJobs": 30 if time < NOW - 90 * 60 else 5, "RunningGPUs": 0},
+                  "ops": {"WaitingJobs": 1}}
+        if NOW - 2 * DAY <= time < NOW - DAY:
+            queues["short"] = {"RecentWait": 7200}
+        return time, {"RunningJobs": 1, "queues": queues}
+
+    pages.write_history(tmp_path / "state", map(sample, range(NOW - 3 * DAY, NOW, 600)))
+    for scenario in "busy", "down":
+        page = pages.parse(glueq(*DEMO, *at(tmp_path, NOW, scenario), "report").stdout)
+        assert queue_past(page, "long", "day") == {"WaitingJobs": [30] * 135 + [5] * 9}
+        assert queue_past(page, "long", "week") == {"WaitingJobs": [None] * 96 + [30] * 70 + [17.5, 5]}
+        assert queue_past(page, "short", "month") == {"RecentWait": [None] * 112 + [7200] * 4 + [None] * 4}
+        assert page.find(".//option[@value='ops']") is None  # it is hidden
+
+
+def test_a_gap_of_a_few_minutes_shows_in_every_span(tmp_path):
+    failed, missed = NOW - 2 * HOUR + 120, NOW - 480
+    pages.write_history(tmp_path / "state", [
+        (time, None if failed <= time < failed + 120 else sample)
+        for time, sample in steady(NOW - DAY, NOW, 1, 60) if not missed <= time < missed + 180])
+    page = report(*at(tmp_path, NOW))
+    assert [gaps(page, span) for span in ("day", "week", "month")] == [
+        {0: 180, 11: 120}, {0: 180, 1: 120}, {0: 300}]
+    assert len(past(page, "day")["Nodes"].findall(".//svg[@viewBox]/rect[@class='chart-gap']")) == 2
+
+
+@pytest.mark.parametrize("step, stale_after, limit", [
+    (60, "1d", 150), (300, "1d", 450), (HOUR, "1d", 5400), (300, "6m", 360), (None, "1d", 600),
+])
+def test_the_page_expects_its_successor_at_the_usual_interval(tmp_path, step, stale_after, limit):
+    if step:
+        pages.write_history(tmp_path / "state", steady(NOW - 3 * step, NOW + 1, 1, step))
+    config = write(tmp_path / "conf", f"[snapshot]\nstale_after = {stale_after}")
+    assert by_id(report("-c", config, *at(tmp_path, NOW)), "age").get("data-limit") == str(limit)
+
+
+def test_runs_that_are_a_little_late_are_no_gap(tmp_path):
+    samples = steady(NOW - DAY, NOW, 1, 60)
+    pages.write_history(tmp_path / "state", [(time + time % 7 * 8, sample) for time, sample in samples])
+    assert gaps(report(*at(tmp_path, NOW)), "day") == {}
+
+
 def test_past_jobs_are_not_counted_twice(tmp_path):
     sample = {"RunningJobs": 10, "ExitingJobs": 4, "OtherJobs": 5, "TransitioningJobs": 2, "DeferredJobs": 3}
     pages.write_history(tmp_path / "state", [(NOW - 600, sample), (NOW, sample)])
@@ -199,8 +308,9 @@ def test_past_jobs_are_not_counted_twice(tmp_path):
 
 def test_the_cache_never_changes_the_page(tmp_path):
     state, cache = tmp_path / "state", tmp_path / "state/report.cache"
-    pages.write_history(state, [(time, {"RunningCores": time // 600 % 37, "RunningJobs": 1})
-                                for time in range(NOW - 3 * DAY, NOW + DAY, 600)])
+    pages.write_history(state, [(time, {"RunningCores": time // 600 % 37, "RunningJobs": 1, "queues": {
+        "long": {"WaitingJobs": time // 7200 % 37}, **({"short": {"TotalCPUs": 8}} if time % 7 else {})}})
+        for time in range(NOW - 3 * DAY, NOW + DAY, 600) if time % 11])
 
     def history_at(now):
         return re.search('<section id="history">.*', output(*at(tmp_path, now), "report"), re.S)[0]
@@ -211,7 +321,7 @@ def test_the_cache_never_changes_the_page(tmp_path):
         assert history_at(now) == cached
         return cached
 
-    history_at(NOW)
+    history_at(NOW + 1)
     written = cache.stat().st_mtime_ns
     history_at(NOW + 599)
     assert cache.stat().st_mtime_ns == written

@@ -25,13 +25,15 @@ def chromium():
 
 
 def show(driver, page, now, width=1200, scheme="light", scripts=True):
-    """Opens a file. The page's clock stands at `now`, in the variable `fakeNow`."""
+    """Opens a file or URL. The page's clock stands at `now`, in the variable `fakeNow`, and the time
+    since it was loaded at 0, in `fakeUptime`."""
     send = driver.execute_cdp_cmd
     send("Emulation.setDeviceMetricsOverride",
          {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False})
     send("Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
     send("Emulation.setScriptExecutionDisabled", {"value": not scripts})
     clock = send("Page.addScriptToEvaluateOnNewDocument",
-                 {"source": f"var fakeNow = {now}; Date.now = () => 1000 * fakeNow"})
-    driver.get(page.as_uri())
+                 {"source": f"var fakeNow = {now}, fakeUptime = 0; Date.now = () => 1000 * fakeNow;"
+                            "performance.now = () => 1000 * fakeUptime"})
+    driver.get(page if isinstance(page, str) else page.as_uri())
     send("Page.removeScriptToEvaluateOnNewDocument", clock)

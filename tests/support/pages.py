@@ -14,6 +14,7 @@ HOSTILE_NAMES = [
     "<script>document.title='hacked'</script>", "\"><img/src=x/onerror=alert(1)>", "&amp;</table><!--",
     "W" * 300, "größe",
 ]
+LARGE_CLUSTER = 1, print_slurm.FEATURES, 4000, 50, 5000, 20  # for random_cluster()
 ODD_GPU = 'x"<b>&\\y'
 ODD_REASON = "</td><img src=x onerror=alert(1)> & ]]> disk"
 
@@ -61,16 +62,44 @@ def highest(figure):
 
 
 def write_history(state, samples):
-    """Stores (time, the cluster's figures) pairs as `snapshot` would. None is a failed query."""
-    logs = {}
+    """Stores (time, the cluster's figures) pairs as `snapshot` would. None is a failed query.
+    Among the figures, "queues" may be {name: figures}."""
+    logs, checkpoints, table = {}, {}, {}
     for time, figures in samples:
-        change = f"C cluster {json.dumps({'type': 'cluster', **figures})}" if figures else "D cluster"
-        logs.setdefault((time - NEW_YEAR) // DAY, []).append((time, figures, f"T {time}\n{change}\nt 0\n"))
-    last = None
+        day, before, table = (time - NEW_YEAR) // DAY, table, {}
+        if day not in checkpoints:
+            checkpoints[day] = json.dumps(before)
+        if figures:
+            table["cluster"] = {"type": "cluster", **figures}
+            for name, own in table["cluster"].pop("queues", {}).items():
+                table[f"queue:{name}"] = {"type": "queue", **own}
+        lines = [f"D {key}\n" for key in before if key not in table]
+        lines += [f"C {key} {json.dumps(fields)}\n" for key, fields in table.items()]
+        logs.setdefault(day, []).append(f"T {time}\n{''.join(lines)}t 0\n")
     for day, entries in logs.items():
-        checkpoint = json.dumps({"cluster": {"type": "cluster", **last}} if last else {})
-        history.write_day(state / "history", day, "".join(entry[2] for entry in entries), checkpoint)
-        last = entries[-1][1]
+        history.write_day(state / "history", day, "".join(entries), checkpoints[day])
+
+
+def large_site(path):
+    """A cluster of 50 queues, 20 VOs and 5,000 nodes, and its arguments. Every figure has kept changing
+    for a month. The page shows no more, however long the history is."""
+    cluster = clusters.random_cluster(*LARGE_CLUSTER)
+    rng = random.Random(1)
+
+    def sample():
+        def figures(names, most):
+            return {name: rng.randrange(most) for name in names.split()}
+
+        return {**figures("RunningJobs QueuedJobs RunningCores QueuedCores BusyNodes DownNodes", 99999),
+                "gap": DAY, "queues": {queue.name: {
+                    **figures("RunningCores TotalCPUs RunningJobs WaitingJobs RunningGPUs", 99999),
+                    **figures("EstimatedResponseTime RecentWait", 9 * DAY)} for queue in cluster.queues}}
+
+    ages = sorted({*range(0, DAY, 600), *range(0, 7 * DAY, 3600), *range(0, 32 * DAY, 6 * 3600)})
+    write_history(path / "large-state", [(cluster.now - age, sample()) for age in ages[::-1]])
+    return cluster, ("--config", write(path / "large.conf", schedulers.vo_sections(cluster)),
+                     "--state-dir", path / "large-state",
+                     "--replay", schedulers.record("slurm", cluster, path / "large"))
 
 
 def made_up_month(figures, now, step=300):
