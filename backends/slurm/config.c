@@ -106,6 +106,7 @@ void slurm_describe_config(struct slurm *slurm)
         .preempts_by_qos = text_equal(value[PreemptType], "preempt/qos"),
         .has_fair_tree = !slurm_lists(value[PriorityFlags], "NO_FAIR_TREE") &&
                          !slurm_lists(value[PriorityFlags], "DEPTH_OBLIVIOUS"),
+        .bills_the_most = strstr(value[PriorityFlags], "MAX_TRES") != NULL,
         .private_jobs = slurm_lists(value[PrivateData], "jobs"),
         .private_reservations = slurm_lists(value[PrivateData], "reservations"),
     };

@@ -1,15 +1,12 @@
 /* Reads squeue: each job's state and owner, what it asks for, and its nodes. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "backends/slurm/slurm.h"
-#include "model/job_name.h"
 #include "model/tasks.h"
 
 /* A job that came while squeue ran is eligible a moment after `now`, and is not deferred. */
 #define ELIGIBLE_SLACK_S 5
 #define REQUEST_WIDTH 48
-#define MIXED_ARRAYS_LIMIT 5000
 
 enum column {
     ID,
@@ -65,16 +62,6 @@ struct slurm_jobs {
     bool in_long_reason; /* the last row's is a burst buffer's message, of any number of lines */
 
     struct intern_table requests; /* until they are read, a job's `shape` is its number here */
-    struct intern_table mixed_ids;
-    struct mixed_array *mixed; /* by number in mixed_ids */
-};
-
-/* From 23.02, squeue merges an array's waiting tasks into one row, whatever their states. */
-struct mixed_array {
-    uint32_t job;
-    struct job rest;       /* the tasks that have not left the array's own record */
-    struct buffer indices; /* of those */
-    int64_t first, last;   /* of the range that is not yet in `indices`; or UNKNOWN */
 };
 
 static const struct {
@@ -134,21 +121,17 @@ static bool is_deferred(const struct job *job, const char *reason, int64_t now)
     return job->eligible_time > max64(now, job->submit_time) + ELIGIBLE_SLACK_S;
 }
 
-static void classify_pending(struct job *job, const char *reason, int64_t now)
+void slurm_apply_reason(struct cluster *cluster, struct job *job, const char *reason)
 {
-    job->state = JOB_QUEUED;
-    job->blocked_by = BLOCKED_BY_NOTHING;
+    job->reason = text_equal(reason, "None") ? 0 : cluster_reason(cluster, reason);
+    if (job->state != JOB_QUEUED)
+        return;
     if (job->priority == 0 || text_starts_with(reason, "Dependency"))
         job->state = JOB_HELD;
-    else if (is_deferred(job, reason, now))
+    else if (is_deferred(job, reason, cluster->now))
         job->state = JOB_DEFERRED;
     else
         job->blocked_by = (uint8_t)blocker_of(job, reason);
-}
-
-static void set_reason(struct cluster *cluster, struct job *job, const char *reason)
-{
-    job->reason = text_equal(reason, "None") ? 0 : cluster_reason(cluster, reason);
 }
 
 static int read_numbers(char *const *field, struct job *job, struct error *err)
@@ -168,19 +151,6 @@ static int read_numbers(char *const *field, struct job *job, struct error *err)
     job->cores = cap_cores(cores, job->tasks);
     job->priority = (double)priority;
     return 0;
-}
-
-/* A task that has left its array's record has a JobID of its own, which its owner does not know. */
-static void name_tasks(struct cluster *cluster, size_t job, const char *array, const char *tasks)
-{
-    char *name = xasprintf(strpbrk(tasks, ",-%") ? "%s_[%s]" : "%s_%s", array, tasks);
-    cluster_edit_detail(cluster, job)->name = arena_strdup(&cluster->arena, name);
-    int64_t throttle = job_name_parse(name).throttle;
-    if (throttle != UNLIMITED)
-        cluster_add_limit(cluster, &(struct limit){LIMIT_RUNNING, RESOURCE_JOBS, throttle,
-                                                   ALL_QUEUES, .holder = HOLDER_ARRAY,
-                                                   .name = array, .source = "ArrayTaskThrottle"});
-    free(name);
 }
 
 /* Spreads the parts of a row, from one column up to another, over the columns that the form has. */
@@ -211,7 +181,7 @@ static int split_row(const struct slurm_jobs *jobs, char *line, char **field, ch
     return 0;
 }
 
-static void remember(struct slurm *slurm, char *const *field, const char *reason)
+static void remember(struct slurm *slurm, char *const *field)
 {
     struct slurm_jobs *jobs = slurm->jobs;
     uint32_t index = (uint32_t)slurm->cluster->job_count - 1;
@@ -221,13 +191,6 @@ static void remember(struct slurm *slurm, char *const *field, const char *reason
     if (job->state != JOB_FINISHED && !slurm_is_none(nodes))
         *APPEND(slurm->places, slurm->place_count) =
             (struct slurm_place){index, false, arena_strdup(&slurm->arena, nodes)};
-
-    size_t known = jobs->mixed_ids.count;
-    if (job->tasks > 1 && strchr(reason, ',') && known < MIXED_ARRAYS_LIMIT &&
-        text_matches(reason, WORDS("*Held*", "*Hold*", "*BeginTime*", "*Dependency*")) &&
-        parse_count(field[ARRAY], INT64_MAX, &(int64_t){0}) &&
-        intern_add(&jobs->mixed_ids, field[ARRAY]) == known)
-        *APPEND(jobs->mixed, known) = (struct mixed_array){.job = index, .first = UNKNOWN};
 }
 
 static int read_row(void *context, char *line, struct error *err)
@@ -253,17 +216,17 @@ static int read_row(void *context, char *line, struct error *err)
         cluster, &(struct owner){field[USER], field[GID], "",
                                  slurm_is_none(field[ACCOUNT]) ? "" : field[ACCOUNT],
                                  .qos = slurm_is_none(field[QOS]) ? "" : field[QOS]});
-    set_reason(cluster, &job, reason);
     job.state = (uint8_t)state_named(slurm, field[STATE]);
-    if (job.state == JOB_QUEUED)
-        classify_pending(&job, reason, cluster->now);
+    slurm_apply_reason(cluster, &job, reason);
     if (cluster_add_job(cluster, &job, err) < 0)
         return -1;
     if (!text_equal(field[TASKS], "N/A") && (jobs->has[ARRAY] || job.tasks > 1))
-        name_tasks(cluster, cluster->job_count - 1, field[jobs->has[ARRAY] ? ARRAY : ID],
-                   field[TASKS]);
+        slurm_name_tasks(cluster, cluster->job_count - 1, field[jobs->has[ARRAY] ? ARRAY : ID],
+                         field[TASKS]);
     if (jobs->has[TRES])
-        remember(slurm, field, reason);
+        remember(slurm, field);
+    if (jobs->has[TRES] && job.tasks > 1 && slurm_mixes_states(reason))
+        *APPEND(slurm->mixed_arrays, slurm->mixed_array_count) = (uint32_t)cluster->job_count - 1;
     if (job.state == JOB_FINISHED)
         cluster->finished_jobs += cluster->finished_jobs == UNKNOWN ? 0 : job.tasks;
     else
@@ -513,129 +476,6 @@ static int ask_for_licences(struct slurm *slurm, struct error *err)
     return result;
 }
 
-/* The tasks of mixed arrays that have records of their own. */
-struct lone_tasks {
-    struct slurm *slurm;
-    struct intern_table ids; /* first those that squeue has listed already */
-    struct lone_task {
-        struct job job;
-        uint32_t array; /* number in mixed_ids */
-        const char *index;
-    } * items;
-    size_t count;
-};
-
-static void end_range(struct mixed_array *array)
-{
-    if (array->first == UNKNOWN)
-        return;
-    buffer_printf(&array->indices, "%s%" PRId64, array->indices.length ? "," : "", array->first);
-    if (array->last > array->first)
-        buffer_printf(&array->indices, "-%" PRId64, array->last);
-}
-
-static int read_task(void *context, char *line, struct error *err)
-{
-    enum {
-        OWN_ID,
-        ARRAY_ID,
-        INDEX,
-        ELIGIBLE_TIME,
-        OWN_PRIORITY,
-        REASON,
-        FIELD_COUNT
-    };
-    struct lone_tasks *tasks = context;
-    struct slurm *slurm = tasks->slurm;
-    char *field[FIELD_COUNT];
-    int64_t index, priority;
-    if (slurm_split(line, field, FIELD_COUNT, err) < 0 ||
-        slurm_count(field[INDEX], "task", TASKS_LIMIT, &index, err) < 0 ||
-        slurm_count(field[OWN_PRIORITY], "priority", INT64_MAX, &priority, err) < 0)
-        return -1;
-    uint32_t number = intern_find(&slurm->jobs->mixed_ids, field[ARRAY_ID]);
-    if (number == NOT_FOUND)
-        return 0;
-    struct mixed_array *array = &slurm->jobs->mixed[number];
-    struct job job = slurm->cluster->jobs[array->job];
-    if (slurm_time(field[ELIGIBLE_TIME], &job.eligible_time, err) < 0)
-        return -1;
-    job.priority = (double)priority;
-    set_reason(slurm->cluster, &job, field[REASON]);
-    classify_pending(&job, field[REASON], slurm->cluster->now);
-
-    size_t known = tasks->ids.count;
-    if (text_equal(field[OWN_ID], job.id)) {
-        array->rest = job;
-        if (array->first == UNKNOWN || index != array->last + 1) {
-            end_range(array);
-            array->first = index;
-        }
-        array->last = index;
-    } else if (intern_add(&tasks->ids, field[OWN_ID]) == known) {
-        job.id = tasks->ids.items[known].text;
-        job.tasks = 1;
-        job.start_time = UNKNOWN;
-        *APPEND(tasks->items, tasks->count) =
-            (struct lone_task){job, number, arena_strdup(&slurm->arena, field[INDEX])};
-    }
-    return 0;
-}
-
-/* The merged row's count stands, as `squeue --array` loses the last task of a stepped array. */
-static int split_arrays(struct slurm *slurm, const struct lone_tasks *tasks, struct error *err)
-{
-    struct cluster *cluster = slurm->cluster;
-    const struct slurm_jobs *jobs = slurm->jobs;
-    for (size_t i = 0; i < jobs->mixed_ids.count; i++) {
-        struct mixed_array *array = &jobs->mixed[i];
-        if (array->first == UNKNOWN)
-            continue;
-        end_range(array);
-        cluster->jobs[array->job] = array->rest;
-        name_tasks(cluster, array->job, jobs->mixed_ids.items[i].text, array->indices.bytes);
-    }
-    for (const struct lone_task *task = tasks->items; task != END_OF(tasks->items, tasks->count);
-         task++) {
-        struct job *rest = &cluster->jobs[jobs->mixed[task->array].job];
-        if (rest->tasks == 1)
-            continue;
-        rest->tasks--;
-        if (cluster_add_job(cluster, &task->job, err) < 0)
-            return -1;
-        name_tasks(cluster, cluster->job_count - 1, jobs->mixed_ids.items[task->array].text,
-                   task->index);
-    }
-    return 0;
-}
-
-static int ask_for_tasks(struct slurm *slurm, struct error *err)
-{
-    const struct intern_table *arrays = &slurm->jobs->mixed_ids;
-    struct lone_tasks tasks = {.slurm = slurm};
-    struct buffer option = {0};
-    for (size_t i = 0; i < arrays->count; i++)
-        buffer_printf(&option, "%s%s", i ? "," : "--jobs=", arrays->items[i].text);
-    for (size_t i = 0; i < slurm->cluster->detail_count; i++)
-        if (slurm->cluster->details[i].name)
-            intern_add(&tasks.ids, slurm->cluster->jobs[i].id);
-    struct command command = {
-        .argv = WORDS("squeue", "--array", "--all", "--local", "--noheader", "--states=PENDING",
-                      "--sort=i", option.bytes, "-O",
-                      "JobID:|,ArrayJobID:|,ArrayTaskID:|,EligibleTime:|,PriorityLong:|,Reason:"),
-        .environment = environment,
-        .if_none = "Invalid job id", /* the only array has just ended */
-        .on_line = read_task,
-        .context = &tasks};
-    int result = runner_run(slurm->query->runner, &command, 1, err);
-    if (result == 0)
-        result = split_arrays(slurm, &tasks, err);
-    buffer_free(&option);
-    intern_free(&tasks.ids);
-    free(tasks.items);
-    return result;
-}
-
 int slurm_describe_jobs(struct slurm *slurm, struct error *err)
 {
     struct cluster *cluster = slurm->cluster;
@@ -656,19 +496,15 @@ int slurm_describe_jobs(struct slurm *slurm, struct error *err)
     for (size_t i = 0; i < cluster->job_count; i++)
         cluster->jobs[i].shape = requests[cluster->jobs[i].shape].shape;
     free(requests);
-    return jobs->mixed_ids.count ? ask_for_tasks(slurm, err) : 0;
+    return 0;
 }
 
 void slurm_jobs_free(struct slurm_jobs *jobs)
 {
     if (!jobs)
         return;
-    for (size_t i = 0; i < jobs->mixed_ids.count; i++)
-        buffer_free(&jobs->mixed[i].indices);
     buffer_free(&jobs->format);
     lines_free(&jobs->lines);
     intern_free(&jobs->requests);
-    intern_free(&jobs->mixed_ids);
-    free(jobs->mixed);
     free(jobs);
 }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "backends/slurm/hostlist.h"
 #include "backends/slurm/slurm.h"
 
 #define MENTIONS_LIMIT 20000000
@@ -103,7 +102,7 @@ int slurm_list_nodes(struct slurm *slurm, const char *text, uint32_t **nodes, si
                      struct error *err)
 {
     struct node_list list = {.slurm = slurm};
-    if (!slurm_is_none(text) && hostlist_expand(text, add_to_list, &list, err) < 0) {
+    if (!slurm_is_none(text) && slurm_expand_hosts(text, add_to_list, &list, err) < 0) {
         free(list.nodes);
         return -1;
     }

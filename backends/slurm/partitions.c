@@ -128,25 +128,23 @@ static void describe_memory(struct slurm *slurm, uint32_t index, struct slurm_me
 }
 
 /* Weights read CPU=1.0,Mem=0.25G: the unit of memory is that which the weight is for. */
-static double billing_per_cpu(char *weights, const struct shape *job)
+static double billing_per_cpu(const struct slurm *slurm, char *weights, const struct shape *job)
 {
     if (slurm_is_none(weights))
         return 1;
-    double sum = 0;
+    double billing = 0, mb = (double)job->need.of[RESOURCE_MEMORY];
     for (char *item, *part[2], *unit; (item = text_next_word(&weights, ","));) {
-        if (text_split(item, '=', part, 2) < 2)
+        if (text_split(item, '=', part, 2) < 2 || !slurm_lists("cpu,mem,node", item))
             continue;
-        double weight = strtod(part[1], &unit), mb = (double)job->need.of[RESOURCE_MEMORY];
-        if (strcasecmp(part[0], "cpu") == 0 || strcasecmp(part[0], "node") == 0)
-            sum += weight;
-        else if (strcasecmp(part[0], "mem") == 0)
-            sum += weight * mb *
-                   (*unit == 'K'   ? 1024
-                    : *unit == 'G' ? 0x1p-10
-                    : *unit == 'T' ? 0x1p-20
-                                   : 1);
+        double points = strtod(part[1], &unit);
+        if (strcasecmp(item, "mem") == 0)
+            points *= mb / (*unit == 'K'   ? 0x1p-10
+                            : *unit == 'G' ? 0x1p10
+                            : *unit == 'T' ? 0x1p20
+                                           : 1);
+        billing = slurm->config.bills_the_most ? fmax(billing, points) : billing + points;
     }
-    return isfinite(sum) ? fmax(sum, 0) : 0;
+    return isfinite(billing) ? fmax(billing, 0) : 0;
 }
 
 static void describe_partition(struct slurm *slurm, struct slurm_partition *partition)
@@ -167,7 +165,7 @@ static void describe_partition(struct slurm *slurm, struct slurm_partition *part
     describe_memory(slurm, partition->queue,
                     slurm_memory_of(field[DefMemPerCPU], field[DefMemPerNode]),
                     slurm_memory_of(field[MaxMemPerCPU], field[MaxMemPerNode]));
-    partition->billing_per_cpu = billing_per_cpu(field[TRESBillingWeights], job);
+    partition->billing_per_cpu = billing_per_cpu(slurm, field[TRESBillingWeights], job);
     add_limit(slurm, partition->queue, LIMIT_PER_JOB, RESOURCE_NODES,
               slurm_amount(field[MaxNodes], UNLIMITED), MaxNodes);
     add_limit(slurm, partition->queue, LIMIT_PER_NODE, RESOURCE_CORES, partition->cpus_per_node,

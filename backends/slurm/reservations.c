@@ -10,7 +10,7 @@
 
 /* clang-format off */
 #define KEYS(X) \
-    X(StartTime) X(EndTime) X(Nodes) X(Flags) X(TRES) X(Users) X(Groups) X(Accounts) X(QOS)
+    X(StartTime) X(EndTime) X(Nodes) X(Flags) X(TRES) X(Users) X(Groups) X(Accounts) X(QOS) X(State)
 /* clang-format on */
 
 SLURM_KEYS(KEYS);
@@ -152,7 +152,11 @@ static int add_reservation(struct slurm *slurm, const char *line, int64_t *in_us
         read_time(slurm, field[EndTime], &rule.until, err) < 0 ||
         slurm_list_nodes(slurm, field[Nodes], &nodes, &count, err) < 0)
         return -1;
-    if (slurm_lists(field[Flags], "TIME_FLOAT")) /* it stays as far ahead for ever */
+    bool is_active = text_equal(field[State], "ACTIVE"); /* by the controller's clock */
+    if (is_active)
+        rule.from = min64(rule.from, cluster->now);
+    /* One that floats stays as far ahead for ever. */
+    if (slurm_lists(field[Flags], "TIME_FLOAT") || (is_active && rule.until <= cluster->now))
         rule.until = UNKNOWN;
     bool has_begun = rule.from <= cluster->now;
     size_t set_count = find_outsiders(slurm, field, has_begun, outsiders);

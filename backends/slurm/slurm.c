@@ -208,6 +208,16 @@ static void warn_of_accounts(const struct slurm *slurm)
                              : "Slurm checks them only with AccountingStorageEnforce=associations");
 }
 
+/* The controller counts a job for as long as it lists it. */
+static void add_job_count(struct cluster *cluster, int64_t most)
+{
+    struct limit limit = {LIMIT_TOTAL, RESOURCE_JOBS,        most,
+                          ALL_QUEUES,  .use_is_given = true, .source = "MaxJobCount"};
+    for (size_t i = 0; i < cluster->job_count; i++)
+        limit.used += cluster->jobs[i].tasks;
+    cluster_add_limit(cluster, &limit);
+}
+
 static int describe(struct slurm *slurm, const struct command *commands, struct error *err)
 {
     struct cluster *cluster = slurm->cluster;
@@ -221,7 +231,7 @@ static int describe(struct slurm *slurm, const struct command *commands, struct 
         slurm_add_sleeping_nodes(slurm, err) < 0)
         return -1;
     slurm_describe_nodes(slurm);
-    if (slurm_describe_jobs(slurm, err) < 0)
+    if (slurm_describe_jobs(slurm, err) < 0 || slurm_split_arrays(slurm, err) < 0)
         return -1;
 
     const char *qos_problem = problem_of(&commands[ACCOUNTS + SLURM_DEFAULT_QOS]);
@@ -233,8 +243,7 @@ static int describe(struct slurm *slurm, const struct command *commands, struct 
         (!plain && slurm_describe_plans(slurm, err) < 0) || slurm_describe_sharing(slurm, err) < 0)
         return -1;
     if (!plain && config->max_jobs != UNKNOWN)
-        cluster_add_limit(cluster, &(struct limit){LIMIT_TOTAL, RESOURCE_JOBS, config->max_jobs,
-                                                   ALL_QUEUES, .source = "MaxJobCount"});
+        add_job_count(cluster, config->max_jobs);
     cluster_sum_queue_cpus(cluster);
     slurm_sum_sinfo(slurm);
     return 0;
@@ -313,6 +322,7 @@ static void slurm_free(struct slurm *slurm)
     intern_free(&slurm->partition_lists);
     free(slurm->queue_sets);
     free(slurm->places);
+    free(slurm->mixed_arrays);
     free(slurm->partitions);
     free(slurm->reservations);
     arena_free(&slurm->arena);

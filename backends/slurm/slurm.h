@@ -19,6 +19,7 @@ struct slurm_config {
     struct slurm_memory default_memory, max_memory;
     bool has_gpus, lacks_gpus, has_licences, hides_sleeping_nodes;
     bool lacks_backfill, preempts_by_tier, preempts_by_qos, has_fair_tree;
+    bool bills_the_most; /* of a job's weighed resources, in place of their sum */
     bool private_jobs, private_reservations;
 };
 
@@ -128,6 +129,8 @@ struct slurm {
     struct slurm_jobs *jobs;
     struct slurm_place *places;
     size_t place_count;
+    uint32_t *mixed_arrays; /* jobs whose tasks are in several states */
+    size_t mixed_array_count;
 
     struct slurm_partition *partitions; /* none, if scontrol did not list them */
     size_t partition_count;
@@ -171,9 +174,18 @@ void slurm_describe_config(struct slurm *slurm);
  * the configuration is not known, or a recording has no other. */
 struct command slurm_jobs_command(struct slurm *slurm, bool plain);
 bool slurm_jobs_are_plain(const struct slurm *slurm);
-/* Asks for the tasks of arrays whose rows mix states, and for the licences that jobs name. */
+/* Sets the job's reason and, if it is queued, its finer state and what holds it back. */
+void slurm_apply_reason(struct cluster *cluster, struct job *job, const char *reason);
+/* What they ask for. It asks for the licences that they name. */
 int slurm_describe_jobs(struct slurm *slurm, struct error *err);
 void slurm_jobs_free(struct slurm_jobs *jobs);
+
+/* arrays.c */
+
+void slurm_name_tasks(struct cluster *cluster, size_t job, const char *array, const char *tasks);
+bool slurm_mixes_states(const char *reason);
+/* Asks for the tasks of the mixed arrays, and gives each state its own record. */
+int slurm_split_arrays(struct slurm *slurm, struct error *err);
 
 /* partitions.c */
 

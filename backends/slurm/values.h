@@ -51,4 +51,10 @@ int slurm_time(const char *text, int64_t *time, struct error *err);
 bool slurm_add_gpus(struct cluster *cluster, const char *list, int64_t times, bool adds_types,
                     struct resources *gpus);
 
+typedef int host_handler(void *context, const char *host, struct error *err);
+
+/* Calls `handle` for each host of a list such as wn[001-003,7],gpu1,r[1-2]n[1-4], until it fails.
+ */
+int slurm_expand_hosts(const char *list, host_handler *handle, void *context, struct error *err);
+
 #endif

@@ -108,6 +108,29 @@ def test_a_budget_that_is_not_safe_binds_only_when_it_is_spent(tmp_path):
     assert [published["grid", vo]["FreeJobSlots"] for vo in ("atlas", "cms", "alice")] == [14, 4, 0]
 
 
+def test_billing_may_be_the_most_in_place_of_the_sum(tmp_path):
+    site = changed(tmp_path, "budgets", "show config", r"(PriorityFlags *=).*", r"\1 MAX_TRES")
+    assert views(document_of(site))["dear", "ops"]["FreeJobSlots"] == 10 // 2
+
+
+def test_the_controllers_count_of_jobs_caps_the_slots(tmp_path):
+    site = changed(tmp_path, "short", "show config", r"(MaxJobCount *=).*", r"\1 5")
+    changed(tmp_path, site, "squeue", r"1001(.*)RUNNING(.*\n)", r"\g<0>1000\1COMPLETED\2")
+    assert views(document_of(site))["grid", "atlas"]["FreeJobSlots"] == 5 - 2
+
+
+@pytest.mark.parametrize("shift_s", [-3600, 40 * 86400])
+def test_a_reservation_is_active_when_the_controller_says_so(tmp_path, shift_s):
+    site = recordings.copy(SITES / "reservations", tmp_path / "site")
+    recordings.set_time(site, recordings.time_of(site) + shift_s)
+    assert by_name(document_of(site)["queues"])["pledge"]["FreeCPUs"] == 0
+
+
+def test_nodes_have_their_platform():
+    document = document_of(SITES / "gpus")
+    assert {kind["platform"] for kind in document["node_kinds"]} == {"x86_64"}
+
+
 @pytest.mark.parametrize("nodes, slots", [(1, None), (0, 0), (2, 5)])
 def test_a_limit_on_shared_nodes_leaves_the_slots_unknown_unless_all_are_allowed(tmp_path, nodes, slots):
     site = changed(tmp_path, "short", "assoc_mgr", r"(Account=atlas UserName= .*?node=)N", rf"\g<1>{nodes}")

@@ -1,4 +1,4 @@
-#include "backends/slurm/hostlist.h"
+#include "backends/slurm/values.h"
 #include "base/buffer.h"
 #include "model/tasks.h"
 #include "tests/unit/unit.h"
@@ -51,7 +51,7 @@ START_TEST(expands_hosts)
 {
     struct buffer hosts = {0};
     struct error err;
-    int result = hostlist_expand(host_lists[_i][0], list_host, &hosts, &err);
+    int result = slurm_expand_hosts(host_lists[_i][0], list_host, &hosts, &err);
     ck_assert_pstr_eq(result < 0 ? NULL : buffer_text(&hosts), host_lists[_i][1]);
     buffer_free(&hosts);
 }
