@@ -338,47 +338,49 @@ static void name_holders(struct slurm *slurm)
     free(names);
 }
 
+/* Links the associations of one user with one account. `pairs` gets a key for each first one. */
+static void link_association(struct slurm *slurm, uint32_t index, struct intern_table *pairs,
+                             uint32_t *first_of)
+{
+    struct slurm_association *at = &slurm->associations[index];
+    size_t known = pairs->count;
+    uint32_t pair = intern_add(pairs, key_of(slurm->accounts, at->account, at->user, ""));
+    if (pair == known)
+        first_of[pair] = index;
+    at->first = first_of[pair];
+    at->next = pair == known ? NOT_FOUND : slurm->associations[at->first].next;
+    if (pair != known)
+        slurm->associations[at->first].next = index;
+}
+
 /* Root is left out, as no limit or access rule is meant for it. */
 static void register_users(struct slurm *slurm, bool knows_qos)
 {
     struct cluster *cluster = slurm->cluster;
     size_t owners_of_jobs = cluster->owner_count;
     struct intern_table pairs = {0};
-    uint32_t *first_of = NULL, *owner_of = NULL;
+    uint32_t *first_of = xcalloc(slurm->association_count, sizeof *first_of);
     for (uint32_t i = 0; i < slurm->association_count; i++) {
         struct slurm_association *at = &slurm->associations[i];
-        at->first = i;
-        at->next = NOT_FOUND;
+        link_association(slurm, i, &pairs, first_of);
         if (!*at->user || at->uid == 0 || at->uid == UNKNOWN_UID)
             continue;
         at->qos = knows_qos ? default_qos(slurm, at) : "";
-        uint32_t owner = cluster_add_owner(
-            cluster, &(struct owner){at->user, "", "", at->account, at->qos,
-                                     .registration = at->is_default ? REGISTERED_DEFAULT
-                                                                    : REGISTERED_ON_REQUEST});
-        size_t known = pairs.count;
-        uint32_t pair = intern_add(&pairs, key_of(slurm->accounts, at->account, at->user, ""));
-        if (pair == known) {
-            *APPEND(first_of, known) = i;
-            owner_of = array_grow(owner_of, pair, sizeof *owner_of);
-            owner_of[pair] = owner;
-        } else {
-            at->first = first_of[pair];
-            at->next = slurm->associations[at->first].next;
-            slurm->associations[at->first].next = i;
-        }
+        cluster_add_owner(cluster,
+                          &(struct owner){at->user, "", "", at->account, at->qos,
+                                          .registration = at->is_default ? REGISTERED_DEFAULT
+                                                                         : REGISTERED_ON_REQUEST});
     }
     /* squeue is not asked for a QOS that Slurm does not check. */
     for (struct owner *owner = cluster->owners; owner != cluster->owners + owners_of_jobs;
          owner++) {
         uint32_t pair =
             intern_find(&pairs, key_of(slurm->accounts, owner->account, owner->user, ""));
-        if (owner_of && pair != NOT_FOUND && !*owner->qos)
-            owner->qos = cluster->owners[owner_of[pair]].qos;
+        if (pair != NOT_FOUND && !*owner->qos)
+            owner->qos = arena_strdup(&cluster->arena, slurm->associations[first_of[pair]].qos);
     }
     intern_free(&pairs);
     free(first_of);
-    free(owner_of);
 }
 
 void slurm_describe_accounts(struct slurm *slurm, const char *accounts_problem,

@@ -234,26 +234,31 @@ static int read_row(void *context, char *line, struct error *err)
     return 0;
 }
 
+/* Passes over a row's bytes, up to its end or the next column of fixed width. */
+static char *skip_free_columns(struct slurm_jobs *jobs, char *byte, char *end)
+{
+    char *newline = memchr(byte, '\n', (size_t)(end - byte)), *stop = newline ? newline : end;
+    while (jobs->place < jobs->count && (byte = memchr(byte, '|', (size_t)(stop - byte)))) {
+        byte++;
+        if ((jobs->guarded = jobs->widths[++jobs->place]) > 0)
+            return byte;
+    }
+    jobs->place = newline ? 0 : jobs->place;
+    return stop + (newline != NULL);
+}
+
 /* sbatch takes line ends and '|' in the type of a GPU, and squeue prints them. So each column of an
  * owner's text has a fixed width, within which nothing counts as a separator. */
 static int read_bytes(void *context, char *bytes, size_t length, struct error *err)
 {
     struct slurm_jobs *jobs = ((struct slurm *)context)->jobs;
-    size_t place = jobs->place;
-    int guarded = jobs->guarded;
-    for (char *byte = bytes; jobs->has[TRES] && byte != bytes + length; byte++) {
-        if (guarded > 0) {
-            guarded--;
+    for (char *byte = bytes, *end = bytes + length; jobs->has[TRES] && byte != end;) {
+        if (jobs->guarded == 0)
+            byte = skip_free_columns(jobs, byte, end);
+        for (; jobs->guarded > 0 && byte != end; jobs->guarded--, byte++)
             if (*byte == '|' || *byte == '\n')
                 *byte = '?';
-        } else if (*byte == '|' && place < jobs->count) {
-            guarded = jobs->widths[++place];
-        } else if (*byte == '\n') {
-            place = 0;
-        }
     }
-    jobs->place = place;
-    jobs->guarded = guarded;
     return lines_feed(&jobs->lines, bytes, length, err);
 }
 

@@ -19,9 +19,9 @@ SLURM_KEYS(KEYS);
 /* A node in power saving is started for a job, so it is open; one on its way down is not. */
 static const char *const state_words[] = {
     [NODES_OPEN] =
-        "idle,mixed,allocated,planned,cloud,dynamic,dynamic_norm,dynamic_future,external,"
-        "powered_down,powering_up,power_up,power_down,reboot_requested,reboot_canceled,"
-        "resume,undrain,n/a",
+        ("idle,mixed,allocated,planned,cloud,dynamic,dynamic_norm,dynamic_future,external,"
+         "powered_down,powering_up,power_up,power_down,reboot_requested,reboot_canceled,"
+         "resume,undrain,n/a"),
     [NODES_RESERVED] = "reserved,maintenance,maint",
     [NODES_BLOCKED] = "completing,blocked,perfctrs,powering_down",
     [NODES_DRAINING] = "drain,drained,draining,fail,failing,reboot,reboot_issued,invalid_reg,inval",

@@ -258,7 +258,7 @@ static void add_hidden(struct slurm *slurm, const struct slurm_partition *partit
     }
     for (size_t i = 0; i < count; i++) {
         struct slurm_node *node = &slurm->nodes[nodes[i]];
-        if (node->cpus == UNKNOWN && node->queues == NO_QUEUES && cpus > 0) {
+        if (node->cpus == UNKNOWN && node->queues == NO_QUEUES && cpus > 0 && unsized > 0) {
             node->cpus = min64(cpus / unsized--, CORES_LIMIT);
             cpus -= node->cpus;
             node->allocated_cpus = 0;

@@ -121,9 +121,12 @@ static int64_t part_of(int64_t sum, size_t parts, size_t nth)
 static void apply_row(struct slurm *slurm, const struct row *row)
 {
     bool is_exact = row->node_count == 1 || row->allocated_cpus == 0 || row->full;
+    uint32_t before = NOT_FOUND, after = NO_QUEUES; /* most of them have the same queues */
     for (size_t i = 0; i < row->node_count; i++) {
         struct slurm_node *node = &slurm->nodes[row->nodes[i]];
-        node->queues = slurm_set_with(slurm, node->queues, row->queue);
+        if (node->queues != before)
+            after = slurm_set_with(slurm, before = node->queues, row->queue);
+        node->queues = after;
         node->state = row->state;
         node->full = row->full;
         node->cpus = part_of(row->cpus, row->node_count, i);

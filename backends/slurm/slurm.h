@@ -191,7 +191,7 @@ int slurm_split_arrays(struct slurm *slurm, struct error *err);
 
 struct command slurm_partitions_command(struct slurm *slurm);
 /* Lists a queue, with the words that scontrol and sinfo have for its state and times. */
-int slurm_list_queue(struct slurm *slurm, uint32_t queue, const char *state, const char *max_time,
+int slurm_list_queue(struct slurm *slurm, uint32_t index, const char *state, const char *max_time,
                      const char *default_time, struct error *err);
 /* With `lists_queues`, where sinfo has not. */
 int slurm_describe_partitions(struct slurm *slurm, bool lists_queues, struct error *err);
@@ -207,7 +207,7 @@ struct command slurm_nodes_command(struct slurm *slurm);
 void slurm_forget_nodes(struct slurm *slurm);
 struct slurm_state slurm_read_state(const struct slurm *slurm, char *text);
 /* The numbers of a host list's nodes, for the caller to free. New ones are added, in no queue. */
-int slurm_list_nodes(struct slurm *slurm, const char *list, uint32_t **nodes, size_t *count,
+int slurm_list_nodes(struct slurm *slurm, const char *text, uint32_t **nodes, size_t *count,
                      struct error *err);
 void slurm_describe_nodes(struct slurm *slurm);
 

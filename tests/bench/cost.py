@@ -6,13 +6,15 @@ scale  every backend at 100,000 and at 1,000,000 generated jobs
 width  200 queues, 50 VOs and 10,000 nodes against 4 queues, with 100,000 jobs
 state  a run that learns from a full state, against one without state: 50,000 jobs of 5,000 users
 live   real Slurm, Grid Engine and HTCondor with 20,000 waiting jobs, against their bare commands
+site   real Slurm with 3,000 users and 5,000 nodes: glueq against its bare commands, and the controller
 
-Needs GNU time; `arc` and `live` need nordugrid-arc-arex; `live` needs root, libslurm-perl and
-all that ./bootstrap check-live installs.
+Needs GNU time; `arc` and `live` need nordugrid-arc-arex; `live` and `site` need root,
+libslurm-perl and all that ./bootstrap check-live installs.
 """
 
 import argparse
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -170,6 +172,61 @@ def live(_: Path, backend: str) -> bool:
     return bool(done.returncode == 0)
 
 
+# Sleeping cloud nodes need no slurmd, and take jobs as any others do.
+LARGE_SITE = r"""
+enforce=associations,limits,qos sched=sched_interval=2,bf_interval=3600,default_queue_depth=3000
+for ((i = 0; i < 30; i++)); do echo "vo$i:*:$((70000 + i)):"; done >>/etc/group
+for ((i = 0; i < 3000; i++)); do echo "u$i:*:$((70000 + i)):$((70000 + i % 30))::/:"; done >>/etc/passwd
+conf+=("NodeName=n[1-5000] CPUs=64 Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 RealMemory=128000 State=CLOUD"
+    PartitionName={"all Nodes=ALL","a Nodes=n[1-2000]","b Nodes=n[2001-5000]"}" MaxTime=2-0 LLN=YES")
+accounting "" PrivateData=cloud {Resume,Suspend}Program=/bin/true {SuspendTime,ResumeTimeout}=9000
+for ((i = 0; i < 30; i++)); do
+    sacctmgr -i add account "vo$i" GrpTRES=cpu=9000 MaxJobs=30 MaxSubmitJobs=500
+    sacctmgr -i add user "$(seq -s, -f u%g "$i" 30 2999)" Account="vo$i"
+done
+boot
+for ((i = 0; i < 30; i++)); do submit "u$i" all -n $((1 + i)) -N 1 -a 1-200; done
+started=900
+all_placed() { [[ $(squeue -ahr -t R,CF | wc -l) == "$started" ]] || { sleep 3; false; }; }
+await 900 all_placed
+sed -i s/sched_interval=2,/sched_interval=3600,/ /etc/slurm/slurm.conf && scontrol reconfigure && sleep 10
+"""
+
+
+def controller_use() -> tuple[float, int]:
+    """Its CPU seconds so far, and the requests that it has answered."""
+    fields = Path(f"/proc/{Path('/run/slurmctld.pid').read_text().strip()}/stat").read_text().split()
+    by_type = subprocess.run(["sdiag"], capture_output=True, text=True, check=True).stdout.split("by user")[0]
+    counts = re.findall(r"REQUEST_(?!STATS)\w+ .*? count:(\d+)", by_type)
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK"), sum(map(int, counts))
+
+
+def inside_large_site(scratch: Path) -> bool:
+    settings, rounds = "".join(f"[vo vo{number}]\n" for number in range(30)), 20
+    run_once(glueq(scratch, settings, "--backend", "slurm", "record", scratch / "recording"))
+    bare = [["env", "LC_ALL=C", "TZ=UTC0", *shlex.split(row["command"])]
+            for row in recordings.rows(scratch / "recording")]
+    ours = glueq(scratch, settings, "--backend", "slurm", "ldif")
+    stateless, cached, *others = side_by_side([[*ours, "--no-state"], ours, *bare], 7)
+    before = controller_use()
+    side_by_side([ours], rounds)
+    cpu_s, requests = ((after - then) / rounds for then, after in zip(before, controller_use()))
+    bare_s = sum(cost.cpu_s for cost in others)
+    return report("large Slurm site: CPU", cached.cpu_s / bare_s, 1.25,
+                  f"{cached.cpu_s:.2f} s, stateless {stateless.cpu_s:.2f} s, against {bare_s:.2f} s") & \
+        report("large Slurm site: requests", requests, 10,
+               f"{len(bare)} commands without the cache; the controller takes {cpu_s * 1000:.0f} ms")
+
+
+def large_site(_: Path, backend: str) -> bool:
+    with labs.lab(backend) as lab:
+        (lab.directory / "scenario").write_text(LARGE_SITE)
+        lab.control("load", lab.directory / "scenario", timeout=1800)
+        done = lab.run("env", f"GLUEQ_BUILD={lab.directory}", sys.executable, Path(__file__).resolve(),
+                       "--inside", "site", stdout=None, stderr=None, timeout=1800)
+    return bool(done.returncode == 0)
+
+
 def main() -> int:
     parts: dict[str, tuple[Callable[[Path, str], bool], list[str]]] = {
         "arc": (against_arc, ["slurm"]),
@@ -177,6 +234,7 @@ def main() -> int:
         "width": (width, list(schedulers.PRINTERS)),
         "state": (with_state, ["slurm"]),
         "live": (live, ["slurm", "sge", "condor"]),
+        "site": (large_site, ["slurm"]),
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
@@ -185,6 +243,8 @@ def main() -> int:
     args = parser.parse_args()
     if args.inside:
         with tempfile.TemporaryDirectory() as scratch:
+            if args.inside == ["site"]:
+                return 0 if inside_large_site(Path(scratch)) else 1
             return 0 if inside_lab(Path(scratch), args.inside[0], args.inside[1:]) else 1
     if not set(args.parts) <= parts.keys():
         parser.error(f"the parts are {', '.join(parts)}")

@@ -156,6 +156,12 @@ def test_gpus_licences_and_held_tasks_whatever_the_owners_wrote():
         assert {row["name"]: row["starts_now"] for row in answer["queues"]}["gpu"] == starts
 
 
+def test_an_owners_text_may_be_cut_anywhere_by_the_pipe(tmp_path):
+    path = recordings.stand_ins(SITES / "gpus", tmp_path / "bin", lambda argv, output: (
+        "--states=all" in argv and f"dd bs=1 status=none <{output}"))
+    assert_has(figures("--backend", "slurm", env={"PATH": str(path)})["cluster"], RunningJobs=4, HeldJobs=9)
+
+
 def test_sleeping_nodes_are_counted_even_where_they_are_hidden(tmp_path):
     def cloud(site):
         return by_name(document_of(site)["queues"])["cloud"]
