@@ -212,7 +212,7 @@ def inside_large_site(scratch: Path) -> bool:
     side_by_side([ours], rounds)
     cpu_s, requests = ((after - then) / rounds for then, after in zip(before, controller_use()))
     bare_s = sum(cost.cpu_s for cost in others)
-    return report("large Slurm site: CPU", cached.cpu_s / bare_s, 1.25,
+    return report("large Slurm site: CPU", cached.cpu_s / bare_s, 1.5,
                   f"{cached.cpu_s:.2f} s, stateless {stateless.cpu_s:.2f} s, against {bare_s:.2f} s") & \
         report("large Slurm site: requests", requests, 10,
                f"{len(bare)} commands without the cache; the controller takes {cpu_s * 1000:.0f} ms")

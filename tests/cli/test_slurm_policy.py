@@ -126,7 +126,8 @@ def test_a_reservation_is_active_when_the_controller_says_so(tmp_path, shift_s):
     assert by_name(document_of(site)["queues"])["pledge"]["FreeCPUs"] == 0
 
 
-def test_nodes_have_their_platform():
+def test_nodes_have_their_platform_gpus_and_the_administrators_reason():
+    assert re.search(r" 2 t4 .* fan 2 \[left\] +gpu2$", ask(SITES / "gpus", "nodes").stdout, re.M)
     document = document_of(SITES / "gpus")
     assert {kind["platform"] for kind in document["node_kinds"]} == {"x86_64"}
 
