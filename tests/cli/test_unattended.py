@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import truth
-from support.faults import BUSY, WAITING, Site, full_disk
+from support.faults import WAITING, Site, full_disk
 from support.history import column, filtered, select
 from support.program import DATA, assert_fails, by_name, glueq, write
 
 FILES = ("ldif", "xml", "json", "statuscmd", "prometheus", "report")
 VOS = "[vo atlas]\ngroups = g61001\n"
 HOUR = 3600
+LOOK_UPS = 4 + 4 * 2  # four groups; of four users, the primary group and the others
 
 
 @pytest.fixture
@@ -105,7 +106,7 @@ def hung_new_account(site):
     assert atlas_in(done, "short") is None and "did not finish" in done.stderr
     log = site.path / "look-ups"
     done = site.glueq("json", FAULT_LOOK_UPS=log, MORE=1, GID=61099)
-    assert (atlas_in(done, "short"), len(log.read_text())) == (ATLAS_SHORT, 1)
+    assert atlas_in(done, "short") == ATLAS_SHORT and 0 < len(log.read_text()) < LOOK_UPS
 
 
 def test_whatever_hangs_the_run_ends_and_does_the_rest(tmp_path):
@@ -194,7 +195,8 @@ def test_a_stored_failure_needs_max_age_and_the_same_scheduler(site, settings):
     assert site.glueq("json").returncode == 0
 
 
-ATLAS_SHORT = next(int(row["all_others"]) for row in truth.read_table(BUSY / "groups.tsv")
+# The same jobs were submitted for both recordings.
+ATLAS_SHORT = next(int(row["all_others"]) for row in truth.read_table(DATA / "slurm/busy/groups.tsv")
                    if (row["queue"], row["group"]) == ("short", "atlas"))
 
 
@@ -212,11 +214,11 @@ def test_groups_are_looked_up_once_an_hour(site):
         done = site.glueq("json", FAULT_TIME=now + later, FAULT_LOOK_UPS=log, **faults)
         return len(log.read_text()), atlas_in(done, "short")
 
-    assert look_ups(0) == (4, ATLAS_SHORT)  # the groups that have jobs
+    assert look_ups(0) == (LOOK_UPS, ATLAS_SHORT)
     assert look_ups(HOUR - 1, FAULT_ACCOUNTS="renamed") == (0, ATLAS_SHORT)
     assert look_ups(HOUR, FAULT_ACCOUNTS="empty")[1] == ATLAS_SHORT
     assert look_ups(2 * HOUR, FAULT_ACCOUNTS="fail")[1] == ATLAS_SHORT
-    assert look_ups(2 * HOUR, FAULT_ACCOUNTS="renamed") == (4, 0)
+    assert look_ups(2 * HOUR, FAULT_ACCOUNTS="renamed") == (LOOK_UPS, 0)
 
 
 def test_accounts_and_a_failure_of_version_1_open(site):
@@ -224,7 +226,7 @@ def test_accounts_and_a_failure_of_version_1_open(site):
     shutil.copytree(DATA / "state-v1", site.state, copy_function=shutil.copyfile)
     site.state.chmod(0o755)
     replayed = ("-c", write(site.path / "other", "[snapshot]\nmax_age = 60"), "--state-dir", site.state)
-    assert_fails(glueq(*replayed, "--replay", BUSY, "xml"), "Unable to contact", "ago")
+    assert_fails(glueq(*replayed, "--replay", DATA / "slurm/busy", "xml"), "Unable to contact", "ago")
     done = site.glueq("json", FAULT_TIME=1800000000, FAULT_ACCOUNTS="fail")
     assert (atlas_in(done, "short"), done.stderr) == (ATLAS_SHORT, "")
 

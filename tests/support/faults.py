@@ -11,7 +11,7 @@ from pathlib import Path
 from support import recordings, truth
 from support.program import DATA, GLUEQ, by_name, run, write
 
-BUSY = DATA / "slurm/busy"
+BUSY = DATA / "slurm/busy-24.11"
 WAITING = int(truth.read_truth(BUSY / "truth.tsv")["short"]["WaitingJobs"])
 # Further queued jobs in the queue `short`: copies of one of the recording, in whichever form it has.
 SQUEUE = """
@@ -45,7 +45,7 @@ class Site:
         self.library = library()[0]
 
         def command(argv, recorded):
-            if argv[0] == "squeue" and "-O" in argv:
+            if argv[0] == "squeue" and "-O" in argv and "--array" not in argv:
                 return f'[ -n "$UNLOGGED" ] || echo >>{path}/queries' + SQUEUE.format(recorded)
 
         recordings.stand_ins(recording, path / "bin", command)
