@@ -304,6 +304,21 @@ static void keep_to_partitions(struct rows *rows, const struct slurm_association
                   });
 }
 
+/* Where a partition takes only jobs with GPUs, its default job has the fewest. */
+static void demand_gpus(struct cluster *cluster, uint32_t queue, const struct slurm_qos *qos)
+{
+    int64_t *need = cluster->queues[queue].default_job.need.of;
+    for (size_t i = 0; qos && i < qos->limits.count; i++) {
+        const struct slurm_limit *limit = &qos->limits.items[i];
+        enum resource resource = resource_named(cluster, limit->tres);
+        if (limit->type != MinTRESPJ || resource == RESOURCE_NONE ||
+            !text_starts_with(limit->tres, "gres/gpu"))
+            continue;
+        need[resource] = max64(need[resource], min64(limit->most, CORES_LIMIT));
+        need[RESOURCE_GPUS] = max64(need[RESOURCE_GPUS], need[resource]);
+    }
+}
+
 void slurm_describe_limits(struct slurm *slurm, bool amounts)
 {
     const struct cluster *cluster = slurm->cluster;
@@ -323,6 +338,8 @@ void slurm_describe_limits(struct slurm *slurm, bool amounts)
             rows.in_use[qos] = true;
     }
 
+    for (size_t i = 0; amounts && i < slurm->partition_count; i++)
+        demand_gpus(slurm->cluster, slurm->partitions[i].queue, rows.of_partition[i]);
     for (size_t i = 0; amounts && i < slurm->qos_names.count; i++)
         add_qos(&rows, &slurm->qos[i]);
     for (uint32_t i = 0; i < slurm->association_count; i++) {
