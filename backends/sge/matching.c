@@ -40,6 +40,7 @@ struct sge_matcher {
     const struct sge_places **of_terms, **of_requests, **of_owners, **having;
     int64_t *slots_on_a_host; /* by term; 0 until it is asked, UNKNOWN for any number */
     uint32_t *admitted_to_pes;
+    uint32_t *open_instances; /* by queue */
 };
 
 bool sge_place_is_in(const struct sge_places *places, uint32_t instance)
@@ -99,8 +100,12 @@ static struct sge_matcher *matcher_of(struct sge_cell *cell)
     for (size_t i = 0; i < pes->count; i++)
         matcher->admitted_to_pes[i] = sge_admitted_by(cell, SGE_PES, pes->items[i].text);
 
-    for (size_t i = 0; i < cell->instance_count; i++)
+    matcher->open_instances = arena_alloc(arena, cell->cluster->queue_count * sizeof(uint32_t));
+    for (size_t i = 0; i < cell->instance_count; i++) {
+        matcher->open_instances[cell->instances[i].queue] +=
+            sge_is_open(cell->instances[i].condition);
         mark(matcher, i);
+    }
     matcher->all = marked(matcher);
     for (size_t i = 0; i < cell->instance_count; i++)
         if (cell->instances[i].batch)
@@ -479,39 +484,62 @@ const struct sge_places *sge_places_of_job(struct sge_cell *cell, uint32_t index
                    places_of_owner(matcher, owner));
 }
 
+/* The first of the places from that instance on, or NOT_FOUND. */
+static uint32_t next_place(const struct sge_matcher *matcher, const struct sge_places *places,
+                           uint32_t from)
+{
+    for (uint32_t word = from / 64; word < matcher->words; word++) {
+        uint64_t bits =
+            places->bits[word] & (word == from / 64 ? UINT64_MAX << from % 64 : UINT64_MAX);
+        if (bits)
+            return word * 64 + (uint32_t)__builtin_ctzll(bits);
+    }
+    return NOT_FOUND;
+}
+
+/* Adds the host's slots among the places, if this is its last instance there. */
+static void add_host_slots(const struct sge_cell *cell, struct sge_places *places, uint32_t index)
+{
+    uint32_t host = cell->instances[index].host;
+    int64_t slots = 0;
+    FOR_INSTANCES (instance, cell, host) {
+        uint32_t other = (uint32_t)(instance - cell->instances);
+        if (!sge_place_is_in(places, other))
+            continue;
+        if (other > index)
+            return;
+        slots += sge_is_open(instance->condition) ? instance->slots : 0;
+    }
+    slots = sge_within_host_slots(cell, host, slots);
+    places->slots += slots;
+    places->slots_on_a_host = max64(places->slots_on_a_host, slots);
+    places->cpus_on_a_host = max64(
+        places->cpus_on_a_host, min64(slots, cell->cluster->nodes[host].size.of[RESOURCE_CORES]));
+}
+
 static const struct sge_places *summed(const struct sge_cell *cell, const struct sge_places *given)
 {
+    const struct sge_matcher *matcher = cell->matcher;
     struct sge_places *places = (struct sge_places *)given;
     if (places->is_summed)
         return places;
     struct cluster *cluster = cell->cluster;
-    enum {
-        HAS = 1,
-        LACKS = 2
-    };
     uint32_t *queues = xcalloc(cluster->queue_count, sizeof *queues);
-    for (uint32_t host = 0; host < cell->host_names.count; host++) {
-        int64_t slots = 0;
-        FOR_INSTANCES (instance, cell, host) {
-            bool has = sge_place_is_in(places, (uint32_t)(instance - cell->instances));
-            bool open = sge_is_open(instance->condition);
-            queues[instance->queue] |= has ? HAS : open ? LACKS : 0;
-            slots += has && open ? instance->slots : 0;
-        }
-        slots = sge_within_host_slots(cell, host, slots);
-        places->slots += slots;
-        places->slots_on_a_host = max64(places->slots_on_a_host, slots);
-        places->cpus_on_a_host = max64(places->cpus_on_a_host,
-                                       min64(slots, cluster->nodes[host].size.of[RESOURCE_CORES]));
+    int64_t open_lacking = 0;
+    for (uint32_t i = 0; (i = next_place(matcher, places, i)) != NOT_FOUND; i++) {
+        queues[cell->instances[i].queue] = true;
+        open_lacking -= sge_is_open(cell->instances[i].condition);
+        add_host_slots(cell, places, i);
     }
     size_t count = 0;
-    places->fills_queues = places->is_summed = true;
-    for (uint32_t i = 0; i < cluster->queue_count; i++) {
-        places->fills_queues &= queues[i] != (HAS | LACKS);
-        if (queues[i] & HAS)
+    for (uint32_t i = 0; i < cluster->queue_count; i++)
+        if (queues[i]) {
             queues[count++] = i;
-    }
+            open_lacking += matcher->open_instances[i];
+        }
     places->queues = cluster_queue_set(cluster, queues, count);
+    places->fills_queues = open_lacking == 0;
+    places->is_summed = true;
     free(queues);
     return places;
 }

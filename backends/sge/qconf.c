@@ -135,20 +135,21 @@ static void add_arguments(struct sge_objects *objects)
     const struct kind *kind = &kinds[objects->kind];
     const struct intern_table *wanted = &objects->wanted;
     struct buffer list = {0};
-    *APPEND(objects->argv, objects->argc) = "qconf";
+    const char **next = objects->argv =
+        arena_alloc(&objects->arena, (2 * wanted->count + 4) * sizeof *next);
+    *next++ = "qconf";
     if (wanted->count == 0)
-        *APPEND(objects->argv, objects->argc) = kind->option;
+        *next++ = kind->option;
     if (objects->kind == SGE_QUEUES)
-        *APPEND(objects->argv, objects->argc) = "*";
+        *next++ = "*";
     for (size_t i = 1; i <= wanted->count; i++) {
         buffer_printf(&list, "%s%s", list.length ? "," : "", wanted->items[i - 1].text);
         if (kind->takes_list && i < wanted->count && i % NAMES_IN_AN_ARGUMENT != 0)
             continue;
-        *APPEND(objects->argv, objects->argc) = kind->option;
-        *APPEND(objects->argv, objects->argc) = arena_strdup(&objects->arena, list.bytes);
+        *next++ = kind->option;
+        *next++ = arena_strdup(&objects->arena, list.bytes);
         buffer_truncate(&list, 0);
     }
-    *APPEND(objects->argv, objects->argc) = NULL;
     buffer_free(&list);
 }
 
@@ -192,7 +193,6 @@ void sge_objects_free(struct sge_objects *objects)
     arena_free(&objects->arena);
     buffer_free(&objects->line);
     free(objects->values);
-    free(objects->argv);
     *objects = (struct sge_objects){0};
 }
 

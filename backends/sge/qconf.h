@@ -45,7 +45,6 @@ struct sge_objects {
     struct buffer *values;
     struct arena arena;
     const char **argv;
-    size_t argc;
     uint32_t current;
     struct buffer line;
 };
