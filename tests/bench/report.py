@@ -79,10 +79,10 @@ def bench_dashboard(scratch: Path, days: int) -> None:
     about.write_text(about.read_text().replace(str(now), str(now + 600)))
     refresh, _ = measure(*site, "report")
     print(f"{JOBS} jobs, {QUEUES} queues, {VOS} VOs, {days} days of history ({size / 1e6:.0f} MB)")
-    for label, cpu_s in [("status", query), ("report", warm), ("  every ten minutes", refresh),
+    for label, cpu_s in [("status", query), ("report", warm), ("  moving the bookmark", refresh),
                          ("  without a bookmark", cold)]:
-        print(f"{label:20} {cpu_s:.2f} s, {cpu_s / query:.1f} times status")
-    print(f"{'page':20} {page_size(page)}")
+        print(f"{label:22} {cpu_s:.2f} s, {cpu_s / query:.1f} times status")
+    print(f"{'page':22} {page_size(page)}")
 
 
 def bench_recording() -> None:
