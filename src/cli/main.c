@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,6 +61,9 @@ int main(int argc, char **argv)
     occupy_closed_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* glibc would raise this as it goes, and then keep the old copy of each large array that grows.
+     */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
 
     struct invocation call = {0};
     enum exit_status status = dispatch(argv + (argc > 0), &call);

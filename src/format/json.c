@@ -243,8 +243,9 @@ static struct shorter_jobs shorter_jobs_in(const json_t *object, struct snapshot
 {
     const json_t *array = json_object_get(object, "shorter_jobs");
     struct shorter_jobs shorter = {0};
-    if (json_array_size(array) > 0)
-        shorter.steps = arena_alloc(&snapshot->arena, SHORTER_JOBS_MAX * sizeof *shorter.steps);
+    if (json_array_size(array) == 0)
+        return shorter;
+    shorter.steps = arena_alloc(&snapshot->arena, SHORTER_JOBS_MAX * sizeof *shorter.steps);
     for (size_t i = 0; i < json_array_size(array) && i < SHORTER_JOBS_MAX; i++) {
         const json_t *item = json_array_get(array, i);
         struct slots_for step = {count_in(item, "walltime"), count_in(item, "slots")};
@@ -261,8 +262,7 @@ static struct counted_elsewhere elsewhere_in(const json_t *object)
                                       max64(count_in(counts, "cores"), 0)};
 }
 
-static void read_kind(const json_t *object, const struct intern_table *queue_names,
-                      struct snapshot *snapshot)
+static void read_kind(const json_t *object, struct snapshot *snapshot)
 {
     struct node_kind kind = {
         .nodes = max64(count_in(object, "nodes"), 0),
@@ -277,22 +277,13 @@ static void read_kind(const json_t *object, const struct intern_table *queue_nam
     for (size_t i = 0; i < kind.gpu_types.count; i++)
         kind.gpus += min64(max64(kind.gpu_types.types[i].total, 0), AMOUNT_LIMIT);
     const json_t *queues = json_object_get(object, "queues");
-    for (size_t i = 0; json_is_string(json_array_get(queues, i)); i++) {
-        uint32_t queue = intern_find(queue_names, json_string_value(json_array_get(queues, i)));
-        if (queue != NOT_FOUND)
-            kind.serves[queue] = true;
-    }
-    *APPEND(snapshot->kinds, snapshot->kind_count) = kind;
-}
-
-static void read_kinds(const json_t *kinds, struct snapshot *snapshot)
-{
-    struct intern_table queue_names = {0};
+    struct intern_table names = {0};
+    for (size_t i = 0; json_is_string(json_array_get(queues, i)); i++)
+        intern_add(&names, json_string_value(json_array_get(queues, i)));
     for (size_t i = 0; i < snapshot->queue_count; i++)
-        intern_add(&queue_names, snapshot->queues[i].name);
-    for (size_t i = 0; i < json_array_size(kinds); i++)
-        read_kind(json_array_get(kinds, i), &queue_names, snapshot);
-    intern_free(&queue_names);
+        kind.serves[i] = intern_find(&names, snapshot->queues[i].name) != NOT_FOUND;
+    intern_free(&names);
+    *APPEND(snapshot->kinds, snapshot->kind_count) = kind;
 }
 
 static int read_queue(json_t *object, struct snapshot *snapshot, struct error *err)
@@ -339,7 +330,9 @@ struct snapshot *snapshot_of_json(json_t *document, struct error *err)
         result = read_queue(json_array_get(queues, i), snapshot, err);
     if (result == 0) {
         snapshot->gpus = gpus_in(cluster, snapshot);
-        read_kinds(json_object_get(document, "node_kinds"), snapshot);
+        const json_t *kinds = json_object_get(document, "node_kinds");
+        for (size_t i = 0; i < json_array_size(kinds); i++)
+            read_kind(json_array_get(kinds, i), snapshot);
         return snapshot;
     }
     snapshot_free(snapshot);
