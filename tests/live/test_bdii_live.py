@@ -8,6 +8,7 @@ from support import glue, labs, truth
 from support.program import TOP, assert_fails, write
 
 SEARCH = "for base in o=grid o=glue; do ldapsearch -x -LLL -o ldif-wrap=no -b $base; done"
+REFUSED = {("ops", vo) for vo in glue.VOS if vo != "ops"}  # by the partition's AllowGroups
 
 
 class Bdii:
@@ -49,7 +50,7 @@ class Bdii:
     def assert_true(self):
         entries = self.cycle()
         assert not self.complaints()
-        glue.assert_vo_truth(entries, self.slurm.directory)
+        glue.assert_vo_truth(entries, self.slurm.directory, REFUSED)
         truth.assert_published("ldif", self.text, truth.read_truth(self.slurm.truth))
 
 
@@ -124,7 +125,7 @@ def test_cron_bdii_and_monalisa_as_three_accounts(bdii, slurm):
     truth.assert_published("xml", as_account("cms001", "xml").stdout, truth.read_truth(slurm.truth))
 
     bdii.configure(site)
-    glue.assert_vo_truth(bdii.cycle(), slurm.directory)
+    glue.assert_vo_truth(bdii.cycle(), slurm.directory, REFUSED)
     assert_fails(as_account("cms001", "xml"), "/nonexistent")
     bdii.configure(site, stale_after=0)
     glue.assert_no_data(bdii.cycle())

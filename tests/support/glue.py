@@ -79,13 +79,16 @@ def shares(entries):
     }
 
 
-def assert_vo_truth(entries, directory):
-    """Both schemas hold a recording's or lab's groups.tsv, for every queue and each of VOS."""
+def assert_vo_truth(entries, directory, refused=()):
+    """Both schemas hold a recording's or lab's groups.tsv, for every queue and each of VOS
+    but the `refused` pairs."""
     queues = {row["queue"]: row for row in truth.read_table(directory / "truth.tsv")}
-    counts = {(queue, vo): (0, 0) for queue in queues for vo in VOS}
+    counts = {(queue, vo): (0, 0) for queue in queues for vo in VOS if (queue, vo) not in refused}
     for row in truth.read_table(directory / "groups.tsv"):
         counts[row["queue"], row["group"]] = int(row["running_or_exiting"]), int(row["all_others"])
     glue1, glue2 = views(entries), shares(entries)
+    for queue in {queue for queue, _ in refused}:  # a plugin cannot remove a static share
+        assert glue2.pop((queue, "NONE"), {"ServingState": "closed"})["ServingState"] == "closed"
     assert glue1.keys() == glue2.keys() == counts.keys()
     for key, (running, waiting) in counts.items():
         view, share, queue = glue1[key], glue2[key], queues[key[0]]
@@ -96,8 +99,9 @@ def assert_vo_truth(entries, directory):
         assert share["ServingState"] == queue["status"].lower()
         assert share["MaxWallTime"] == queue["max_walltime_s"]
     for name, queue in queues.items():
-        assert sum(int(glue2[name, vo]["SuspendedJobs"]) for vo in VOS) == int(queue["suspended"])
-        assert sum(int(glue2[name, vo]["UsedSlots"]) for vo in VOS) == int(queue["running_cores"])
+        own = [share for key, share in glue2.items() if key[0] == name]
+        assert sum(int(share["SuspendedJobs"]) for share in own) == int(queue["suspended"])
+        assert sum(int(share["UsedSlots"]) for share in own) == int(queue["running_cores"])
 
 
 def assert_no_data(entries):
