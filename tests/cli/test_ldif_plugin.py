@@ -52,7 +52,8 @@ def test_figures_are_true_without_configuration(plugin):
 def test_a_limit_that_the_scheduler_does_not_tell_stays(plugin):
     static = glue.static_ldif(["short"])
     ce = glue.ces(merged(static, plugin(static).stdout))["short"]
-    assert (ce["GlueCEPolicyMaxWallClockTime"], ce["GlueCEPolicyMaxWaitingJobs"]) == (["55"], ["100"])
+    assert ce["GlueCEPolicyMaxWallClockTime"] + ce["GlueCEPolicyMaxObtainableWallClockTime"] == ["55", "60"]
+    assert ce["GlueCEPolicyMaxWaitingJobs"] == ["100"]
 
 
 @pytest.mark.parametrize(
