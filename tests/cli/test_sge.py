@@ -70,6 +70,13 @@ def test_cluster_counts_each_job_and_host_once():
     assert pick(cluster, *(f"{kind}Nodes" for kind in NODE_KINDS)) == (0, 3, 0, 1, 1, 0)
 
 
+def test_hosts_have_their_names_and_reasons():
+    lines = [line.split() for line in glueq("--replay", BUSY, "nodes").stdout.splitlines()]
+    closed = {line[0]: line[-2:] for line in lines if line[0] in ("down", "offline")}
+    assert closed == {"down": ["unreachable", "wn004.example.org"],
+                      "offline": ["disabled", "wn003.example.org"]}
+
+
 def test_vos_follow_the_owners_groups(tmp_path):
     recording = recordings.copy(BUSY, tmp_path / "busy")
     write(recording / "accounts.tsv", "".join(f"user\t{vo}001\t{vo}\n" for vo in ("alice", "cms")))
