@@ -1,4 +1,4 @@
-/* The fuzz targets. docs/fuzzing.md says what each covers. */
+/* The fuzz targets. docs/dev/fuzzing.md says what each covers. */
 #ifndef GLUEQ_FUZZ_TARGETS_H
 #define GLUEQ_FUZZ_TARGETS_H
 
