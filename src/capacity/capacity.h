@@ -1,5 +1,5 @@
 /* The one answer to: how many jobs of this shape, from this owner, start in this queue now, and
- * what stops the next? It reads the model alone. docs/architecture.md gives the method. */
+ * what stops the next? It reads the model alone. docs/dev/architecture.md gives the method. */
 #ifndef GLUEQ_CAPACITY_CAPACITY_H
 #define GLUEQ_CAPACITY_CAPACITY_H
 

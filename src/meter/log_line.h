@@ -1,4 +1,4 @@
-/* The lines of the log, as docs/meter-log.md describes them. Each call replaces `out`. */
+/* The lines of the log, as docs/dev/meter-log.md describes them. Each call replaces `out`. */
 #ifndef GLUEQ_METER_LOG_LINE_H
 #define GLUEQ_METER_LOG_LINE_H
 

@@ -1,5 +1,5 @@
 /* Reads and writes a recording: a directory with about.txt, commands.tsv and the commands' output.
- * Internal to the runner; docs/recordings.md gives the format. */
+ * Internal to the runner; docs/dev/recordings.md gives the format. */
 #ifndef GLUEQ_RUNNER_RECORDING_H
 #define GLUEQ_RUNNER_RECORDING_H
 

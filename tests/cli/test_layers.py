@@ -1,4 +1,4 @@
-"""Holds the includes of the sources to the one-way flow of docs/architecture.md."""
+"""Holds the includes of the sources to the one-way flow of docs/dev/architecture.md."""
 import graphlib
 import re
 from pathlib import Path

@@ -155,7 +155,7 @@ def test_manual_has_every_option_and_key():
     options = set(re.findall(r"--[a-z-]+", meter("--help").stdout))
     manual = (TOP / "docs/glueq-meter.1").read_text().replace("\\-", "-")
     assert len(options) > 10 and not [option for option in options if option not in manual]
-    page = (TOP / "docs/meter-log.md").read_text()
+    page = (TOP / "docs/dev/meter-log.md").read_text()
     keys = {key for validator in VALIDATORS.values() for key in validator.schema["properties"]}
     described = set(re.findall(r"`(\w+)`", page))
     assert not keys - described - {f"peak_{key}" for key in described}
