@@ -2,7 +2,7 @@
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wundef -Wvla $(WERROR)
-AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir) $(LIBRARIES_CFLAGS)
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir) $(LIBRARIES_CFLAGS) $(LIBXML2_CFLAGS)
 AM_CFLAGS = -std=c11 $(WARNINGS)
 ARFLAGS = cr
 
@@ -18,7 +18,7 @@ EXTRA_DIST = README.md bootstrap contrib docs schema tests/cli tests/data tests/
 noinst_LIBRARIES = libbase.a libglueq.a
 libbase_a_SOURCES =
 libglueq_a_SOURCES =
-GLUEQ_LIBS = libglueq.a libbase.a $(LIBRARIES_LIBS)
+GLUEQ_LIBS = libglueq.a libbase.a $(LIBRARIES_LIBS) -lm
 
 glueq_SOURCES =
 glueq_LDADD = $(GLUEQ_LIBS)
@@ -26,7 +26,7 @@ glueq_LDADD = $(GLUEQ_LIBS)
 tests_unit_run_SOURCES = tests/unit/main.c tests/unit/unit.h
 tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
 tests_unit_run_CFLAGS = -std=c11 -Wall -Wextra $(WERROR)
-tests_unit_run_LDADD = $(GLUEQ_LIBS) $(CHECK_LIBS)
+tests_unit_run_LDADD = $(GLUEQ_LIBS) $(CHECK_LIBS) $(LIBXML2_LIBS)
 
 include src/base/Makemodule.am
 include src/apmon/Makemodule.am

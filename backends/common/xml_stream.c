@@ -1,9 +1,9 @@
 #include "backends/common/xml_stream.h"
 
 #include <ctype.h>
-#include <libxml/parser.h>
 #include <stdlib.h>
 
+#include "base/libxml2.h"
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/utf8.h"

@@ -1,9 +1,9 @@
 #include "config/ce.h"
 
-#include <ldap.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/libldap.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "base/utf8.h"

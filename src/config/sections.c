@@ -1,10 +1,10 @@
 #include "config/sections.h"
 
-#include <ldap.h>
 #include <string.h>
 
 #include "apmon/address.h"
 #include "base/clock.h"
+#include "base/libldap.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "config/ce.h"

@@ -1,9 +1,9 @@
 #include "format/monalisa.h"
 
 #include <inttypes.h>
-#include <libxml/xmlwriter.h>
 #include <stdlib.h>
 
+#include "base/libxml2.h"
 #include "base/text.h"
 
 /* `figures` is NULL in an outage. */

@@ -2,8 +2,7 @@
 #ifndef GLUEQ_LDIF_LDAP_SESSION_H
 #define GLUEQ_LDIF_LDAP_SESSION_H
 
-#include <ldap.h>
-
+#include "base/libldap.h"
 #include "config/ce.h"
 #include "config/sections.h"
 

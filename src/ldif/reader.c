@@ -2,14 +2,12 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <ldap.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include <ldif.h> /* needs stdio.h and lber.h */
-
 #include "base/file.h"
+#include "base/libldap.h"
 #include "base/text.h"
 
 #define FILE_LIMIT ((size_t)256 << 20)

@@ -1,12 +1,10 @@
 #include "ldif/writer.h"
 
 #include <inttypes.h>
-#include <ldap.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <ldif.h> /* needs stdio.h and lber.h */
-
+#include "base/libldap.h"
 #include "base/number.h"
 #include "base/utf8.h"
 
@@ -50,6 +48,8 @@ void ldif_add_safe(struct buffer *out, const char *text, bool ascii_only)
 
 char *ldif_child_dn(const char *attribute, const char *id, const char *parent)
 {
+    if (*id && !strpbrk(id, " \"#+,;<=>\\")) /* nothing to escape, and no need to load libldap */
+        return xasprintf("%s=%s,%s", attribute, id, parent);
     LDAPAVA pair = {.la_attr = {strlen(attribute), (char *)attribute},
                     .la_value = {strlen(id), (char *)id},
                     .la_flags = LDAP_AVA_STRING};
@@ -61,8 +61,24 @@ char *ldif_child_dn(const char *attribute, const char *id, const char *parent)
     return dn;
 }
 
+/* Whether the value needs no base64, and so no libldap. */
+static bool is_plain(const char *value, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)value[i] < ' ' || (unsigned char)value[i] > '~')
+            return false;
+    return length > 0 && !strchr(" :<", *value) && value[length - 1] != ' ';
+}
+
 static void put(struct ldif_writer *writer, const char *name, const char *value, size_t length)
 {
+    if (is_plain(value, length)) {
+        buffer_add_text(writer->out, name);
+        buffer_add(writer->out, ": ", 2);
+        buffer_add(writer->out, value, length);
+        buffer_add_char(writer->out, '\n');
+        return;
+    }
     size_t needed = LDIF_SIZE_NEEDED(strlen(name), length) + 1;
     if (needed > writer->line_size)
         writer->line = xreallocarray(writer->line, writer->line_size = 2 * needed, 1);

@@ -147,3 +147,10 @@ def test_check_knows_the_broken_bdii(tmp_path, call, verdict):
     write(tmp_path / "bdii-update", f'os.popen("ldapadd -x -c {call}")').chmod(0o755)
     text = output("--replay", BUSY, "check", env={"PATH": str(tmp_path)})
     assert re.search(f"^{verdict} +{tmp_path}/bdii-update", text, re.M)
+
+
+@pytest.mark.parametrize("args, needed", [(["ldif"], set()), (["status"], set()), (["xml"], {"libxml2"})])
+def test_a_run_loads_only_the_large_libraries_that_it_needs(args, needed):
+    done = glueq("--replay", DATA / "slurm/busy", *args, env={"LD_DEBUG": "files"})
+    assert done.returncode == 0 and "libjansson" in done.stderr
+    assert {name for name in ("libldap", "libxml2") if name in done.stderr} == needed

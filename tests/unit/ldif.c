@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/libldap.h"
 #include "ldif/attributes.h"
 #include "ldif/identity.h"
 #include "ldif/ldap_session.h"
@@ -147,8 +148,33 @@ START_TEST(a_password_for_another_host_needs_tls)
                      uris[_i].exposed ? -1 : 0);
 }
 
+/* The byte _i / 3 stands first, in the middle or last. */
+START_TEST(writes_lines_and_dns_as_libldap_does)
+{
+    char value[] = "abc", line[64] = "", *end = line, *rdn;
+    value[_i % 3] = (char)(_i / 3);
+    struct buffer out = {0};
+    struct ldif_writer writer = {.out = &out};
+    ldif_verbatim(&writer, "x", value);
+    ldif_sput_wrap(&end, LDIF_PUT_VALUE, "x", value, 3, LDIF_LINE_WIDTH_MAX);
+    ck_assert_str_eq(out.bytes, line);
+    ldif_writer_free(&writer);
+    buffer_free(&out);
+    if (_i / 3 < ' ' || _i / 3 > '~') /* no ID has those */
+        return;
+
+    LDAPAVA pair = {{1, "x"}, {3, value}, LDAP_AVA_STRING, NULL};
+    ck_assert_int_eq(ldap_rdn2str((LDAPAVA *[]){&pair, NULL}, &rdn, LDAP_DN_FORMAT_LDAPV3), 0);
+    char *dn = ldif_child_dn("x", value, "o=grid"), *expected = xasprintf("%s,o=grid", rdn);
+    ck_assert_str_eq(dn, expected);
+    free(dn);
+    free(expected);
+    ldap_memfree(rdn);
+}
+
 UNIT_SUITE(ldif)
 {
+    tcase_add_loop_test(tests, writes_lines_and_dns_as_libldap_does, 3, 3 * 129);
     ADD_TABLE_TEST(tests, writes_only_what_bdii_takes, values);
     tcase_add_test(tests, keeps_unknown_unlimited_and_zero_apart);
     tcase_add_test(tests, gives_every_queue_its_own_dn);

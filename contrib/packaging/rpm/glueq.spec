@@ -9,6 +9,8 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconf-pkg-config systemd-rpm-macros
 BuildRequires:  libxml2-devel openldap-devel jansson-devel libsmartcols-devel zlib-devel
+# glueq loads these itself, so rpm does not see them.
+Requires:       libxml2 openldap
 Requires(pre):  shadow-utils
 
 %description
