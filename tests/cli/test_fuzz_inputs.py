@@ -5,7 +5,8 @@ import sys
 import pytest
 from support.program import BUILD, TOP, run
 
-TARGETS = "condor config history job_log lsf meter pbs recording sge slurm state state_files trace".split()
+TARGETS = ("accounting classad condor config history job_log lsf meter pbs recording sge slurm state "
+           "state_files trace").split()
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,14 @@ input.h and stand_ins.h give the format.
 """
 
 import gzip
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from support import clusters, program, recordings, schedulers
+from support import accounting, clusters, program, recordings, schedulers
 
 Parts = dict[str, bytes]
 
@@ -57,8 +58,26 @@ def backend(name: str, scratch: Path) -> Iterator[Parts]:
     captured = sorted(table.parent for table in DATA.glob(f"{name}*/*/commands.tsv"))
     made = [printed(scheduler, seed, scratch) for scheduler in PRINTED[name] for seed in range(16)]
     for number, recording in enumerate(captured + made):
-        wants = b"63\n" if number % 3 == 2 else b"0\n"
-        yield {**answers(recording), "glueq.conf": VOS * (number % 2), "wants": wants}
+        wants = b"127\n" if number % 3 == 2 else b"0\n"
+        own = files(recording, "glueq.conf")
+        yield {**answers(recording), "glueq.conf": VOS * (number % 2), "wants": wants, **own}
+    for recording in DATA.glob(f"{name}-policy/*/glueq.conf"):
+        yield {**answers(recording.parent), "glueq.conf": recording.read_bytes(), "wants": b"127\n"}
+
+
+def past_jobs(scratch: Path) -> Iterator[Parts]:
+    jobs = list(accounting.past_jobs())[7:11]
+    for scheduler, printer in {**accounting.ACCOUNTING, "torque": accounting.torque}.items():
+        chosen = [job for job in jobs if job.start or scheduler not in ("sge", "torque")]
+        recording = accounting.idle_site(scratch / f"past-{scheduler}", scheduler, printer(chosen))
+        name = next(name for name in PRINTED if scheduler in PRINTED[name])
+        yield {"backend": name.encode(), **answers(recording)}
+
+
+def classads() -> Iterator[Parts]:
+    printed = b"".join(path.read_bytes() for path in sorted(DATA.glob("condor-policy/*/*-condor_status.txt")))
+    for ad in sorted(set(re.findall(rb"\[ [^\t\n]* \]", printed))):
+        yield {"slot": ad, "expressions": b"START\n"}
 
 
 def state(scratch: Path) -> Iterator[Parts]:
@@ -80,7 +99,8 @@ def state_files(scratch: Path) -> Iterator[Parts]:
         recordings.set_time(recording, start + later)
         program.output("-c", DATA / "demo.conf", "--replay", recording, "--state-dir", directory, "snapshot")
     stored = {**files(DATA / "state-v1", "[af]*"), **files(directory, "use.cache"),
-              **files(directory / "history")}
+              **files(directory / "history"), "output": b"max_jobs 0\n",
+              "kept": b"glueq-policy 1 0123456789abcdef\nmax_jobs 9\n"}
     for later in (3000, 6000):
         yield {"now": str(start + later).encode(), **stored}
 
@@ -114,6 +134,11 @@ def job_log() -> Iterator[Parts]:
     lines = (DATA / "meter/job.ndjson").read_bytes().splitlines(keepends=True)
     for chosen in (lines[-1:], lines[1:3], lines[1::12] + lines[-1:]):
         yield {"job.ndjson": b"".join(chosen)}
+    tasks = (CORPUS / "job_log/sample-tasks").read_bytes().splitlines(keepends=True)[1:]
+    for scheduler in PRINTED:
+        logs = {f"{pid}.ndjson": b"".join(line for line in tasks if b'"meter_pid":%d' % pid in line)
+                for pid in (1, 2, 3)}
+        yield {name: log.replace(b"pbs", scheduler.encode()) for name, log in logs.items()}
 
 
 def config(scratch: Path) -> Iterator[Parts]:
@@ -133,6 +158,7 @@ def main(target_root: Path) -> None:
         makers = {name: backend(name, scratch) for name in PRINTED}
         makers.update(config=config(scratch), history=history(), meter=meter(), recording=recording())
         makers.update(state=state(scratch), state_files=state_files(scratch), job_log=job_log())
+        makers.update(accounting=past_jobs(scratch), classad=classads())
         for target, maker in makers.items():
             (target_root / target).mkdir(parents=True, exist_ok=True)
             for number, content in enumerate(map(pack, maker)):

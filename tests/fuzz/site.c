@@ -9,6 +9,7 @@
 #include "config/file.h"
 #include "estimate/estimator.h"
 #include "estimate/learn/state_file.h"
+#include "format/nodes.h"
 #include "format/pending.h"
 #include "format/what_if.h"
 #include "report/dashboard.h"
@@ -28,6 +29,7 @@ void site_free(struct site *site)
     snapshot_free(site->snapshot);
     capacity_close(site->capacity);
     cluster_free(site->cluster);
+    runner_close(site->runner);
     config_free(site->config);
     warnings_free(&site->warnings);
 }
@@ -59,24 +61,29 @@ static void check_snapshot(const struct snapshot *snapshot)
     }
 }
 
-static struct cluster *ask(struct site *site, const char *name)
+const struct backend *site_find_backend(struct site *site, const char *name)
 {
     struct error err;
     bool ambiguous;
-    EXPECT(config_choose_backend(site->config, name, &err) == 0);
+    if (!*name || config_choose_backend(site->config, name, &err) < 0)
+        return NULL;
     site->config->scheduler.replay = "the input"; /* or Grid Engine's default files are read */
-    const struct environment nowhere = {.directories = WORDS("/dev/null")};
-    struct runner *runner = runner_open(&nowhere, 1);
-    const struct backend *backend = collect_backend(runner, site->config, &ambiguous, &err);
+    static const char *const nowhere[] = {"/dev/null", NULL};
+    site->runner = runner_open(&(struct environment){.directories = nowhere}, 1);
+    return collect_backend(site->runner, site->config, &ambiguous, &err);
+}
 
+static struct cluster *ask(struct site *site, const char *name)
+{
+    const struct backend *backend = site_find_backend(site, name);
+    EXPECT(backend);
     const char *text = input_part(site->input, "wants")->bytes;
     int64_t wants = 0;
     scan_count(&text, &wants);
-    err.message[0] = '\0';
-    struct cluster *cluster = collect_cluster(backend, runner, site->config, (unsigned)wants, NULL,
-                                              &site->warnings, &err);
+    struct error err = {""};
+    struct cluster *cluster = collect_cluster(backend, site->runner, site->config, (unsigned)wants,
+                                              NULL, &site->warnings, &err);
     EXPECT(cluster || err.message[0]);
-    runner_close(runner);
     return cluster;
 }
 
@@ -118,6 +125,14 @@ static void list_pending(const struct site *site, struct buffer *out)
     format_pending(plan, all, false, out);
     format_pending_json(plan, all, out);
     plan_free(plan);
+}
+
+static void list_nodes(const struct site *site, struct buffer *out)
+{
+    struct node_groups groups = node_groups_find(site->cluster, site->snapshot, NOT_FOUND);
+    format_nodes(site->snapshot, &groups, ALL_NODE_STATES, false, out);
+    format_nodes_json(site->snapshot, &groups, ALL_NODE_STATES, out);
+    node_groups_free(&groups);
 }
 
 static void ask_what_if(const struct site *site, struct buffer *out)
@@ -171,6 +186,8 @@ void site_use(struct site *site)
 {
     struct buffer out = {0};
     site_publish(site, site->snapshot);
+    if (is_due(site, STEP_NODES))
+        list_nodes(site, &out);
     if (is_due(site, STEP_PENDING))
         list_pending(site, &out);
     if (is_due(site, STEP_ADVICE))

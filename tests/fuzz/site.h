@@ -10,6 +10,7 @@
 struct site {
     const struct input *input;
     struct config *config;
+    struct runner *runner;
     struct cluster *cluster;
     struct capacity *capacity;
     struct snapshot *snapshot;
@@ -23,6 +24,7 @@ enum site_step {
     STEP_JSON,
     STEP_TEXTS,
     STEP_HISTORY,
+    STEP_NODES,
     STEP_PENDING,
     STEP_ADVICE,
     STEP_DASHBOARD,
@@ -37,6 +39,8 @@ static inline bool is_due(const struct site *site, enum site_step step)
 
 /* Reads the part "glueq.conf"; false if it is refused. The site must be freed either way. */
 bool site_configure(struct site *site, const struct input *input);
+/* Opens the runner too. NULL if no backend has that name. */
+const struct backend *site_find_backend(struct site *site, const char *name);
 /* Asks the backend, and makes the figures. The part "wants" holds an enum want as a number. */
 bool site_survey(struct site *site, const char *backend);
 /* After a survey: the formats, the planner, and the estimator's next run. */

@@ -1,6 +1,9 @@
-/* The state directory's stored failure, accounts and bookmarks, and a sample added to its history.
- * The history's years are the input's folders. */
+/* The state directory's stored failure, accounts, policy and bookmarks, and a sample added to its
+ * history. The history's years are the input's folders. */
+#include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -11,8 +14,11 @@
 #include "pipeline/last_snapshot.h"
 #include "pipeline/planning.h"
 #include "runner/accounts.h"
+#include "runner/cache.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/targets.h"
+
+static const struct environment no_programs = {.directories = WORDS("/dev/null")};
 
 /* No fuzzer would guess a bookmark's checksum. */
 static void mend_checksums(const struct input *input)
@@ -37,6 +43,42 @@ static void resolve_accounts(struct runner *runner, struct warnings *warnings)
     struct error err;
     EXPECT(accounts_resolve(runner, cluster, true, warnings, &err) == 0);
     cluster_free(cluster);
+}
+
+static bool loads_output(const struct state_dir *state, struct command *command,
+                         const struct input_part *output)
+{
+    struct answer answer;
+    answer_begin(&answer, command);
+    cache_load(state, &no_programs, &answer);
+    bool loaded = answer.caching == CACHE_LOADED;
+    EXPECT(!loaded || (answer.cached.length == output->length &&
+                       memcmp(buffer_text(&answer.cached), output->bytes, output->length) == 0));
+    answer_free(&answer);
+    return loaded;
+}
+
+/* The part "output" is kept and comes back. Then the part "kept" takes its file's place. */
+static void keep_policy(struct state_dir *state, const struct input *input)
+{
+    const struct input_part *output = input_part(input, "output");
+    struct command command = {.argv = WORDS("qconf")};
+    struct answer answer;
+    answer_begin(&answer, &command);
+    answer.caching = CACHE_COLLECTING;
+    buffer_add(&answer.cached, output->bytes, output->length);
+    command.answered = true;
+    cache_store(state, &no_programs, &answer);
+    answer_free(&answer);
+    EXPECT(loads_output(state, &command, output));
+
+    glob_t files;
+    char *pattern = xasprintf("%s/policy-*", state->path);
+    EXPECT(glob(pattern, 0, NULL, &files) == 0);
+    if (renameat(state->fd, "kept", AT_FDCWD, files.gl_pathv[0]) == 0)
+        loads_output(state, &command, output);
+    globfree(&files);
+    free(pattern);
 }
 
 static bool add_sample(struct state_dir *state, int64_t now, struct warnings *warnings)
@@ -68,6 +110,7 @@ bool fuzz_state_files(const struct input *input)
     struct runner *runner = runner_open(&(struct environment){0}, 1);
     runner_cache_in(runner, state);
     resolve_accounts(runner, &warnings);
+    keep_policy(state, input);
 
     struct config *config = config_new();
     config_vo(config, "atlas");

@@ -7,10 +7,10 @@ static const struct {
     const char *name;
     bool (*run)(const struct input *input);
 } targets[] = {
-    {"config", fuzz_config},           {"history", fuzz_history},
-    {"job_log", fuzz_job_log},         {"meter", fuzz_meter},
-    {"recording", fuzz_recording},     {"state", fuzz_state},
-    {"state_files", fuzz_state_files}, {"trace", fuzz_trace},
+    {"accounting", fuzz_accounting}, {"classad", fuzz_classad}, {"config", fuzz_config},
+    {"history", fuzz_history},       {"job_log", fuzz_job_log}, {"meter", fuzz_meter},
+    {"recording", fuzz_recording},   {"state", fuzz_state},     {"state_files", fuzz_state_files},
+    {"trace", fuzz_trace},
 };
 
 bool fuzz(const char *target, const char *bytes, size_t length, bool thorough)

@@ -10,9 +10,9 @@
 
 static void backtest(const struct trace *trace, enum target target)
 {
-    int64_t first_time = trace->jobs[0].job.submit_time, span_s = 0;
+    int64_t first_time = past_job_ready_time(trace->jobs), span_s = 0;
     for (size_t i = 0; i < trace->job_count; i++) {
-        EXPECT(trace->jobs[i].job.submit_time >= first_time);
+        EXPECT(past_job_ready_time(&trace->jobs[i]) >= first_time);
         span_s = max64(span_s, trace->jobs[i].end_time - first_time);
     }
     struct buffer out = {0};
@@ -23,6 +23,13 @@ static void backtest(const struct trace *trace, enum target target)
     buffer_free(&out);
 }
 
+void fuzz_backtests(const struct input *input, const struct trace *trace)
+{
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        if (input_takes_turn(input, target, TARGET_COUNT))
+            backtest(trace, target);
+}
+
 bool fuzz_trace(const struct input *input)
 {
     const struct input_part *file = input_part(input, "trace.swf");
@@ -31,9 +38,8 @@ bool fuzz_trace(const struct input *input)
     struct error err;
     bool accepted =
         swf_parse(&trace, text, file->length, SWF_GROUPS_ARE_VOS | SWF_REAL_NAMES, &err) == 0;
-    for (enum target target = 0; accepted && target < TARGET_COUNT; target++)
-        if (input_takes_turn(input, target, TARGET_COUNT))
-            backtest(&trace, target);
+    if (accepted)
+        fuzz_backtests(input, &trace);
     trace_free(&trace);
     free(text);
     return accepted;
