@@ -223,5 +223,7 @@ def test_the_manual_lists_every_figure():
     queue = document["queues"][0]
     scopes = {"C": document["cluster"], "Q": queue, "V": queue["vos"][0]}
     names = {name for name in set().union(*scopes.values()) if name[0].isupper()}
-    listed = re.findall(r"^\| (\w+) \| ([CQV ]+) \|", (TOP / "docs/figures.md").read_text(), re.M)
-    assert dict(listed) == {name: " ".join(of for of in scopes if name in scopes[of]) for name in names}
+    rows = re.findall(r"^\| ([\w, ]+) \| ([CQV ]+) \|", (TOP / "docs/figures.md").read_text(), re.M)
+    listed = [(name, of) for row, of in rows for name in row.split(", ")]
+    expected = [(name, " ".join(of for of in scopes if name in scopes[of])) for name in names]
+    assert sorted(listed) == sorted(expected)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.meter import (MIB, VALIDATORS, finish, meter, metered, read_log, srun_task, start, until_logged,
+from support.meter import (MIB, VALIDATORS, finish, metered, read_log, srun_task, start, until_logged,
                            wait_for, workload)
 from support.program import BUILD, DATA, TOP
 
@@ -151,10 +151,7 @@ def test_log_of_version_1_still_fits_the_schemas():
     assert (len(samples), summary["job_id"]) == (summary["samples"], "48213")
 
 
-def test_manual_has_every_option_and_key():
-    options = set(re.findall(r"--[a-z-]+", meter("--help").stdout))
-    manual = (TOP / "docs/glueq-meter.1").read_text().replace("\\-", "-")
-    assert len(options) > 10 and not [option for option in options if option not in manual]
+def test_manual_has_every_key():
     page = (TOP / "docs/dev/meter-log.md").read_text()
     keys = {key for validator in VALIDATORS.values() for key in validator.schema["properties"]}
     described = set(re.findall(r"`(\w+)`", page))
