@@ -29,11 +29,13 @@ struct query {
     struct warnings *warnings;
 };
 
-/* The scheduler's totals show jobs that its list lacks; `err` names the setting that hides them.
- * Jobs come and go between commands, so this fails the run only if a second query agrees. */
-#define COLLECT_JOBS_HIDDEN (-2)
-/* Where glueq's account is not shown them, the message starts so. The dashboard goes by that. */
-#define JOBS_HIDDEN_MESSAGE "jobs are hidden"
+/* The answers contradict each other. Jobs and queues come and go between commands, so this fails
+ * the run only if a second query agrees. */
+#define COLLECT_ASK_AGAIN (-2)
+/* For `return fail_hidden(err, ...)`, where the totals show jobs that the list lacks, and a setting
+ * may hide them. The message names that setting. */
+#define fail_hidden(err, ...)                                                                      \
+    (error_set(err, __VA_ARGS__), (err)->kind = ERROR_JOBS_HIDDEN, COLLECT_ASK_AGAIN)
 
 /* Adds the jobs that have ended since a time, or more, to a trace whose cluster the backend has
  * just filled. With WANT_WAITS it may stop after the newest few hundred. */
@@ -53,7 +55,7 @@ struct backend {
     const char *const *scrubbed;   /* patterns of inherited variables that change the output */
     const struct section *section; /* its own part of the configuration, or NULL */
     /* Fills an empty cluster: product, version, queues with their CPUs, node groups, jobs.
-     * Returns 0, -1 or COLLECT_JOBS_HIDDEN. May be called twice, so it keeps no state. */
+     * Returns 0, -1 or COLLECT_ASK_AGAIN. May be called twice, so it keeps no state. */
     int (*collect)(const struct query *query, struct cluster *cluster, struct error *err);
     past_jobs_reader *read_past_jobs; /* may be NULL */
     bool past_jobs_are_cheap;         /* so every run that learns waits asks for the latest */

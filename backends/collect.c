@@ -133,8 +133,8 @@ struct cluster *collect_cluster(const struct backend *backend, struct runner *ru
                                 wants | configured_wants(config), warnings};
 
     struct cluster *cluster = NULL;
-    int result = COLLECT_JOBS_HIDDEN;
-    for (int attempt = 0; attempt < 2 && result == COLLECT_JOBS_HIDDEN; attempt++) {
+    int result = COLLECT_ASK_AGAIN;
+    for (int attempt = 0; attempt < 2 && result == COLLECT_ASK_AGAIN; attempt++) {
         cluster_free(cluster);
         if (runner_begin_query(runner, backend->name, backend->scrubbed, err) < 0)
             return NULL;

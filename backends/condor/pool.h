@@ -116,7 +116,7 @@ void condor_knobs_free(struct condor_knobs *knobs);
 /* schedds.c */
 struct command condor_schedds_command(struct condor_pool *pool);
 struct command condor_max_submitted_command(struct condor_pool *pool);
-/* Sets `asked`, and holds the list of jobs against it. May give COLLECT_JOBS_HIDDEN. */
+/* Sets `asked`, and holds the list of jobs against it. May give COLLECT_ASK_AGAIN. */
 int condor_verify_jobs(struct condor_pool *pool, struct error *err);
 /* Adds the limits, submit requirements and routes of the schedd and the CE. */
 void condor_describe_schedds(struct condor_pool *pool, struct matcher *matcher);

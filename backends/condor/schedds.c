@@ -250,7 +250,7 @@ static int check_factories(const struct condor_pool *pool, struct error *err)
     error_set(err,
               "condor_q -factory lists nothing, but the schedd has %" PRId64 " jobs to materialize",
               unmaterialized);
-    return COLLECT_JOBS_HIDDEN;
+    return COLLECT_ASK_AGAIN;
 }
 
 /* condor_q prints nothing around its rows, so only totals show that a list is whole. The ad may be
@@ -280,11 +280,10 @@ static int check_jobs(struct condor_pool *pool, struct error *err)
         return -1;
     if (!exceeds_churn(total, pool->tally.rows))
         return 0;
-    error_set(err,
-              "jobs are hidden: condor_q lists %" PRId64
-              " jobs, but the schedd's totals show %" PRId64,
-              pool->tally.rows, total);
-    return COLLECT_JOBS_HIDDEN;
+    return fail_hidden(err,
+                       "jobs are hidden: condor_q lists %" PRId64
+                       " jobs, but the schedd's totals show %" PRId64,
+                       pool->tally.rows, total);
 }
 
 int condor_verify_jobs(struct condor_pool *pool, struct error *err)

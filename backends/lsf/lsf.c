@@ -103,7 +103,7 @@ static bool has_no_jobs(const struct lsf_site *site, const struct command *comma
 /* LSF 10.1 got some of the fields of -o only with its fix packs, so the next form is tried. */
 static int judge_jobs(struct lsf_site *site, struct command *command, struct error *err)
 {
-    struct error refusal = {""};
+    struct error refusal = {0};
     enum lsf_job_form next;
     while (!site->listing.has_header && !has_no_jobs(site, command) &&
            (next = form_from(site, site->listing.form + 1)) <= LSF_RECORDS) {
@@ -230,16 +230,15 @@ static int verify_jobs(struct lsf_site *site, struct error *err)
 
     struct error evidence = *err;
     if (site->listing.damaged_line > 0)
-        error_set(err,
-                  "bjobs -UF: the record at line %zu is wrapped, or SECURE_JOB_INFO_LEVEL in "
-                  "lsb.params hides a part of it: %.600s",
-                  site->listing.damaged_line, evidence.message);
-    else
-        error_set(err,
-                  "jobs are hidden: %.600s; with SECURE_JOB_INFO_LEVEL in lsb.params, glueq's "
-                  "account must be an LSF administrator",
-                  evidence.message);
-    return COLLECT_JOBS_HIDDEN;
+        return fail_hidden(
+            err,
+            "bjobs -UF: the record at line %zu is wrapped, or SECURE_JOB_INFO_LEVEL in "
+            "lsb.params hides a part of it: %.600s",
+            site->listing.damaged_line, evidence.message);
+    return fail_hidden(err,
+                       "jobs are hidden: %.600s; with SECURE_JOB_INFO_LEVEL in lsb.params, glueq's "
+                       "account must be an LSF administrator",
+                       evidence.message);
 }
 
 /* A path with line breaks can hold what reads like whole records. They follow a broken record, and

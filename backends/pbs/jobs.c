@@ -564,7 +564,7 @@ static int add_uncreated_tasks(struct pbs_job_reader *reader, struct error *err)
     if (reader->listing.count > 0)
         return 0;
     error_set(err, "qstat -x lists no jobs, but qstat -x -t lists array tasks");
-    return COLLECT_JOBS_HIDDEN;
+    return COLLECT_ASK_AGAIN;
 }
 
 /* No total shows it if OpenPBS's list stops among the waiting tasks of its last array. */

@@ -155,12 +155,15 @@ static int check_jobs_complete(const struct pbs_server *server, struct error *er
     bool may_be_cut = server->dialect == DIALECT_OPENPBS || server->listed_jobs == 0;
     if (may_be_confined ? missing <= 0 : !may_be_cut || missing <= total / CHURN_DIVISOR)
         return 0;
-    error_set(err, "jobs are %s: the queues hold %" PRId64 ", but qstat lists %" PRId64 "%s",
-              may_be_confined ? "hidden" : "missing", total, server->counted_jobs,
-              may_be_confined ? "; set query_other_jobs = True on the server, or make glueq's "
-                                "account a PBS manager"
-                              : "");
-    return COLLECT_JOBS_HIDDEN;
+    if (may_be_confined)
+        return fail_hidden(
+            err,
+            "jobs are hidden: the queues hold %" PRId64 ", but qstat lists %" PRId64
+            "; set query_other_jobs = True on the server, or make glueq's account a PBS manager",
+            total, server->counted_jobs);
+    error_set(err, "jobs are missing: the queues hold %" PRId64 ", but qstat lists %" PRId64, total,
+              server->counted_jobs);
+    return COLLECT_ASK_AGAIN;
 }
 
 static int check_queues_complete(const struct cluster *cluster, struct error *err)
@@ -172,7 +175,7 @@ static int check_queues_complete(const struct cluster *cluster, struct error *er
             continue;
         error_set(err, "job %s is in the queue '%.80s', which qstat -Qf does not list", job->id,
                   queue->name);
-        return COLLECT_JOBS_HIDDEN; /* the queue may be a moment old */
+        return COLLECT_ASK_AGAIN; /* the queue may be a moment old */
     }
     return 0;
 }

@@ -215,7 +215,7 @@ static inline int64_t sge_before(const struct sge_cell *cell, int64_t time)
 /* Asks side by side. The list ends in SGE_KIND_COUNT. A failure is noted. */
 int sge_ask(struct sge_cell *cell, const enum sge_kind *kinds, struct error *err);
 #define SGE_ASK(cell, err, ...) sge_ask(cell, (enum sge_kind[]){__VA_ARGS__, SGE_KIND_COUNT}, err)
-/* All that is asked for once the listing is read. May give COLLECT_JOBS_HIDDEN. */
+/* All that is asked for once the listing is read. May give COLLECT_ASK_AGAIN. */
 int sge_read_config(struct sge_cell *cell, const struct intern_table *queue_names,
                     struct error *err);
 /* Says that a command for policy has failed. */
@@ -267,7 +267,7 @@ char *sge_host_value(const struct sge_cell *cell, uint32_t host, const char *nam
 
 /* listing.c */
 
-/* Runs the commands, of which it sets the first to the listing. May give COLLECT_JOBS_HIDDEN. */
+/* Runs the commands, of which it sets the first to the listing. May give COLLECT_ASK_AGAIN. */
 int sge_read_listing(struct sge_cell *cell, struct command *commands, size_t count,
                      struct error *err);
 /* The number in a job's id, which is NUMBER or NUMBER.TASKS. */

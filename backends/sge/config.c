@@ -268,7 +268,7 @@ static int define_hostless(struct sge_cell *cell, const char *name, struct inter
         if (!*text) {
             error_set(err, "qconf -sql names the queue '%.80s', but qconf -sq does not define it",
                       name);
-            return COLLECT_JOBS_HIDDEN;
+            return COLLECT_ASK_AGAIN;
         }
         if (!sge_parse_limit(keep_setting(cell, text, strcspn(text, "[")), &limits_s[limit]))
             return fail(err, "qconf -sq: bad %s '%.80s'", key, text);
@@ -282,11 +282,9 @@ static int define_hostless(struct sge_cell *cell, const char *name, struct inter
     size_t known = groups->count;
     sge_add_words(groups, sge_value(definitions, name, "hostlist"));
     for (size_t i = known; i < groups->count; i++)
-        if (*groups->items[i].text != '@') {
-            error_set(err, "qstat does not show the queue %.80s, which has hosts; " FILTER_HINT,
-                      name);
-            return COLLECT_JOBS_HIDDEN;
-        }
+        if (*groups->items[i].text != '@')
+            return fail_hidden(
+                err, "qstat does not show the queue %.80s, which has hosts; " FILTER_HINT, name);
     return 0;
 }
 
@@ -319,7 +317,7 @@ static int read_queues(struct sge_cell *cell, const struct intern_table *names,
         if (intern_find(names, cluster->queues[i].name) == NOT_FOUND) {
             error_set(err, "qstat shows the queue %.80s, but qconf -sql does not",
                       cluster->queues[i].name);
-            return COLLECT_JOBS_HIDDEN;
+            return COLLECT_ASK_AGAIN;
         }
     if (runner_state(cell->query->runner) && may_be_stale(cell, names) &&
         ask_for_one(cell, SGE_QUEUES, true, err) < 0)
@@ -355,11 +353,10 @@ static int check_hostless(struct sge_cell *cell, const struct intern_table *name
         ask_group_by_group(cell, names, err);
     for (size_t i = 0; i < names->count; i++) {
         uint32_t group = intern_find(&cell->group_names, names->items[i].text);
-        if (group != NOT_FOUND && cell->groups[group].has_members) {
-            error_set(err, "qstat does not show a queue on the hosts of %.80s; " FILTER_HINT,
-                      names->items[i].text);
-            return COLLECT_JOBS_HIDDEN;
-        }
+        if (group != NOT_FOUND && cell->groups[group].has_members)
+            return fail_hidden(err,
+                               "qstat does not show a queue on the hosts of %.80s; " FILTER_HINT,
+                               names->items[i].text);
     }
     return 0;
 }

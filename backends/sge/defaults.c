@@ -57,8 +57,10 @@ static int check_file(char *path, struct error *err)
     struct buffer content = {0};
     int result = 0;
     if (file_read(AT_FDCWD, path, FILE_LIMIT, &content, err) == 0 &&
-        check_options(buffer_text(&content), err) < 0)
+        check_options(buffer_text(&content), err) < 0) {
+        err->kind = ERROR_JOBS_HIDDEN;
         result = fail_within(err, "%.500s", path);
+    }
     buffer_free(&content);
     free(path);
     return result;
@@ -212,7 +214,7 @@ int sge_read_default_request(struct sge_cell *cell, struct error *err)
                               .context = &file};
     bool exists = query->config->scheduler.replay
                       ? runner_can_answer(query->runner, command.argv)
-                      : task_run(may_exist, file.path, 0, &(struct error){""}) != 0;
+                      : task_run(may_exist, file.path, 0, &(struct error){0}) != 0;
     int result = exists ? runner_run(query->runner, &command, 1, err) : 0;
     if (exists && !command.answered) {
         sge_note_unread(cell, "the default request", &command.problem);

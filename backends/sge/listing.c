@@ -491,11 +491,11 @@ static int check_visible(const struct listing *listing, struct error *err)
 {
     if ((double)listing->placed_slots >= LEAST_SHARE_OF_USED_SLOTS * (double)listing->used_slots)
         return 0;
-    error_set(err,
-              "jobs are hidden: qstat shows %" PRId64 " slots in use, but its jobs hold %" PRId64
-              "; is there a filter in an sge_qstat file, or a wrapper around qstat?",
-              listing->used_slots, listing->placed_slots);
-    return COLLECT_JOBS_HIDDEN;
+    return fail_hidden(err,
+                       "jobs are hidden: qstat shows %" PRId64
+                       " slots in use, but its jobs hold %" PRId64
+                       "; is there a filter in an sge_qstat file, or a wrapper around qstat?",
+                       listing->used_slots, listing->placed_slots);
 }
 
 int sge_read_listing(struct sge_cell *cell, struct command *commands, size_t count,

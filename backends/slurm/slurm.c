@@ -259,14 +259,14 @@ static int read_sdiag(void *context, char *line, struct error *err)
     return 0;
 }
 
-static int fail_hidden(const char *whose, int64_t all, const char *what, int64_t listed,
-                       struct error *err)
+static int fail_private(const char *whose, int64_t all, const char *what, int64_t listed,
+                        struct error *err)
 {
-    error_set(err,
-              "jobs are hidden: %s %" PRId64 " %s, and squeue's jobs make up %" PRId64
-              "; with PrivateData=jobs in slurm.conf, glueq's account must be a Slurm operator",
-              whose, all, what, listed);
-    return COLLECT_JOBS_HIDDEN;
+    return fail_hidden(
+        err,
+        "jobs are hidden: %s %" PRId64 " %s, and squeue's jobs make up %" PRId64
+        "; with PrivateData=jobs in slurm.conf, glueq's account must be a Slurm operator",
+        whose, all, what, listed);
 }
 
 /* Jobs that wait hold no CPUs, but sdiag counts them, every 30 s. */
@@ -281,11 +281,12 @@ static int check_waiting(const struct slurm *slurm, int64_t listed, struct error
         return -1;
     if (!sdiag.answered) {
         command_failure(&sdiag, err);
+        err->kind = ERROR_JOBS_HIDDEN;
         return fail_within(err, "PrivateData=jobs in slurm.conf may hide jobs from an account that "
                                 "is no Slurm operator");
     }
     if ((double)listed < SUSPECT_SHARE_IF_PRIVATE * (double)all)
-        return fail_hidden("sdiag counts", all, "jobs", listed, err);
+        return fail_private("sdiag counts", all, "jobs", listed, err);
     return 0;
 }
 
@@ -309,7 +310,7 @@ static int check_visible(const struct slurm *slurm, struct error *err)
         warnings_add(slurm->query->warnings, "slurm.conf has PrivateData=jobs: an account that is "
                                              "no Slurm operator sees only its own jobs");
     if ((double)occupying < (hidden ? SUSPECT_SHARE_IF_PRIVATE : SUSPECT_SHARE) * (double)allocated)
-        return fail_hidden("the nodes have", allocated, "CPUs in use", occupying, err);
+        return fail_private("the nodes have", allocated, "CPUs in use", occupying, err);
     return hidden ? check_waiting(slurm, live, err) : 0;
 }
 
@@ -332,7 +333,7 @@ static int collect(const struct query *query, struct cluster *cluster, struct er
 {
     struct slurm slurm = {.query = query, .cluster = cluster};
     struct command commands[COMMAND_COUNT] = {0};
-    struct error form_problem = {""};
+    struct error form_problem = {0};
     cluster->backfill_resolution_s = DEFAULT_RESOLUTION_S;
     int result = ask_config(&slurm, commands, err);
     if (result == 0)

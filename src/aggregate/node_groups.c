@@ -13,6 +13,11 @@ const char *const node_state_names[] = {
     [NODE_STATE_COUNT] = NULL,
 };
 
+const char *node_group_label(const struct node_group *group)
+{
+    return group->draining ? "busy, draining" : node_state_names[group->state];
+}
+
 /* A node, with its name cut around the last number before the domain. */
 struct member {
     const struct node *node;
@@ -45,12 +50,22 @@ static int order(int64_t a, int64_t b)
     return (a > b) - (a < b);
 }
 
-static int compare_groups(const struct member *a, const struct member *b)
+static bool is_draining(const struct node *node)
+{
+    return node->state == NODE_BUSY && node->availability == NODE_DRAINING;
+}
+
+static int place_of(const struct node *node)
 {
     static const int places[NODE_STATE_COUNT] = {
         [NODE_DOWN] = 0, [NODE_OFFLINE] = 1, [NODE_OTHER] = 2,
-        [NODE_BUSY] = 3, [NODE_FREE] = 4,    [NODE_IDLE] = 5};
-    int result = order(places[a->node->state], places[b->node->state]);
+        [NODE_BUSY] = 4, [NODE_FREE] = 5,    [NODE_IDLE] = 6};
+    return places[node->state] - is_draining(node);
+}
+
+static int compare_groups(const struct member *a, const struct member *b)
+{
+    int result = order(place_of(a->node), place_of(b->node));
     result = result ? result : order(a->kind, b->kind);
     return result ? result : strcmp(a->node->reason, b->node->reason);
 }
@@ -118,6 +133,7 @@ static void add_group(struct node_groups *groups, const struct cluster *cluster,
                       const struct member *first, const struct member *end)
 {
     struct node_group group = {.state = first->node->state,
+                               .draining = is_draining(first->node),
                                .kind = first->kind,
                                .reason = keep(groups, first->node->reason),
                                .nodes = end - first};

@@ -14,6 +14,7 @@ void error_set(struct error *err, const char *format, ...)
     va_start(args, format);
     vsnprintf(worded.message, sizeof worded.message, format, args);
     va_end(args);
+    worded.kind = ERROR_OTHER;
     *err = worded;
 }
 
@@ -24,7 +25,9 @@ void error_add_context(struct error *err, const char *format, ...)
     va_start(args, format);
     vsnprintf(context, sizeof context, format, args);
     va_end(args);
+    enum error_kind kind = err->kind;
     error_set(err, "%s: %s", context, err->message);
+    err->kind = kind;
 }
 
 void warnings_add(struct warnings *warnings, const char *format, ...)

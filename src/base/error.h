@@ -8,10 +8,15 @@
 
 struct error {
     char message[1024];
+    enum error_kind {
+        ERROR_OTHER,
+        ERROR_JOBS_HIDDEN, /* the scheduler answers, but keeps jobs from glueq's account */
+    } kind;
 };
 
+/* Of the kind ERROR_OTHER. */
 void error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2);
-/* Puts "CONTEXT: " before the message. */
+/* Puts "CONTEXT: " before the message, and keeps the kind. */
 void error_add_context(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 
 /* Both give -1, for `return fail(err, ...)`. Macros, so that analysers see the value. */

@@ -58,7 +58,9 @@ const struct cli_command command_nodes = {
         "  down               does not answer\n"
         "  offline            drained or closed by an administrator, or being provisioned\n"
         "  busy, free, idle   all, some or none of its CPUs are in use\n"
-        "  other              any other state\n",
+        "  other              any other state\n\n"
+        "A closed node that is still full is \"busy, draining\". It counts as busy, and\n"
+        "--state offline lists it too.\n",
     .options =
         (const struct cli_option[]){
             {"state", "STATE", "only this state, or several, as in down,offline"},

@@ -26,6 +26,11 @@ static const struct table_column all_columns[COLUMN_COUNT] = {
     {"REASON", false}, {"NAMES", false},
 };
 
+static bool is_chosen(const struct node_group *group, unsigned states)
+{
+    return states >> group->state & 1 || (group->draining && states >> NODE_OFFLINE & 1);
+}
+
 static void add_gpus(struct table *table, const struct node_kind *kind)
 {
     struct buffer text = {0};
@@ -46,7 +51,8 @@ static void add_row(struct table *table, const struct node_group *group,
 {
     static const char *const colours[NODE_STATE_COUNT] = {
         [NODE_DOWN] = COLOUR_RED, [NODE_OFFLINE] = COLOUR_YELLOW, [NODE_OTHER] = COLOUR_YELLOW};
-    table_text(table, colours[group->state], "%s", node_state_names[group->state]);
+    table_text(table, colours[group->draining ? NODE_OFFLINE : group->state], "%s",
+               node_group_label(group));
     table_count(table, group->nodes);
     table_count(table, kind->cpus);
     if (shown[MEMORY] && kind->memory_mb == UNKNOWN)
@@ -72,7 +78,7 @@ void format_nodes(const struct snapshot *snapshot, const struct node_groups *gro
     bool shown[COLUMN_COUNT] = {[STATE] = true, [NODES] = true, [CPUS] = true, [FREE_CPUS] = true};
     for (const struct node_group *group = groups->items; group != end; group++) {
         const struct node_kind *kind = &snapshot->kinds[group->kind];
-        if (!(states >> group->state & 1))
+        if (!is_chosen(group, states))
             continue;
         shown[MEMORY] |= kind->memory_mb != UNKNOWN;
         shown[FREE_GPUS] = shown[GPUS] |= kind->gpus > 0;
@@ -93,7 +99,7 @@ void format_nodes(const struct snapshot *snapshot, const struct node_groups *gro
             columns[count++] = all_columns[column];
     struct table *table = table_new(columns, count, colour);
     for (const struct node_group *group = groups->items; group != end; group++)
-        if (states >> group->state & 1)
+        if (is_chosen(group, states))
             add_row(table, group, &snapshot->kinds[group->kind], shown);
     table_finish(table, out);
 }
@@ -104,11 +110,12 @@ void format_nodes_json(const struct snapshot *snapshot, const struct node_groups
     json_t *array = json_array();
     for (const struct node_group *group = groups->items;
          group != END_OF(groups->items, groups->count); group++) {
-        if (!(states >> group->state & 1))
+        if (!is_chosen(group, states))
             continue;
-        json_t *object = json_pack("{ss sI ss ss?}", "state", node_state_names[group->state],
-                                   "nodes", (json_int_t)group->nodes, "names", group->names,
-                                   "reason", *group->reason ? group->reason : NULL);
+        json_t *object =
+            json_pack("{ss sb sI ss ss?}", "state", node_state_names[group->state], "draining",
+                      group->draining, "nodes", (json_int_t)group->nodes, "names", group->names,
+                      "reason", *group->reason ? group->reason : NULL);
         json_put_hardware(object, &snapshot->kinds[group->kind]);
         json_put(object, "free_cpus", json_of_value(group->free_cpus));
         json_put(object, "free_gpus", json_of_value(group->free_gpus));

@@ -34,7 +34,7 @@ static _Noreturn void run_child(bounded_task *task, const void *context, int64_t
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGALRM, SIG_DFL);
     alarm((unsigned)seconds);
-    struct error err = {""};
+    struct error err = {0};
     char outcome = task(context, &err) == 0 ? DONE : FAILED;
     bool told =
         write_all(fd, &outcome, 1) == 0 && write_all(fd, err.message, strlen(err.message)) == 0;

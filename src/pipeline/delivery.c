@@ -92,8 +92,7 @@ static int render_report(const struct query_result *result, struct buffer *out, 
                  .trend = trend,
                  .last_answer_time = result->last_answer_time,
                  .last_snapshot = result->fallback,
-                 .jobs_are_hidden = !result->snapshot &&
-                                    text_starts_with(result->failure.message, JOBS_HIDDEN_MESSAGE),
+                 .jobs_are_hidden = !result->snapshot && result->failure.kind == ERROR_JOBS_HIDDEN,
              });
     if (plan)
         plan_free(plan);

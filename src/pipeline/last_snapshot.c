@@ -82,6 +82,8 @@ bool last_failure_load(const struct state_dir *state, struct last_failure *failu
         failure->time = time;
         failure->fingerprint = fingerprint_in(document);
         error_set(&failure->cause, "%s", cause);
+        if (json_is_true(json_object_get(document, "jobs_hidden")))
+            failure->cause.kind = ERROR_JOBS_HIDDEN;
     }
     json_decref(document);
     buffer_free(&text);
@@ -146,6 +148,7 @@ int last_failure_store(struct state_dir *state, const struct last_failure *failu
     json_put(document, "version", json_integer(FAILURE_VERSION));
     json_put(document, "time", json_integer(failure->time));
     json_put(document, "cause", json_of_text(failure->cause.message));
+    json_put(document, "jobs_hidden", json_boolean(failure->cause.kind == ERROR_JOBS_HIDDEN));
     put_fingerprint(document, failure->fingerprint);
     struct buffer text = {0};
     json_add_document(&text, document, JSON_COMPACT);

@@ -43,6 +43,7 @@ static bool take_stored_failure(struct query_result *result)
         return false;
     error_set(&result->failure, "%s (%s ago)", failure.cause.message,
               format_duration(result->now - failure.time).text);
+    result->failure.kind = failure.cause.kind;
     result->asked_time = failure.time;
     return true;
 }

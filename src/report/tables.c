@@ -184,7 +184,7 @@ static void add_node_group(struct buffer *out, const struct node_group *group,
                            const struct node_kind *kind)
 {
     buffer_printf(out, "<tbody><tr><td><span class=\"pill %s\">%s</span></td><td>",
-                  group->state == NODE_DOWN ? "bad" : "warn", node_state_names[group->state]);
+                  group->state == NODE_DOWN ? "bad" : "warn", node_group_label(group));
     page_add_count(out, group->nodes);
     buffer_add_text(out, "</td><td>");
     page_add_count(out, kind->cpus);
@@ -202,29 +202,13 @@ static void add_node_group(struct buffer *out, const struct node_group *group,
     buffer_add_text(out, "</td></tr></tbody>\n");
 }
 
-/* A draining node that is still full counts as busy in the figures, but belongs in this table. */
-static struct node_groups find_groups(const struct cluster *cluster,
-                                      const struct snapshot *snapshot)
-{
-    struct cluster shown = *cluster;
-    shown.nodes = xcalloc(cluster->node_count, sizeof *shown.nodes);
-    for (size_t i = 0; i < cluster->node_count; i++) {
-        shown.nodes[i] = cluster->nodes[i];
-        if (shown.nodes[i].availability == NODE_DRAINING && shown.nodes[i].state < NODE_DOWN)
-            shown.nodes[i].state = NODE_OFFLINE;
-    }
-    struct node_groups groups = node_groups_find(&shown, snapshot, NOT_FOUND);
-    free(shown.nodes);
-    return groups;
-}
-
 void tables_add_nodes(struct buffer *out, const struct cluster *cluster,
                       const struct snapshot *snapshot)
 {
-    struct node_groups groups = find_groups(cluster, snapshot);
+    struct node_groups groups = node_groups_find(cluster, snapshot, NOT_FOUND);
     struct buffer rows = {0};
     int64_t left_out = 0;
-    for (size_t i = 0; i < groups.count && groups.items[i].state >= NODE_DOWN; i++) {
+    for (size_t i = 0; i < groups.count && node_group_is_out_of_service(&groups.items[i]); i++) {
         const struct node_group *group = &groups.items[i];
         if (rows.length < NODE_TABLE_SIZE_MAX)
             add_node_group(&rows, group, &snapshot->kinds[group->kind]);
@@ -244,8 +228,8 @@ void tables_add_nodes(struct buffer *out, const struct cluster *cluster,
                     "<th class=\"text\">Names</th><th class=\"text\">Reason</th></tr></thead>\n");
     buffer_add(out, rows.bytes, rows.length);
     close_table(out);
-    buffer_add_text(out, "<p class=\"note\">Offline is drained, being provisioned, or draining, "
-                         "even if still busy.");
+    buffer_add_text(out, "<p class=\"note\">Offline is draining, drained or being provisioned. "
+                         "A draining node counts as busy while it is full.");
     if (left_out > 0) {
         buffer_add_text(out, " <b>");
         page_add_count(out, left_out);

@@ -1,12 +1,13 @@
 """The dashboard, read by a strict parser."""
 
+import json
 import os
 import re
 from urllib.parse import parse_qsl
 
 import pytest
 
-from support import clusters, history, pages, recordings, schedulers
+from support import clusters, history, pages, print_sge, recordings, schedulers
 from support.history import DAY, NEW_YEAR
 from support.pages import by_id, charts, highest, outlines, rows, text
 from support.print_slurm import SINFO, SQUEUE
@@ -16,6 +17,7 @@ BUSY = DATA / "slurm/busy"
 DEMO = ("--config", DATA / "demo.conf")
 NOW = NEW_YEAR + 40 * DAY + 12 * 3600
 HOUR = 3600
+FULL_INSTANCE = f"<Queue-List>{print_sge.fields(name='ops@h', slots_used=8, slots_total=8)}</Queue-List>"
 
 
 def report(*args):
@@ -172,13 +174,60 @@ def test_the_causes_add_up_to_the_waiting_jobs(name):
         figures("--replay", DATA / name)["cluster"]["WaitingJobs"])
 
 
-def test_hidden_jobs_are_not_blamed_on_silence(tmp_path):
-    recording = recordings.make(tmp_path / "private", [
-        (SQUEUE, ""), (SINFO, "q|up|1-00:00:00|n/a|64/0/0/64|32000|0|allocated|wn1\n")])
-    done = glueq("--replay", recording, "report")
+def assert_hidden(done):
     said = text(by_id(pages.parse(done.stdout), "outage"))
     assert done.returncode == 1 and said.startswith("Jobs are hidden from glueq")
     assert "not answering" not in done.stdout and "No answer" not in done.stdout
+
+
+@pytest.mark.parametrize("name, answers", [
+    ("pbs/openpbs-busy-private", {}),
+    ("pbs/torque-busy-private", {}),
+    ("condor/busy", {"q.tsv": ""}),
+    ("lsf/ibm-constructed", {"bjobs-o-lsf10.out": "No unfinished job found\n"}),
+    ("sge/idle", {"qstat-full.xml": print_sge.document([], [])}),
+    ("sge/idle", {"qstat-full.xml": print_sge.document([FULL_INSTANCE], [])}),
+])
+def test_hidden_jobs_are_not_blamed_on_silence(tmp_path, name, answers):
+    recording = recordings.copy(DATA / name, tmp_path / "private")
+    for file, answer in answers.items():
+        write(recording / file, answer)
+    assert_hidden(glueq("--replay", recording, "report"))
+
+
+def test_a_filter_in_sge_qstat_hides_jobs(tmp_path):
+    commands = recordings.stand_ins(DATA / "sge/idle", tmp_path / "bin")
+    (tmp_path / "default/common").mkdir(parents=True)
+    write(tmp_path / "default/common/sge_qstat", "-q short\n")
+    assert_hidden(glueq("report", env={"PATH": str(commands), "SGE_ROOT": str(tmp_path)}))
+
+
+def test_a_stored_failure_still_tells_of_hidden_jobs(tmp_path):
+    recording = recordings.make(tmp_path / "private", [
+        (SQUEUE, ""), (SINFO, "q|up|1-00:00:00|n/a|64/0/0/64|32000|0|allocated|wn1\n")])
+    (tmp_path / "state").mkdir()
+    options = ("-c", write(tmp_path / "conf", "[snapshot]\nmax_age = 1h\n"), "--replay", recording,
+               "--state-dir", tmp_path / "state")
+    assert_fails(glueq(*options, "json"), "PrivateData")
+    done = glueq(*options, "report")
+    assert " ago)" in done.stderr
+    assert_hidden(done)
+
+
+def test_a_full_node_that_drains_is_shown_alike_by_the_page_and_by_nodes(tmp_path):
+    options = pages.gpu_site(tmp_path)
+    for path in options[1].iterdir():
+        write(path, re.sub(r"(gpu1 Arch=x86_64) CPUAlloc=4 (.*)MIXED(.*)",
+                           r"\1 CPUAlloc=16 \2ALLOCATED+DRAIN\3Reason=new kernel", path.read_text())
+              .replace("RUNNING|4|", "RUNNING|16|"))
+    assert [figures(*options)["cluster"][name] for name in ("BusyNodes", "OfflineNodes")] == [1, 1]
+    on_page = [(row[0], row[-1], row[-2]) for row in table(report(*options), "out-of-service")]
+    assert on_page[1:] == [("offline", "fan", "wn<i>4"), ("busy, draining", "new kernel", "gpu1")]
+    lines = output(*options, "nodes", "--state=down,offline").splitlines()
+    listed = [re.split("  +", line) for line in lines]
+    assert [(row[0], *row[-2:]) for row in listed[1:]] == on_page
+    busy, = json.loads(output(*options, "nodes", "--state=busy", "--json"))["groups"]
+    assert (busy["state"], busy["draining"], busy["reason"]) == ("busy", True, "new kernel")
 
 
 def test_the_plan_sets_off_a_backfilled_job_and_names_nobody(tmp_path):

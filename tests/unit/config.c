@@ -27,7 +27,7 @@ static const char *const spellings[] = {
 START_TEST(spelling_makes_no_difference)
 {
     struct config *config = collect_config_new();
-    struct error err = {""};
+    struct error err = {0};
     config_parse(config, "f", spellings[_i], strlen(spellings[_i]), &err);
     ck_assert_str_eq(err.message, "");
     ck_assert_int_eq(config->scheduler.timeout_s, 120);
@@ -55,7 +55,7 @@ static const struct {
 START_TEST(typographic_quotes_inside_a_value_stay)
 {
     struct config *config = collect_config_new();
-    struct error err = {""};
+    struct error err = {0};
     struct buffer text = {0};
     buffer_printf(&text,
                   "[snapshot]\nxml = %s\n[vo a]\nusers = \u201cb\u201d, \u2018d\u2019Arc\u2019\n",
