@@ -12,7 +12,9 @@ void *library_function(const char *soname, const char *name) NEVER_NULL;
 #define FROM_LIBRARY(soname, name)                                                                 \
     __extension__({                                                                                \
         static void *_Atomic address;                                                              \
-        (__typeof__(name) *)(address ? address : (address = library_function(soname, #name)));     \
+        if (!address)                                                                              \
+            address = library_function(soname, #name);                                             \
+        (__typeof__(name) *)(void *)address;                                                       \
     })
 
 #endif
