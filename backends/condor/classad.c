@@ -10,7 +10,15 @@
 #define DEPTH_LIMIT 60
 #define ITEM_LIMIT 256 /* of a list, a call or an ad */
 #define TEXT_LIMIT 16384
-#define GROUP_LIMIT 8 /* in a pattern */
+#define READING_LIMIT                                                                              \
+    (1 << 20) /* bytes of attributes in one evaluation: they may double at each level */
+#define BYTES_IN_STEP 32
+#define LARGEST_INTEGER 0x1p53 /* that a double tells from the next */
+/* regcomp() and regexec() may take quadratic time and memory. */
+#define GROUP_LIMIT 8 /* groups and counted repeats in a pattern */
+#define PATTERN_LIMIT 4096
+#define ALL_PATTERNS_LIMIT 262144
+#define SUBJECT_LIMIT 1024
 
 #define UNDEFINED ((struct classad_value){.type = CLASSAD_UNDEFINED})
 #define FAULTY ((struct classad_value){.type = CLASSAD_ERROR})
@@ -34,6 +42,8 @@ static struct classad_value number(double amount, bool whole)
 {
     if (!isfinite(amount))
         return FAULTY;
+    if (whole && fabs(amount) >= LARGEST_INTEGER)
+        return NOT_KNOWN;
     return (struct classad_value){whole ? CLASSAD_INTEGER : CLASSAD_REAL,
                                   .number = whole ? trunc(amount) : amount};
 }
@@ -120,14 +130,19 @@ static struct classad_value calculate(char sign, struct classad_value a, struct 
 {
     struct classad_value result;
     if (is_exceptional((struct classad_value[]){a, b}, 2, &result) || !classad_is_number(a) ||
-        !classad_is_number(b) || (strchr("/%", sign) && b.number == 0))
+        !classad_is_number(b))
         return result;
+    bool whole = a.type != CLASSAD_REAL && b.type != CLASSAD_REAL;
+    if (sign == '/' && !whole && b.number == 0)
+        return NOT_KNOWN; /* an error, an infinity or NaN, by the signs */
+    if (sign == '%' && !whole)
+        return FAULTY;
     return number(sign == '+'   ? a.number + b.number
                   : sign == '-' ? a.number - b.number
                   : sign == '*' ? a.number * b.number
                   : sign == '/' ? a.number / b.number
                                 : fmod(a.number, b.number),
-                  a.type != CLASSAD_REAL && b.type != CLASSAD_REAL);
+                  whole);
 }
 
 /* HTCondor's patterns are Perl's. False for what POSIX reads otherwise, or compiles slowly. */
@@ -137,7 +152,7 @@ static bool translate_pattern(const char *pattern, struct buffer *out)
     for (const char *at = pattern; *at; at++) {
         bool repeats = at > pattern && strchr("*+?{", *at);
         bool in_class = strcspn(at, "]") < strcspn(at, "[");
-        if ((repeats && strchr("*+?}(", at[-1])) || (*at == '(' && ++groups > GROUP_LIMIT) ||
+        if ((repeats && strchr("*+?}(", at[-1])) || (strchr("({", *at) && ++groups > GROUP_LIMIT) ||
             (*at == '{' && (at == pattern || at[-1] == ')' || strspn(at + 1, "0123456789,") > 3)) ||
             (*at == '\\' && (in_class || !strchr("dws./-+*?|()[]^$", at[1]) || !at[1])))
             return false;
@@ -154,14 +169,18 @@ static bool translate_pattern(const char *pattern, struct buffer *out)
 static struct classad_value match_pattern(struct classad_evaluator *evaluator, const char *pattern,
                                           const char *text, const char *options)
 {
-    if (*options && !named(options, "i"))
+    size_t pattern_length = strlen(pattern), length = strlen(text);
+    if ((*options && !named(options, "i")) || pattern_length > PATTERN_LIMIT ||
+        length > SUBJECT_LIMIT || evaluator->pattern_bytes > ALL_PATTERNS_LIMIT)
         return NOT_KNOWN;
+    evaluator->steps -= (int64_t)(length * (length + pattern_length) / BYTES_IN_STEP);
     char *key = xasprintf("%d%s", *options != '\0', pattern);
     size_t known = evaluator->patterns.count;
     uint32_t index = intern_add(&evaluator->patterns, key);
     free(key);
     if (index == known) {
         struct buffer posix = {0};
+        evaluator->pattern_bytes += pattern_length + BYTES_IN_STEP;
         regex_t *regex = arena_alloc(&evaluator->patterns.arena, sizeof *regex);
         int flags = REG_EXTENDED | REG_NOSUB | (*options ? REG_ICASE : 0);
         bool compiled =
@@ -227,7 +246,7 @@ static struct classad_value call_on_list(const char *name, const struct classad_
                                          size_t count)
 {
     struct classad_value list = values[count - 1], result = boolean(false);
-    if (named(name, "member") && count == 2) {
+    if (named(name, "member") && count == 2 && values[0].type != CLASSAD_LIST) {
         for (size_t i = 0; i < list.count; i++) {
             struct classad_value same = compare("==", values[0], list.items[i]);
             if (same.type >= CLASSAD_UNKNOWN)
@@ -254,6 +273,19 @@ static bool is_one_of(const char *name, const char *names)
     return is_in_list(name, names, " ", true);
 }
 
+/* Whether the function just passes on arguments that are undefined, or that are errors. */
+static bool passes_on(const char *name, const struct classad_value *values, size_t count,
+                      enum classad_type type)
+{
+    for (size_t i = 0; i < count; i++)
+        if (values[i].type <= CLASSAD_UNKNOWN && values[i].type != type)
+            return false;
+    return named(name, "strcat") ||
+           (count == 1 && is_one_of(name, "size toLower toUpper int real")) ||
+           (count == 2 && named(name, "member")) ||
+           (count >= 2 && count <= 3 && is_one_of(name, "regexp substr"));
+}
+
 static struct classad_value call(struct classad_evaluator *evaluator, const char *name,
                                  const struct classad_value *values, size_t count)
 {
@@ -271,9 +303,7 @@ static struct classad_value call(struct classad_evaluator *evaluator, const char
         if (is_one_of(name, "stringListMember stringListIMember") && count == 2 &&
             first.type == CLASSAD_UNDEFINED && values[1].type == CLASSAD_STRING)
             return boolean(false);
-        return is_one_of(name, "regexp strcat substr size toLower toUpper member int real")
-                   ? result
-                   : NOT_KNOWN;
+        return passes_on(name, values, count, result.type) ? result : NOT_KNOWN;
     }
 
     if (is_one_of(name, "int real") && count == 1 && classad_is_number(first))
@@ -324,18 +354,21 @@ static size_t string_length(const char *text)
     return length;
 }
 
+/* Other escapes than \\ and \" mean one thing in a route, and another in a submit requirement. */
 static struct classad_value read_string(struct reader *reader)
 {
     size_t length = string_length(reader->at);
     char *text = arena_strndup(&reader->evaluator->values, reader->at, length), *to = text;
+    bool is_clear = true;
     for (const char *from = text; *from; from++) {
-        from += *from == '\\' && (from[1] == '\\' || from[1] == '"');
+        if (*from == '\\' && (is_clear &= from[1] == '\\' || from[1] == '"'))
+            from++;
         *to++ = *from;
     }
     *to = '\0';
     reader->at += length;
     expect(reader, "\"");
-    return classad_string(text);
+    return is_clear ? classad_string(text) : NOT_KNOWN;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): up to DEPTH_LIMIT */
@@ -344,6 +377,10 @@ static struct classad_value read_expression(struct reader *reader);
 static struct classad_value evaluate(struct classad_evaluator *evaluator, const char *text,
                                      int depth)
 {
+    size_t length = strlen(text) + 1;
+    evaluator->steps -= (int64_t)(length / BYTES_IN_STEP);
+    if ((evaluator->bytes_read += length) > READING_LIMIT)
+        return NOT_KNOWN;
     struct reader reader = {evaluator, text, depth, false, false};
     struct classad_value value = read_expression(&reader);
     return reader.failed || reader.at[strspn(reader.at, " \t\n")] ? NOT_KNOWN : value;
@@ -417,7 +454,8 @@ static struct classad_value read_primary(struct reader *reader)
 
 static struct classad_value read_operand(struct reader *reader)
 {
-    reader->failed |= reader->depth >= DEPTH_LIMIT || --reader->evaluator->steps < 0;
+    reader->failed |= reader->depth >= DEPTH_LIMIT || --reader->evaluator->steps < 0 ||
+                      reader->evaluator->bytes_read > READING_LIMIT;
     if (reader->failed)
         return NOT_KNOWN;
     reader->depth++;
@@ -426,7 +464,8 @@ static struct classad_value read_operand(struct reader *reader)
         value = choose(read_operand(reader), boolean(false), boolean(true));
         reader->failed |= reader->after_elvis;
     } else if (accept(reader, "-")) {
-        value = calculate('-', classad_integer(0), read_operand(reader));
+        value = read_operand(reader);
+        value = value.type == CLASSAD_BOOLEAN ? FAULTY : calculate('-', classad_integer(0), value);
     } else {
         value = read_primary(reader);
         bool elvis = accept(reader, "?:");
@@ -491,6 +530,7 @@ static struct classad_value read_expression(struct reader *reader)
 struct classad_value classad_evaluate(struct classad_evaluator *evaluator, const char *expression)
 {
     arena_free(&evaluator->values);
+    evaluator->bytes_read = 0;
     return evaluate(evaluator, expression, 0);
 }
 

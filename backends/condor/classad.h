@@ -42,6 +42,7 @@ struct classad_evaluator {
     int64_t steps; /* that are left; from then on, all is unknown */
 
     struct arena values;
+    size_t bytes_read, pattern_bytes;
     struct intern_table patterns;
     regex_t **regexes; /* of each pattern; NULL if it cannot be translated */
 };

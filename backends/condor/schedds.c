@@ -9,7 +9,8 @@
 #include "base/number.h"
 #include "base/text.h"
 
-#define ROUTE_LIMIT 100 /* each is held against all others */
+#define ROUTE_LIMIT 100  /* each is held against all others */
+#define ROUTE_JOBS "100" /* the router's own default of MaxJobs */
 
 enum column {
     NAME,
@@ -367,20 +368,18 @@ static void add_route(struct condor_pool *pool, struct matcher *matcher, const s
                       size_t count, const struct route *route)
 {
     const char *most = route_value(pool, route->name, "MaxJobs");
+    most = most ? most : condor_knob(&pool->ce_knobs, "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE");
     struct buffer alone = {0};
     for (const struct route *other = routes; other != routes + count; other++)
         buffer_printf(&alone, "%s(%s) %s true", other == routes ? "" : " && ", other->requirements,
                       other == route ? "=?=" : "=!=");
     struct match match = matcher_judge(matcher, NULL, alone.bytes);
     char *source = xasprintf("MaxJobs of the route %s", route->name);
-    struct limit limit = {
-        .kind = LIMIT_TOTAL,
-        .most = condor_number(
-            most ? most : condor_knob(&pool->ce_knobs, "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE"),
-            UNKNOWN),
-        .use_is_given = count == 1,
-        .used = pool->tally.routed,
-        .source = source};
+    struct limit limit = {.kind = LIMIT_TOTAL,
+                          .most = condor_number(*most ? most : ROUTE_JOBS, UNKNOWN),
+                          .use_is_given = count == 1,
+                          .used = pool->tally.routed,
+                          .source = source};
     bool judged = false;
     for (size_t i = 0; i < match.count; i++) {
         limit.among = match.admissions[i].among;
@@ -402,7 +401,12 @@ static void add_routes(struct condor_pool *pool, struct matcher *matcher)
         arena_strdup(&pool->arena, condor_knob(&pool->ce_knobs, "JOB_ROUTER_ROUTE_NAMES"));
     struct route routes[ROUTE_LIMIT];
     size_t count = 0;
-    for (const char *name; count < ROUTE_LIMIT && (name = text_next_word(&cursor, ", \t"));) {
+    for (const char *name; (name = text_next_word(&cursor, ", \t"));) {
+        if (count == ROUTE_LIMIT) {
+            cluster_note_policy(pool->cluster, POLICY_UNJUDGED, "MaxJobs of more than %d routes",
+                                ROUTE_LIMIT);
+            return;
+        }
         const char *requirements = route_value(pool, name, "REQUIREMENTS");
         routes[count++] = (struct route){name, requirements ? requirements : "true"};
     }

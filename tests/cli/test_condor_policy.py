@@ -422,6 +422,16 @@ def test_limits_of_the_ce(pool):
     assert pool.read(TOKENS)["queues"][0]["Status"] == "Draining"
 
 
+def test_a_route_takes_100_jobs_unless_it_is_told_otherwise(pool):
+    pool.slot("n1", 200)
+    pool.ce_knobs.update(JOB_ROUTER_ROUTE_NAMES="A", JOB_ROUTER_ROUTE_A="UNIVERSE VANILLA\n")
+    assert pool.of_vos(TOKENS) == {"atlas": 100, "cms": 100}
+    pool.ce_knobs["JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE"] = 150
+    assert pool.of_vos(TOKENS) == {"atlas": 150, "cms": 150}
+    pool.ce_knobs["JOB_ROUTER_ROUTE_NAMES"] = " ".join(f"R{number}" for number in range(101))
+    assert "MaxJobs of more than 100 routes" in pool.glueq(TOKENS, "check").stdout
+
+
 @pytest.mark.parametrize("value", ["a b", "a:", "a:0", "a:70000", "-pool", ":9619"])
 def test_ce_must_be_a_host(pool, value):
     assert_fails(pool.glueq(f"[condor]\nce = {value}\n", "json"), "ce", "HOST:PORT", status=2)

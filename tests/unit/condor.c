@@ -1,4 +1,4 @@
-/* The ClassAd evaluator. Known results are those that HTCondor 23.9.6 printed. */
+/* The ClassAd evaluator. Known results are those that HTCondor 23.9.6 or 25.7.2 printed. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,7 +19,7 @@ static struct classad_value of_job(void *context, const char *name, bool qualifi
 static void expect(const struct classad *my, const char *expression, const char *wanted)
 {
     static const char *const words[] = {"undefined", "error", "unknown"};
-    struct classad_evaluator evaluator = {my, of_job, NULL, 1800000000, .steps = 10000};
+    struct classad_evaluator evaluator = {my, of_job, NULL, 1800000000, .steps = 100000};
     struct classad_value value = classad_evaluate(&evaluator, expression);
     char number[40];
     snprintf(number, sizeof number, value.type == CLASSAD_REAL ? "%.1f" : "%.0f", value.number);
@@ -40,6 +40,9 @@ static const struct {
     {"7 / 2.0", "3.5"},
     {"7 % 4", "3"},
     {"1 / 0", "error"},
+    {"7 % 0", "error"},
+    {"7 % 2.5", "error"},
+    {"-(true)", "error"},
     {"\"a\" + 1", "error"},
     {"undefined + 1", "undefined"},
     {"2 < 10 && 2 <= 2 && 3 > 2 && 3 >= 3", "true"},
@@ -75,10 +78,10 @@ static const struct {
     {"0 ?: 4", "0"},
     {"ifThenElse(1 > 2, \"a\", \"b\")", "b"},
     {"isUndefined(Nothing) && !isString(1)", "true"},
-    {"regexp(\"^(atlas|cms)\\d{3}$\", \"cms001\")", "true"},
+    {"regexp(\"^(atlas|cms)\\\\d{3}$\", \"cms001\")", "true"},
     {"regexp(\"^ATLAS\", \"atlas001\")", "false"},
     {"regexp(\"^ATLAS\", \"atlas001\", \"i\")", "true"},
-    {"regexp(\"^group_a\\.\", \"group_ab\")", "false"},
+    {"regexp(\"^group_a\\\\.\", \"group_ab\")", "false"},
     {"regexp(\"a\", undefined)", "undefined"},
     {"stringListMember(\"cms\", \"atlas, cms\")", "true"},
     {"stringListMember(\"CMS\", \"atlas,cms\")", "false"},
@@ -115,7 +118,14 @@ static const char *const unknown[] = {
     "MY.Cpus",
     "userMap(\"groups\", Owner)",
     "regexp(\"^(?!cms)\", Owner)",
-    "regexp(\"[\\d]\", Owner)",
+    "regexp(\"[\\\\d]\", Owner)",
+    "regexp(\"\\d\", Owner)",
+    "\"\\101\" == \"A\"",
+    "-3 / 0.0",
+    "9007199254740993 == 9007199254740992",
+    "size(undefined, 1)",
+    "strcat(undefined, error)",
+    "member({}, {1})",
     "regexp(\"a+?\", Owner)",
     "regexp(\"a\", Owner, \"x\")",
     "undefined ?: 1 + 1",
@@ -157,10 +167,26 @@ START_TEST(an_ad_keeps_what_its_root_refers_to)
     free(ad.attributes);
 }
 
+START_TEST(long_text_is_past_the_limits)
+{
+    char *text = xasprintf("\"%*s\"", 60000, "a");
+    struct classad_attribute attributes[] = {{"Long", text},
+                                             {"Four", "{Long, Long, Long, Long}"},
+                                             {"Many", "{Four, Four, Four, Four, Four, Four}"}};
+    const struct classad ad = {attributes, COUNT_OF(attributes)};
+    expect(&ad, "size(Long)", "60000");
+    expect(&ad, "isString(Four)", "false");
+    expect(&ad, "isString(Many)", "unknown");
+    expect(&ad, "regexp(\" *b\", Long)", "unknown");
+    expect(&ad, "regexp(Long, \"a\")", "unknown");
+    free(text);
+}
+
 UNIT_SUITE(condor)
 {
     ADD_TABLE_TEST(tests, gives_what_htcondor_gives, known);
     ADD_TABLE_TEST(tests, does_not_guess, unknown);
     tcase_add_test(tests, what_is_unknown_need_not_matter);
+    tcase_add_test(tests, long_text_is_past_the_limits);
     tcase_add_test(tests, an_ad_keeps_what_its_root_refers_to);
 }
