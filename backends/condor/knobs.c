@@ -190,7 +190,7 @@ void condor_study_knobs(struct condor_pool *pool)
         if (*condor_knob(knobs, "%s", *name) &&
             strcasecmp(condor_knob(knobs, "%s", *name), "false") != 0)
             cluster_note_policy(pool->cluster, POLICY_UNJUDGED,
-                                "%s may end jobs: if it limits their wall time, set max_walltime",
+                                "%s may end jobs: if it limits their wall time, set MaxWallTime",
                                 *name);
 }
 

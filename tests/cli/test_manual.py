@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from support import recordings, truth
+from support.manual import links
 from support.program import BUILD, DATA, TOP, figures, glueq, output, run, write
 
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").rglob("*.md"))]
@@ -18,15 +19,6 @@ def blocks(page):
     """The indented examples."""
     found = re.findall(r"(?<=\n\n)(?: {4}.*\n|\n(?= {4}))+", page.read_text())
     return [textwrap.dedent(block) for block in found]
-
-
-def links(page):
-    """Each relative link's file and anchor."""
-    prose = re.sub(r"^ {4}.*|`[^`\n]*`", "", page.read_text(), flags=re.M)
-    for target in re.findall(r"\]\(([^)\s]+)\)", prose):
-        path, _, anchor = target.partition("#")
-        if "://" not in path:
-            yield (page.parent / path).resolve() if path else page, anchor
 
 
 def anchors(page):
