@@ -1,8 +1,11 @@
 """Every command of every backend meets every fault. Each case ends in the true figures or a clear
 failure, with no process left. Then the same for faults around the whole program."""
 
+import gzip
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,9 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from support import recordings, truth
+from support import accounting, print_condor, recordings, truth
 from support.print_slurm import SINFO, SQUEUE
-from support.program import DATA, GLUEQ, assert_fails, glueq, output, run, write
+from support.program import DATA, GLUEQ, TOP, assert_fails, glueq, output, run, write
 
 SCENARIOS = {
     "slurm/busy-24.11": "slurm",
@@ -70,6 +73,18 @@ def assert_none_left(mark):
     pytest.fail(f"processes left: {survivors(mark)}")
 
 
+def fault_code(template, recording, row, out):
+    text = Path(shlex.split(out)[0]).read_bytes()
+    cut = len(text) // 2
+    while cut > 0 and text[cut - 1] == ord("\n"):
+        cut -= 1
+    errors = "" if row["stderr"] == "-" else f"cat {recording / row['stderr']} >&2; "
+    rest = f"{errors}exit {row['exit']}"
+    return template.format(
+        out=out, rest=rest, real=f"cat {out}; {rest}", real_status=f"(cat {out}; {rest})",
+        half=f"head -c {len(text) // 2} {out}", mid_line=f"head -c {cut} {out}; {rest}")
+
+
 class Scenario:
     """A real recording, cut down by `record` to the commands of a default run."""
 
@@ -82,17 +97,6 @@ class Scenario:
         met = [row["argv"] for row in recordings.rows(DATA / EXTENDS[name])] if name in EXTENDS else []
         self.own_rows = [row for row in self.rows if row["argv"] not in met]
         self.truth = truth.read_truth(DATA / name / "truth.tsv")
-
-    def code(self, template, row, out):
-        text = (self.path / row["stdout"]).read_bytes()
-        cut = len(text) // 2
-        while cut > 0 and text[cut - 1] == ord("\n"):
-            cut -= 1
-        errors = "" if row["stderr"] == "-" else f"cat {self.path / row['stderr']} >&2; "
-        rest = f"{errors}exit {row['exit']}"
-        return template.format(
-            out=out, rest=rest, real=f"cat {out}; {rest}", real_status=f"(cat {out}; {rest})",
-            half=f"head -c {len(text) // 2} {out}", mid_line=f"head -c {cut} {out}; {rest}")
 
     def judge(self, path, timeout, must_succeed):
         mark = str(uuid.uuid4())
@@ -122,7 +126,7 @@ def scenario(request, tmp_path_factory):
 def test_faults_of_each_command(scenario, tmp_path):
     def attempt(number, row, fault):
         def replace(argv, out):
-            return scenario.code({**FAULTS, **HARMLESS}[fault], row, out) if argv == row["argv"] else None
+            return argv == row["argv"] and fault_code({**FAULTS, **HARMLESS}[fault], scenario.path, row, out)
 
         path = recordings.stand_ins(scenario.path, tmp_path / str(number), replace)
         try:
@@ -145,6 +149,167 @@ def test_programs_that_cannot_run(scenario, spoil, tmp_path):
         path = recordings.stand_ins(scenario.path, tmp_path / program)
         spoil(path / program)
         scenario.judge(path, 200, must_succeed=False)
+
+
+# The scenarios above hold the commands of usual runs. Here the list of all comes from the source.
+
+ONLY_IN_RECORDINGS = [["condor_status", "-af:t"]]
+# Root sees all of Slurm's jobs. This user id still reaches the test's files.
+AS_USER = ["setpriv", "--securebits=+no_setuid_fixup", "--reuid=61005", "--inh-caps=+dac_override",
+           "--ambient-caps=+dac_override"] * (os.geteuid() == 0)
+
+
+def commands_in_source():
+    """The words that each starts with, as far as they are spelled out."""
+    source = "".join(path.read_text() for path in TOP.glob("backends/*/*.c"))
+    words = r'(?:WORDS\(|\{)\s*("[a-z_]+"(?:,\s*"[^"\\]*"(?=\s*[,)}]))*)'
+
+    def lists(text):
+        return {tuple(re.findall(r'"([^"]*)"', found)) for found in re.findall(words, text)}
+
+    programs = {argv[0] for argv in lists("".join(re.findall(r"argv\b[^;]*;", source)))}
+    programs |= {row["argv"][0] for table in DATA.glob("*/*/commands.tsv")
+                 for row in recordings.rows(table.parent)}
+    return {argv for argv in lists(source) if argv[0] in programs and not programs & set(argv[1:])}
+
+
+def kind_of(argv):
+    """A command without the names and dates in it."""
+    return argv[0], *dict.fromkeys(
+        word.partition("=")[0] if word.startswith("-") else word[:999 * (before in ("show", "-o"))]
+        for before, word in zip(argv, argv[1:]))
+
+
+def with_answers(source, target, answers):
+    """A copy of a recording, with these answers in place of its own."""
+    recordings.copy(source, target)
+    more = recordings.make(target / "more", answers)
+    heading, *own = (target / "commands.tsv").read_text().splitlines(keepends=True)
+    added = ["\t".join([row["command"], row["exit"], *(f"more-{row[name]}" for name in ("stdout", "stderr"))])
+             + "\n" for row in recordings.rows(more)]
+    for stream in more.glob("[0-9]*"):
+        stream.rename(target / f"more-{stream.name}")
+    write(target / "commands.tsv", "".join([heading, *added, *own]))
+    return target
+
+
+def made_up_runs(directory):
+    """For the commands that only learn, or check a doubt."""
+    jobs = [job for job in accounting.past_jobs() if job.start][:20]
+    for name, printer in accounting.ACCOUNTING.items():
+        site = accounting.idle_site(directory / f"past-{name}", name, printer(jobs))
+        yield site, "", ["--backend", name, "learn", "--since", "1d"]
+
+    cloud = DATA / "slurm-policy/cloud"
+    private = re.sub(r"(PrivateData *=).*", r"\1 jobs", gzip.decompress(
+        (cloud / "01-scontrol.txt.gz").read_bytes()).decode())
+    site = with_answers(cloud, directory / "private", [
+        (["scontrol", "show", "config"], private), (["sdiag"], "Jobs pending:   0\nJobs running:   0\n")])
+    yield site, "", ["--backend", "slurm", "json"]
+    yield DATA / "sge/busy", "", ["json"]  # lacks the policy, so host groups are asked for one by one
+
+    groups = ["condor_config_val", "-negotiator", "GROUP_NAMES"], "group_atlas, group_cms\n"
+    site = accounting.idle_site(directory / "groups", "condor", groups)
+    yield site, "[condor]\nqueue_per_group = yes", ["json"]
+
+    for scope, config in ([], ""), (["-global"], "[condor]\nall_schedds = yes"):
+        def condor_q(*words):
+            return ["condor_q", *scope, *words]
+
+        old_ad = print_condor.row("ce.example.org", 1000, 5, 0, 50, 0)
+        yield accounting.idle_site(
+            directory / f"stale{len(scope)}", "condor", (print_condor.SCHEDDS, old_ad),
+            (condor_q(*print_condor.JOBS[1:]), ""), (condor_q(*print_condor.FACTORIES[1:]), ""),
+            (condor_q("-allusers", "-factory", "-af", "ClusterId"), ""),
+            (condor_q("-allusers", "-totals"), "Total for query: 0 jobs; 0 completed\n")), config, ["json"]
+
+
+def recorded_runs():
+    for table in sorted(DATA.glob("*/*/commands.tsv")):
+        own = [path.read_text() for path in table.parent.glob("glueq.conf")]
+        for config in own or ["", "[scheduler]\nfinished_jobs = yes"]:
+            for words in ["json"], ["pending", "--json"]:
+                yield table.parent, config, words
+
+
+class Run:
+    """One use of glueq, on stand-ins that note which of them it has started."""
+
+    def __init__(self, recording, config, words):
+        self.recording, self.config, self.words = recording, config, words
+        self.rows = [row for row in recordings.rows(recording) if " " not in row["argv"][0]]
+
+    def start(self, directory, victim=None, fault="{real}", timeout=200):
+        """The finished process, and the rows of the commands that it ran."""
+        def code(argv, out):
+            place = next((place for place, row in enumerate(self.rows) if row["argv"] == argv), None)
+            return place is not None and f": >{directory}/ran-{place}; " + fault_code(
+                fault if self.rows[place] is victim else "{real}", self.recording, self.rows[place], out)
+
+        path = recordings.stand_ins(self.recording, directory / "bin", code)
+        for dated in {"sacct", "qacct", "condor_history"} & {row["argv"][0] for row in self.rows}:
+            write(path / dated, re.sub(r"(?m)^'.*\)$", "*)", (path / dated).read_text(), count=1))
+        state = ["--state-dir", directory / "state"] if "learn" in self.words else ["--no-state"]
+        mark = str(uuid.uuid4())
+        done = run(*AS_USER, "env", f"PATH={path}", GLUEQ, "-c", write(directory / "conf", self.config),
+                   *state, "--timeout", timeout, *self.words, env={"MARK": mark})
+        assert_none_left(mark)
+        return done, [row for place, row in enumerate(self.rows) if (directory / f"ran-{place}").exists()]
+
+    def figures(self, done):
+        if "pending" in self.words:
+            return {job["id"]: {"cores": job["cores"]} for job in json.loads(done.stdout)["jobs"]}
+        by_the_clock = ("Wait", "ResponseTime")
+        return {queue: {name: value for name, value in figures.items() if not name.endswith(by_the_clock)}
+                for queue, figures in truth.read_json(done.stdout).items()}
+
+    def judge(self, directory, unharmed, victim, fault):
+        for timeout in (2, 20) if fault in WAITS_FOR_DEADLINE else (200,):
+            done, ran = self.start(directory / str(timeout), victim, FAULTS[fault], timeout)
+            if victim in ran:  # else a busy machine has used the time up
+                break
+        assert victim in ran
+        if done.returncode != 0 or "learn" in self.words:
+            assert_fails(done)
+            assert any(row["argv"][0] in done.stderr for row in ran), done.stderr
+            return
+        published, true = self.figures(done), self.figures(unharmed)
+        assert published.keys() == true.keys()
+        for name, figures in true.items():
+            for figure, value in figures.items():
+                assert published[name][figure] in (value, "None"), (name, figure)
+
+
+def test_every_other_command_fails_hangs_and_is_cut(tmp_path):
+    usual = [row["argv"] for name in SCENARIOS
+             for row in Scenario(name, tmp_path / name.replace("/", "-")).rows]
+    met, tried, cases = {kind_of(argv): argv for argv in usual}, set(), []
+    for number, use in enumerate(Run(*args) for args in [*made_up_runs(tmp_path), *recorded_runs()]):
+        def is_new(row):
+            return (kind_of(row["argv"]) not in met or "learn" in use.words and row is use.rows[0])
+
+        trial = frozenset(kind_of(row["argv"]) for row in use.rows if is_new(row)), use.config, *use.words
+        if not trial[0] or trial in tried:
+            continue
+        tried.add(trial)
+        unharmed, ran = use.start(tmp_path / f"unharmed{number}")
+        for row in ran if unharmed.returncode == 0 or "learn" in use.words else []:
+            if is_new(row) and row["exit"] == "0":
+                met[kind_of(row["argv"])] = row["argv"]
+                cases += [(use, unharmed, row, fault) for fault in ("failing", "hanging", "cut in mid-line")]
+    known = [*usual, *met.values(), *ONLY_IN_RECORDINGS]
+    assert [start for start in commands_in_source()
+            if not any(tuple(argv[:len(start)]) == start[:len(argv)] for argv in known)] == []
+
+    def attempt(number, use, unharmed, row, fault):
+        try:
+            use.judge(tmp_path / str(number), unharmed, row, fault)
+        except AssertionError as problem:
+            return f"{use.recording.name}: {' '.join(row['argv'])[:40]}: {fault}: {str(problem)[:300]}"
+
+    with ThreadPoolExecutor(12) as pool:
+        problems = list(filter(None, pool.map(attempt, range(len(cases)), *zip(*cases))))
+    assert not problems, "\n".join(problems)
 
 
 def with_squeue(tmp_path, code):
