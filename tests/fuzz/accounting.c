@@ -25,7 +25,7 @@ bool fuzz_accounting(const struct input *input)
 {
     struct site site;
     struct trace trace = {0};
-    struct error err = {""};
+    struct error err = {0};
     const struct backend *backend = NULL;
     if (site_configure(&site, input))
         backend = site_find_backend(&site, input_part(input, "backend")->bytes);

@@ -80,7 +80,7 @@ static struct cluster *ask(struct site *site, const char *name)
     const char *text = input_part(site->input, "wants")->bytes;
     int64_t wants = 0;
     scan_count(&text, &wants);
-    struct error err = {""};
+    struct error err = {0};
     struct cluster *cluster = collect_cluster(backend, site->runner, site->config, (unsigned)wants,
                                               NULL, &site->warnings, &err);
     EXPECT(cluster || err.message[0]);
