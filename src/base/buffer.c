@@ -22,6 +22,14 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
     buffer->bytes[buffer->length] = '\0';
 }
 
+void *buffer_extend(struct buffer *buffer, size_t length)
+{
+    reserve(buffer, length);
+    buffer->length += length;
+    buffer->bytes[buffer->length] = '\0';
+    return buffer->bytes + buffer->length - length;
+}
+
 void buffer_add_text(struct buffer *buffer, const char *text)
 {
     buffer_add(buffer, text, strlen(text));

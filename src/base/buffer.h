@@ -13,6 +13,8 @@ struct buffer {
 };
 
 void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
+/* Adds so many bytes, for the caller to fill. */
+void *buffer_extend(struct buffer *buffer, size_t length) NEVER_NULL;
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_char(struct buffer *buffer, char byte);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);

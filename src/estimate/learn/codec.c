@@ -14,12 +14,12 @@ static uint32_t checksum(const void *bytes, size_t length)
     return (uint32_t)crc32_z(0, bytes, length);
 }
 
-static void write_word(struct buffer *out, uint32_t word)
+static void put_word(unsigned char *bytes, uint32_t word)
 {
-    const unsigned char bytes[WORD_BYTES] = {(unsigned char)word, (unsigned char)(word >> 8),
-                                             (unsigned char)(word >> 16),
-                                             (unsigned char)(word >> 24)};
-    buffer_add(out, bytes, sizeof bytes);
+    bytes[0] = (unsigned char)word;
+    bytes[1] = (unsigned char)(word >> 8);
+    bytes[2] = (unsigned char)(word >> 16);
+    bytes[3] = (unsigned char)(word >> 24);
 }
 
 static uint32_t word_at(const unsigned char *bytes)
@@ -35,7 +35,8 @@ void codec_begin_writing(struct codec *codec, struct buffer *out, const char *ki
 
 void codec_end_writing(struct codec *codec)
 {
-    write_word(codec->out, checksum(codec->out->bytes, codec->out->length));
+    uint32_t sum = checksum(codec->out->bytes, codec->out->length);
+    put_word(buffer_extend(codec->out, WORD_BYTES), sum);
 }
 
 int codec_begin_reading(struct codec *codec, const char *bytes, size_t length, const char *kind,
@@ -114,26 +115,30 @@ void codec_flag(struct codec *codec, bool *value)
     *value = codec_count(codec, *value, 1);
 }
 
-void codec_float(struct codec *codec, float *value, float low, float high)
-{
-    union {
-        float real;
-        uint32_t word;
-    } bits = {.real = clamp(*value, low, high)};
-    if (codec->out) {
-        write_word(codec->out, bits.word);
-        return;
-    }
-    if (can_read(codec, WORD_BYTES)) {
-        bits.word = word_at(codec->next);
-        codec->next += WORD_BYTES;
-    }
-    codec->failed = codec->failed || !(bits.real >= low && bits.real <= high);
-    *value = codec->failed ? low : bits.real;
-}
+union float_bits {
+    float real;
+    uint32_t word;
+};
 
 void codec_floats(struct codec *codec, float *values, size_t count, float low, float high)
 {
-    for (size_t i = 0; i < count; i++)
-        codec_float(codec, &values[i], low, high);
+    if (codec->out) {
+        unsigned char *bytes = buffer_extend(codec->out, count * WORD_BYTES);
+        for (size_t i = 0; i < count; i++)
+            put_word(bytes + i * WORD_BYTES, (union float_bits){clamp(values[i], low, high)}.word);
+        return;
+    }
+    bool valid = can_read(codec, (ptrdiff_t)(count * WORD_BYTES));
+    for (size_t i = 0; valid && i < count; i++, codec->next += WORD_BYTES) {
+        values[i] = (union float_bits){.word = word_at(codec->next)}.real;
+        valid = values[i] >= low && values[i] <= high;
+    }
+    codec->failed = !valid;
+    for (size_t i = 0; !valid && i < count; i++)
+        values[i] = low;
+}
+
+void codec_float(struct codec *codec, float *value, float low, float high)
+{
+    codec_floats(codec, value, 1, low, high);
 }

@@ -29,17 +29,29 @@ static const struct average *errors_to_go_by(const struct forecaster *forecaster
     return errors->weight >= PROOF_WEIGHT ? errors : NULL;
 }
 
-static void choose(struct forecaster *forecaster, enum target target, struct log_waits heuristic)
+static struct log_waits predict(struct forecaster *forecaster, enum target target)
 {
-    const struct learned_state *learned = forecaster->learned;
+    if (!forecaster->learned)
+        return (struct log_waits){0};
+    const struct regression *regression = &forecaster->learned->regressions[target];
+    const struct queue_weights *weights = &forecaster->known->weights[target];
+    const float *inputs = forecaster->inputs.values;
+    if (!forecaster->has_queue_logits[target])
+        forecaster->queue_logits[target] = regression_begin(regression, weights, inputs);
+    forecaster->has_queue_logits[target] = true;
+    return regression_predict(regression, weights, (struct example){target, inputs},
+                              forecaster->queue_logits[target],
+                              0.5F - forecaster->learned->unseen.mean);
+}
+
+static void choose(struct forecaster *forecaster, enum target target, struct log_waits heuristic,
+                   struct log_waits regression)
+{
     const struct inputs *inputs = &forecaster->inputs;
     struct forecast *forecast = &forecaster->forecasts[target];
     *forecast = (struct forecast){.chosen = heuristic};
-    if (!learned)
+    if (!forecaster->learned)
         return;
-    struct log_waits regression =
-        regression_predict(&learned->regressions[target], &forecaster->known->weights[target],
-                           (struct example){target, inputs->values}, 0.5F - learned->unseen.mean);
     forecast->guesses = (struct guesses){{
         [METHOD_HEURISTIC] = heuristic.typical,
         [METHOD_DRAIN] = log_wait_of(inputs->pool->drain_s),
@@ -63,7 +75,7 @@ void forecaster_begin(struct forecaster *forecaster, const struct learned_state 
                       size_t queue)
 {
     struct inputs *inputs = &forecaster->inputs;
-    forecaster->learned = learned;
+    *forecaster = (struct forecaster){.learned = learned};
     inputs->features = features;
     inputs->queue = &features->queues[queue];
     inputs->pool = &features->pools[inputs->queue->pool];
@@ -76,7 +88,8 @@ void forecaster_begin(struct forecaster *forecaster, const struct learned_state 
         inputs->end_time = learned->end_time;
         inputs_of_queue(inputs, usual);
     }
-    choose(forecaster, TARGET_QUEUE, heuristic_for_queue(inputs->queue, inputs->pool, usual));
+    choose(forecaster, TARGET_QUEUE, heuristic_for_queue(inputs->queue, inputs->pool, usual),
+           predict(forecaster, TARGET_QUEUE));
 }
 
 void forecast_job(struct forecaster *forecaster, int64_t cores, int64_t walltime_s,
@@ -87,7 +100,8 @@ void forecast_job(struct forecaster *forecaster, int64_t cores, int64_t walltime
     own.last = fmaxf(own.last, log_wait_of((double)planned_wait_s));
     if (forecaster->learned)
         inputs_of_job(inputs, cores, walltime_s);
-    choose(forecaster, TARGET_JOB, heuristic_for_job(inputs->queue, inputs->pool, own));
+    choose(forecaster, TARGET_JOB, heuristic_for_job(inputs->queue, inputs->pool, own),
+           predict(forecaster, TARGET_JOB));
 }
 
 /* Shares and priorities matter only while jobs compete. */
@@ -102,17 +116,30 @@ static struct log_waits shifted(const struct forecaster *forecaster, enum target
     return waits;
 }
 
+/* On a wide site, most VOs use few of the queues. */
 void forecast_vo(struct forecaster *forecaster, uint64_t vo_key)
 {
-    if (forecaster->learned)
+    bool is_absent = !forecaster->learned || vo_is_absent(&forecaster->inputs, vo_key);
+    struct log_waits regression = forecaster->absent_vo;
+    if (forecaster->learned && !(is_absent && forecaster->has_absent_vo)) {
         inputs_of_vo(&forecaster->inputs, vo_key);
-    choose(forecaster, TARGET_VO, shifted(forecaster, TARGET_QUEUE, vo_key));
+        regression = predict(forecaster, TARGET_VO);
+    }
+    if (is_absent) {
+        forecaster->absent_vo = regression;
+        forecaster->has_absent_vo = true;
+    }
+    choose(forecaster, TARGET_VO, shifted(forecaster, TARGET_QUEUE, vo_key), regression);
 }
 
 void forecast_user(struct forecaster *forecaster, struct job_keys keys)
 {
-    forecast_vo(forecaster, keys.vo);
-    if (forecaster->learned)
+    if (forecaster->learned) {
+        inputs_of_vo(&forecaster->inputs, keys.vo);
         inputs_of_user(&forecaster->inputs, keys.user);
-    choose(forecaster, TARGET_USER, shifted(forecaster, TARGET_JOB, keys.vo));
+    }
+    choose(forecaster, TARGET_VO, shifted(forecaster, TARGET_QUEUE, keys.vo),
+           predict(forecaster, TARGET_VO));
+    choose(forecaster, TARGET_USER, shifted(forecaster, TARGET_JOB, keys.vo),
+           predict(forecaster, TARGET_USER));
 }

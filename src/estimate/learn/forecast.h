@@ -26,6 +26,11 @@ struct forecaster {
     const struct learned_queue *known;
     struct inputs inputs;
     struct forecast forecasts[TARGET_COUNT];
+
+    /* Worked out once for the queue, when first needed: */
+    struct ladder queue_logits[TARGET_COUNT];
+    struct log_waits absent_vo; /* the regression's answer for a VO with no job in it */
+    bool has_queue_logits[TARGET_COUNT], has_absent_vo;
 };
 
 /* Begins with the forecast for the queue, which must start jobs. */
@@ -36,7 +41,7 @@ void forecaster_begin(struct forecaster *forecaster, const struct learned_state 
 void forecast_job(struct forecaster *forecaster, int64_t cores, int64_t walltime_s,
                   int64_t planned_wait_s);
 void forecast_vo(struct forecaster *forecaster, uint64_t vo_key);
-/* Follows forecast_job(), and includes forecast_vo(). */
+/* Follows forecast_job(), and forecasts for the VO too. */
 void forecast_user(struct forecaster *forecaster, struct job_keys keys);
 
 #endif

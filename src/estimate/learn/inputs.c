@@ -393,12 +393,22 @@ static float *put_likely_job(float *next, const struct inputs *inputs,
     return next;
 }
 
+static struct past past_of_vo(const struct inputs *inputs, uint64_t vo_key)
+{
+    if (!vo_key)
+        return inputs->of_queue;
+    return past_of(inputs, inputs->queue_waits, key_of_vo_in_queue(vo_key, inputs->queue->key));
+}
+
+bool vo_is_absent(const struct inputs *inputs, uint64_t vo_key)
+{
+    struct past past = past_of_vo(inputs, vo_key);
+    return !past.activity->key && !past.waits->key;
+}
+
 void inputs_of_vo(struct inputs *inputs, uint64_t vo_key)
 {
-    inputs->of_vo = inputs->of_queue;
-    if (vo_key)
-        inputs->of_vo =
-            past_of(inputs, inputs->queue_waits, key_of_vo_in_queue(vo_key, inputs->queue->key));
+    inputs->of_vo = past_of_vo(inputs, vo_key);
     inputs->vo_slots = free_slots_of(inputs->of_vo, inputs->queue_slots);
     struct submissions list;
     list_submissions(&list, inputs->of_vo, OWN_SUBMISSIONS);

@@ -76,5 +76,7 @@ void inputs_of_queue(struct inputs *inputs, struct starts usual);
 void inputs_of_job(struct inputs *inputs, int64_t cores, int64_t walltime_s);
 void inputs_of_vo(struct inputs *inputs, uint64_t vo_key);
 void inputs_of_user(struct inputs *inputs, uint64_t user_key);
+/* It has no job in the queue, now or lately. All such VOs have the same inputs. */
+bool vo_is_absent(const struct inputs *inputs, uint64_t vo_key);
 
 #endif

@@ -36,10 +36,6 @@ static float share_above(float input, float threshold)
     return (input - threshold) / (ABOVE_WIDTH + fabsf(input - threshold));
 }
 
-struct ladder {
-    float of[THRESHOLDS];
-};
-
 static struct ladder thresholds_as_inputs(void)
 {
     const float *log_waits = threshold_log_waits();
@@ -49,22 +45,36 @@ static struct ladder thresholds_as_inputs(void)
     return inputs;
 }
 
-static struct ladder logits_of(const struct regression *regression,
-                               const struct queue_weights *queue, struct example example)
+static struct ladder add_block(struct ladder logits, const struct regression *regression,
+                               const struct queue_weights *queue, const float *inputs,
+                               enum target block)
 {
     const struct ladder thresholds = thresholds_as_inputs();
+    struct input_range range = input_block(block);
+    for (size_t i = range.first; i < range.past; i++) {
+        float input = inputs[i], slope = queue->slopes[i], above = regression->above[i];
+        for (size_t k = 0; k < THRESHOLDS; k++)
+            logits.of[k] += (regression->weights[i][k] + slope) * input +
+                            above * share_above(input, thresholds.of[k]);
+    }
+    return logits;
+}
+
+struct ladder regression_begin(const struct regression *regression,
+                               const struct queue_weights *queue, const float *inputs)
+{
     struct ladder logits;
     for (size_t k = 0; k < THRESHOLDS; k++) /* long waits begin as the rarer */
         logits.of[k] = queue->biases[k] - ((float)k - TEN_SECONDS) / 4;
-    for (enum target block = 0; block < TARGET_COUNT; block++) {
-        struct input_range range = input_block(block);
-        for (size_t i = range.first; target_uses(example.target, block) && i < range.past; i++) {
-            float input = example.inputs[i], slope = queue->slopes[i], above = regression->above[i];
-            for (size_t k = 0; k < THRESHOLDS; k++)
-                logits.of[k] += (regression->weights[i][k] + slope) * input +
-                                above * share_above(input, thresholds.of[k]);
-        }
-    }
+    return add_block(logits, regression, queue, inputs, TARGET_QUEUE);
+}
+
+static struct ladder add_other_blocks(struct ladder logits, const struct regression *regression,
+                                      const struct queue_weights *queue, struct example example)
+{
+    for (enum target block = TARGET_JOB; block < TARGET_COUNT; block++)
+        if (target_uses(example.target, block))
+            logits = add_block(logits, regression, queue, example.inputs, block);
     return logits;
 }
 
@@ -89,9 +99,9 @@ static float quantile(const float *longer, float share)
 
 struct log_waits regression_predict(const struct regression *regression,
                                     const struct queue_weights *queue, struct example example,
-                                    float typical_share)
+                                    struct ladder logits, float typical_share)
 {
-    const struct ladder logits = logits_of(regression, queue, example);
+    logits = add_other_blocks(logits, regression, queue, example);
     float longer[THRESHOLDS] = {0};
     float chance = 1;
     for (size_t k = 0; k < THRESHOLDS && chance > 1 - WORST_SHARE; k++)
@@ -126,7 +136,8 @@ void regression_train(struct regression *regression, struct queue_weights *queue
                       struct example example, struct wait_label label)
 {
     const struct ladder thresholds = thresholds_as_inputs();
-    const struct ladder logits = logits_of(regression, queue, example);
+    const struct ladder logits = add_other_blocks(
+        regression_begin(regression, queue, example.inputs), regression, queue, example);
     struct ladder errors = {{0}};
     float error = 0;
     for (size_t k = label.first; k < label.past; k++) {

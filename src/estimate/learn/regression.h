@@ -31,10 +31,19 @@ struct example {
 
 int64_t threshold_s(size_t threshold);
 
-/* The typical wait is the one that `typical_share` of the jobs meet. */
+/* A value for each threshold. */
+struct ladder {
+    float of[THRESHOLDS];
+};
+
+/* The logits as far as the queue's inputs go: a start for all its jobs and owners. */
+struct ladder regression_begin(const struct regression *regression,
+                               const struct queue_weights *queue, const float *inputs);
+/* Adds the example's other inputs to those. The typical wait is the one that `typical_share` of the
+ * jobs meet. */
 struct log_waits regression_predict(const struct regression *regression,
                                     const struct queue_weights *queue, struct example example,
-                                    float typical_share);
+                                    struct ladder logits, float typical_share);
 
 /* A job has waited longer than the thresholds before `passed`, and no longer than the others. */
 struct wait_label {

@@ -44,8 +44,9 @@ static void code_by_input(struct codec *codec, enum target target, float *values
 {
     for (enum target block = 0; block < TARGET_COUNT; block++) {
         struct input_range range = inputs_in(codec, target, block);
-        for (size_t i = range.first; i < range.past; i++)
-            codec_float(codec, &values[i * stride], -limit, limit);
+        size_t adjacent = stride == 1 ? range.past - range.first : 1;
+        for (size_t i = range.first; i < range.past; i += adjacent)
+            codec_floats(codec, &values[i * stride], adjacent, -limit, limit);
     }
 }
 
