@@ -60,7 +60,7 @@ def assert_a_finished_job_teaches(lab, backend, user, come_and_go):
     def shows_typical():
         time.sleep(1)
         done = lab.glueq("--backend", backend, "--state-dir", state_in(lab) / "live", "pending", user=user)
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, "") and "cms001" in done.stdout
         return "TYPICAL" in done.stdout
 
     assert not shows_typical() and not shows_typical()
@@ -77,6 +77,7 @@ def test_slurm():
         def submit(*options):
             return lab.run("sbatch", "-o", "/dev/null", *options, user="cms001")
         assert submit("-t", "50", "--wrap", "sleep 9999").returncode == 0
+        assert lab.run("sh", "-c", "until squeue -ht R | grep -q .; do sleep 0.2; done").returncode == 0
         assert submit("-n", "2", "--wrap", "true").returncode == 0
         assert_a_finished_job_teaches(lab, "slurm", "edguser",
                                       lambda: submit("-t", "1", "--wait", "--wrap", "true"))

@@ -5,11 +5,12 @@
 #include "aggregate/aggregate.h"
 #include "aggregate/settings.h"
 #include "base/number.h"
+#include "estimate/estimator.h"
 #include "plan/what_if.h"
 #include "unit.h"
 
 #define NOW INT64_C(1800000000)
-#define SEEDS 150
+#define SEEDS 150 /* those from here to twice as many have a learned state */
 #define QUEUES 3
 #define VOS 3
 #define MOST_NODES 6
@@ -21,7 +22,7 @@ static const enum resource counted[] = {RESOURCE_JOBS, RESOURCE_CORES, RESOURCE_
 
 /* What was set up, apart from the model. Each VO has one user. */
 struct site {
-    unsigned seed;
+    unsigned seed, state_seed; /* the latter is 0 for no state */
     struct cluster *cluster;
     struct config *config;
     uint32_t owners[VOS];
@@ -189,6 +190,7 @@ static void site_make(struct site *site, int seed)
     *site =
         (struct site){.seed = (unsigned)seed, .cluster = cluster_new(NOW), .config = config_new()};
     struct cluster *cluster = site->cluster;
+    site->state_seed = seed < SEEDS ? 0 : (unsigned)seed;
     cluster->knows = seed % 2 ? KNOWS_PLANS : 0;
     for (size_t i = 0; i < QUEUES; i++) {
         uint32_t index = cluster_queue(cluster, (char[]){(char)('a' + i), '\0'});
@@ -211,6 +213,28 @@ static void site_make(struct site *site, int seed)
     add_jobs(site);
 }
 
+/* The rules hold whatever was learned: its weights are random, and its regressions have won. */
+static struct estimator *random_estimator(struct capacity *capacity, unsigned seed)
+{
+    struct estimator *estimator = xcalloc(1, sizeof *estimator);
+    struct learned_state *learned = &estimator->learned;
+    learned->time = NOW - 300;
+    for (enum target target = 0; target < TARGET_COUNT; target++) {
+        for (size_t i = 0; i < INPUT_COUNT; i++) {
+            float weight = (float)(rand_r(&seed) % 201 - 100) / 200;
+            for (size_t k = 0; k < THRESHOLDS; k++)
+                learned->regressions[target].weights[i][k] = weight;
+        }
+        for (enum load_class load = 0; load < LOAD_COUNT; load++) {
+            struct average *excess = learned->method_errors[target].excess[load];
+            excess[METHOD_HEURISTIC] = (struct average){0, 100};
+            excess[METHOD_REGRESSION] = (struct average){-1, 100};
+        }
+    }
+    estimator_look(estimator, capacity, false);
+    return estimator;
+}
+
 static void site_judge(struct site *site)
 {
     struct warnings warnings = {0};
@@ -218,8 +242,9 @@ static void site_judge(struct site *site)
     settings_apply_to_model(site->cluster, site->config, &warnings);
     site->capacity = capacity_open(site->cluster);
     site->snapshot = aggregate(site->capacity, site->config);
-    estimate_response_times(site->capacity, NULL, site->snapshot, &warnings);
-    site->estimator = estimator_open(site->capacity, NULL, &warnings);
+    site->estimator = site->state_seed ? random_estimator(site->capacity, site->state_seed)
+                                       : estimator_open(site->capacity, NULL, &warnings);
+    estimator_publish(site->estimator, site->snapshot);
     site->plan = plan_make(site->capacity, site->config, (struct plan_options){0});
     ck_assert_uint_eq(warnings.count, 0);
 }
@@ -418,9 +443,10 @@ END_TEST
 UNIT_SUITE(agreement)
 {
     tcase_add_loop_test(tests, free_slots_are_the_jobs_that_start, 0, SEEDS);
-    tcase_add_loop_test(tests, a_short_wait_goes_with_a_free_slot, 0, SEEDS);
-    tcase_add_loop_test(tests, a_maintenance_is_a_floor_under_the_waits_and_the_plan, 0, SEEDS);
-    tcase_add_loop_test(tests, blocked_jobs_delay_nobody_else, 0, SEEDS);
-    tcase_add_loop_test(tests, estimate_gives_the_published_figures_and_follows_the_plan, 0, SEEDS);
+    tcase_add_loop_test(tests, a_short_wait_goes_with_a_free_slot, 0, 2 * SEEDS);
+    tcase_add_loop_test(tests, a_maintenance_is_a_floor_under_the_waits_and_the_plan, 0, 2 * SEEDS);
+    tcase_add_loop_test(tests, blocked_jobs_delay_nobody_else, 0, 2 * SEEDS);
+    tcase_add_loop_test(tests, estimate_gives_the_published_figures_and_follows_the_plan, 0,
+                        2 * SEEDS);
     tcase_add_loop_test(tests, the_plan_keeps_within_every_resource_and_limit, 0, SEEDS);
 }
