@@ -24,6 +24,36 @@ static struct node_kind kind_of_all(const struct snapshot *snapshot, const struc
     return kind;
 }
 
+/* A node that is down may show no memory, which both schemas demand. It is published among the
+ * commonest nodes that are otherwise like it. Gives their index, or the kind's own. */
+static size_t published_kind(const struct snapshot *snapshot, size_t index)
+{
+    const struct node_kind *own = &snapshot->kinds[index];
+    for (size_t i = 0; own->memory_mb == UNKNOWN && i < snapshot->kind_count; i++) {
+        const struct node_kind *other = &snapshot->kinds[i];
+        if (other->memory_mb != UNKNOWN && other->cpus == own->cpus && other->gpus == own->gpus &&
+            (!*own->platform || text_equal(other->platform, own->platform)))
+            return i;
+    }
+    return index;
+}
+
+static void add_kinds(struct environments *all, const struct snapshot *snapshot)
+{
+    const struct node_kind *kinds = snapshot->kinds;
+    for (size_t i = 0; i < snapshot->kind_count; i++) {
+        if (kinds[i].cpus <= 0 || published_kind(snapshot, i) != i)
+            continue;
+        struct node_kind kind = kinds[i];
+        for (size_t other = 0; other < snapshot->kind_count; other++)
+            if (other != i && published_kind(snapshot, other) == i) {
+                kind.nodes = capped_sum(kind.nodes, kinds[other].nodes);
+                kind.capacity_cpus = capped_sum(kind.capacity_cpus, kinds[other].capacity_cpus);
+            }
+        all->items[all->count++].kind = kind;
+    }
+}
+
 /* ARC's client judges every job by the first environment alone. */
 static void put_largest_first(struct environments all, size_t queue_count)
 {
@@ -122,10 +152,8 @@ struct environments environments_list(const struct snapshot *snapshot, struct id
     const struct ce_config *ce = identity->ce;
     struct environments all = {
         arena_alloc(&identity->arena, (snapshot->kind_count + 1) * sizeof *all.items), 0};
-    bool described = ce->node_cpus != UNKNOWN || ce->node_memory_mb != UNKNOWN;
-    for (size_t i = 0; i < snapshot->kind_count && !described; i++)
-        if (snapshot->kinds[i].cpus > 0)
-            all.items[all.count++].kind = snapshot->kinds[i];
+    if (ce->node_cpus == UNKNOWN && ce->node_memory_mb == UNKNOWN)
+        add_kinds(&all, snapshot);
     if (ce->flavour == FLAVOUR_ARC)
         put_largest_first(all, snapshot->queue_count);
     if (all.count == 0)

@@ -161,6 +161,16 @@ def test_each_kind_of_node_is_linked_from_its_queues(entries):
     assert sum(int(s["PhysicalCPUs"]) for s in subclusters) == 12
 
 
+def test_a_down_node_that_shows_no_memory_is_no_environment_of_its_own(entries):
+    """wn008 has never answered. Eight other nodes have its 8 CPUs, and all have 24681188 kB."""
+    published = entries(SITE, recording=DATA / "pbs/openpbs-busy")
+    environments = glue.each(published, "GLUE2Resource", "GLUE2ExecutionEnvironment")
+    assert [(e["TotalInstances"], e["LogicalCPUs"], e["MainMemorySize"]) for e in environments] == [
+        ("9", "8", "24102"), ("3", "4", "24102"), ("1", "16", "24102")]
+    subclusters = glue.each(published, "GlueSubCluster", "GlueSubCluster")
+    assert [s["LogicalCPUs"] for s in subclusters] == ["72", "12", "16"]
+
+
 def test_glue1_has_the_default_and_the_obtainable_time(entries):
     long = glue.single(glue.ces(entries("[queue long]\nMaxCPUTime = 2h"))["long"], "GlueCEPolicyMax")
     assert (long["WallClockTime"], long["ObtainableWallClockTime"]) == ("1440", "4320")
