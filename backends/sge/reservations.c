@@ -1,7 +1,7 @@
 /* Advance reservations. qrstat -xml prints its users' texts unescaped, so it is no XML, and is read
- * by lines. A name has no newline, so the summary can be trusted for ids and times. A request in
- * the details may have one; it stands before the reservation's slots, of which the last list
- * counts. */
+ * by lines. A name has no newline, so the summary can be trusted for ids and times. In the details,
+ * a request may have newlines, but no blank: its lines are never indented. A mail address may have
+ * both, but stands after the slots. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -23,6 +23,10 @@ struct reservations {
     struct intern_table ids; /* they number `items` */
     struct reservation *items, *current;
     bool ended;
+    bool in_mail;  /* the rest of this reservation's details may be its owner's text */
+    bool has_mail; /* so may an id, from the first such reservation on */
+    bool is_mixed; /* and one was */
+    bool one_by_one;
 };
 
 /* What follows `start` in the line, cut at the first of `ends`; or NULL. Moves past it. */
@@ -97,33 +101,44 @@ static void read_grant(struct reservations *all, char *line)
                 (struct sge_grant){(uint32_t)(instance - cell->instances), .slots = slots};
 }
 
+static int begin_details(struct reservations *all, const char *id, struct error *err)
+{
+    uint32_t number = intern_find(&all->ids, id);
+    if (number == NOT_FOUND || all->items[number].has_details) {
+        all->is_mixed = true;
+        return all->has_mail ? 0 : fail(err, "the reservation '%.80s' is out of place", id);
+    }
+    all->current = &all->items[number];
+    all->current->has_details = true;
+    all->in_mail = false;
+    return 0;
+}
+
 static int read_details(void *context, char *line, struct error *err)
 {
     struct reservations *all = context;
     const char *id;
+    bool indented = *line == ' ';
     line = text_trim(line);
     all->ended = text_equal(line, "</qrstat>") || (all->ended && !*line);
-    if ((id = element(line, "<id>"))) {
-        uint32_t number = intern_find(&all->ids, id);
-        if (number == NOT_FOUND || all->items[number].has_details)
-            return fail(err, "the reservation '%.80s' is out of place", id);
-        all->current = &all->items[number];
-        all->current->has_details = true;
-    } else if (!all->current) {
+    if (!indented || (all->in_mail && all->one_by_one))
         return 0;
-    } else if (text_starts_with(line, "<resource ")) {
+    if ((id = element(line, "<id>")))
+        return begin_details(all, id, err);
+    if (!all->current || all->in_mail)
+        return 0;
+    if (text_starts_with(line, "<resource ")) {
         const char *name = cut_out(&line, "name=\"", "\""),
                    *value = cut_out(&line, "type=\"", "\"");
         if (name && value)
             sge_add_term(all->cell, SGE_ASKS_RESOURCE, name, value);
     } else if (text_equal(line, "<granted_slots_list>") || text_equal(line, "<exec_queue_list>")) {
         all->current->request = sge_end_request(all->cell);
-        free(all->current->grants);
-        all->current->grants = NULL;
-        all->current->grant_count = 0;
     } else if (text_starts_with(line, "<granted_slots ") ||
                text_starts_with(line, "<exec_queue>")) {
         read_grant(all, line);
+    } else if (text_equal(line, "<mail_list>")) {
+        all->in_mail = all->has_mail = true;
     }
     return 0;
 }
@@ -148,21 +163,37 @@ static void keep_grants(struct sge_cell *cell, const struct reservation *reserva
     }
 }
 
+static int ask_for_some(struct reservations *all, const char *ids, struct command *command,
+                        struct error *err)
+{
+    command->argv = WORDS("qrstat", "-xml", "-ar", ids);
+    command->on_line = read_details;
+    command->on_end = check_details;
+    all->current = NULL;
+    all->ended = all->in_mail = false;
+    int result = runner_run(all->cell->query->runner, command, 1, err);
+    /* It exits 1 if all have ended meanwhile. */
+    command->answered |= command->status == 1 && all->ended && !*command->errors;
+    command->argv = NULL;
+    sge_end_request(all->cell); /* drops terms that no slots have followed */
+    return result;
+}
+
+/* Where a mail address imitates another reservation, only a command for each tells them apart. */
 static int ask_for_details(struct reservations *all, struct command *command, struct error *err)
 {
     struct buffer ids = {0};
     for (size_t i = 0; i < all->ids.count; i++)
         buffer_printf(&ids, "%s%s", i ? "," : "", all->ids.items[i].text);
-    command->argv = WORDS("qrstat", "-xml", "-ar", ids.bytes);
-    command->on_line = read_details;
-    command->on_end = check_details;
-    all->current = NULL;
-    all->ended = false;
-    int result = runner_run(all->cell->query->runner, command, 1, err);
-    /* It exits 1 if all have ended meanwhile. */
-    command->answered |= command->status == 1 && all->ended && !*command->errors;
-    command->argv = NULL;
+    int result = ask_for_some(all, ids.bytes, command, err);
     buffer_free(&ids);
+    all->one_by_one = true;
+    for (size_t i = 0; i < all->ids.count && result == 0 && command->answered && all->is_mixed;
+         i++) {
+        all->items[i].has_details = false;
+        all->items[i].grant_count = 0;
+        result = ask_for_some(all, all->ids.items[i].text, command, err);
+    }
     return result;
 }
 

@@ -187,34 +187,50 @@ def test_without_a_schedule_no_calendar_is_foreseen(cell):
 
 
 def reservation(number, *lines):
-    times = fields(id=number, start_time=date(NOW + HOUR), end_time=date(NOW + 2 * HOUR))
-    return "<ar_summary>\n" + times + "".join(f"{line}\n" for line in lines) + "</ar_summary>\n"
+    """Its own lines are indented."""
+    own = [f"<id>{number}</id>", f"<start_time>{date(NOW + HOUR)}</start_time>",
+           f"<end_time>{date(NOW + 2 * HOUR)}</end_time>", *lines]
+    return "   <ar_summary>\n" + "".join(f"      {line}\n" for line in own) + "   </ar_summary>\n"
 
 
 def granted(place, count):
-    one = f'<granted_slots  queue_instance="{place}" slots="{count}"/>'
-    return f"<granted_slots_list>\n{one}\n</granted_slots_list>"
+    return ["<granted_slots_list>", f'<granted_slots  queue_instance="{place}" slots="{count}"/>',
+            "</granted_slots_list>"]
 
 
-@pytest.mark.parametrize("lines, free", [
-    pytest.param([granted("a@n1", 3)], 13, id="8.1"),
+def reserved(details):
+    """qrstat's answers. `details` has the lines of each reservation by its id."""
+    def answer(ids, lines_of):
+        return "<qrstat>\n" + "".join(reservation(number, *lines_of(number)) for number in ids) + "</qrstat>\n"
+
+    lists = {tuple(details), *((number,) for number in details)}
+    return [(RESERVATIONS, answer(details, lambda _: [])),
+            *((["qrstat", "-xml", "-ar", ",".join(ids)], answer(ids, details.get)) for ids in lists)]
+
+
+def mail(*lines):
+    return ["<mail_list>", '<mail  user="x', *lines, '"/>', "</mail_list>"]
+
+
+@pytest.mark.parametrize("lines", [
+    pytest.param(granted("a@n1", 3), id="8.1"),
     pytest.param(["<exec_queue_list>", "<exec_queue><queue_instance>a@n1</queue_instance><slots>3</slots>"
-                  "</exec_queue>", "</exec_queue_list>"], 13, id="9.1"),
+                  "</exec_queue>", "</exec_queue_list>"], id="9.1"),
     pytest.param(["<name><id>&\"</name>",
-                  f'<resource name="arch" type="x\n{granted("a@n2", 8)}\n</qrstat>\n"/>',
-                  granted("a@n1", 3)], 13, id="a request that looks like slots"),
+                  '<resource name="arch" type="*|\n<id>5</id>\n\t<mail_list>\n</qrstat>\n"/>',
+                  *granted("a@n1", 3)], id="a request that looks like an id"),
+    pytest.param([*granted("a@n1", 3), *mail(*granted("a@n2", 8))], id="an address that looks like slots"),
+    *(pytest.param([*granted("a@n1", 3), *mail("</mail_list>", f"<id>{number}</id>", *granted("a@n1", 5))],
+                   id=f"an address that looks like the reservation {number}") for number in (3, 4, 5, 9)),
 ])
-def test_advance_reservations(cell, lines, free):
-    published = cell([instance(), instance("a@n2")], more=[
-        (RESERVATIONS, f"<qrstat>\n{reservation(4)}</qrstat>\n"),
-        (["qrstat", "-xml", "-ar", "4"], f"<qrstat>\n{reservation(4, *lines)}</qrstat>\n")])
-    assert slots(published, "a") == (free,)
+def test_advance_reservations(cell, lines):
+    published = cell([instance(), instance("a@n2")],
+                     more=reserved({"3": granted("a@n2", 1), "4": lines, "5": granted("a@n2", 2)}))
+    assert slots(published, "a") == (16 - 1 - 3 - 2,)
 
 
 def test_a_queue_that_is_all_reserved_waits_for_the_end(cell):
-    published = cell([instance()], more=[
-        (RESERVATIONS, f"<qrstat>\n{reservation(4)}</qrstat>\n"),
-        (["qrstat", "-xml", "-ar", "4"], f"<qrstat>\n{reservation(4, granted('a@n1', 8))}</qrstat>\n")])
+    published = cell([instance()], more=reserved({"4": granted("a@n1", 8)}))
     assert slots(published, "a") == (0,)
     assert published["a"]["EstimatedResponseTime"] >= 2 * HOUR - 60
 
