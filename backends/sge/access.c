@@ -9,16 +9,18 @@
 /* In this order, wherever they stand. */
 static const char *const access_keys[] = {"user_lists", "xuser_lists", "projects", "xprojects"};
 
-/* An entry is a user, or @GROUP for a primary Unix group. */
+/* An entry is a user, or @GROUP for a primary Unix group. A set that is only a department includes
+ * nobody, as 8.1.9's scheduler is not given it; it still excludes. */
 bool sge_add_list_terms(const struct sge_cell *cell, const char *pattern, bool excludes,
                         struct owner_term **terms, size_t *count)
 {
     const struct sge_objects *lists = &cell->config[SGE_LISTS];
     for (size_t i = 0; i < lists->names.count; i++) {
-        if (fnmatch(pattern, lists->names.items[i].text, 0) != 0)
+        const char *name = lists->names.items[i].text;
+        if (fnmatch(pattern, name, 0) != 0 ||
+            (!excludes && text_equal(sge_value(lists, name, "type"), "DEPT")))
             continue;
-        char *entries = arena_strdup(&cell->cluster->arena,
-                                     sge_value(lists, lists->names.items[i].text, "entries"));
+        char *entries = arena_strdup(&cell->cluster->arena, sge_value(lists, name, "entries"));
         for (char *entry; (entry = text_next_word(&entries, " \t,"));)
             *APPEND(*terms, *count) = (struct owner_term){
                 *entry == '@' ? HOLDER_GROUP : HOLDER_USER, entry + (*entry == '@'), excludes};

@@ -32,7 +32,8 @@ struct sge_instance {
     const char *reason; /* for its condition, or "" */
     bool batch, parallel;
     int64_t slots, used;
-    int64_t reserved;                    /* by an advance reservation that has begun, and idle */
+    int64_t granted;                     /* to advance reservations that have begun */
+    int64_t reserved;                    /* the idle ones of those */
     int64_t reserved_until;              /* or UNKNOWN */
     int64_t limits_s[SGE_BUILTIN_COUNT]; /* from SGE_H_RT on; UNKNOWN if not shown */
     bool held;                           /* by an exclusive job */
@@ -284,6 +285,8 @@ struct sge_numbers {
 struct command sge_deferred_command(struct sge_numbers *deferred);
 /* Defers those of the queued ones whose time has not come. */
 int sge_defer_jobs(struct sge_cell *cell, const struct sge_numbers *deferred, struct error *err);
+/* Sets each instance's `reserved`. A failure is noted. */
+void sge_count_reserved(struct sge_cell *cell);
 /* Keeps those of the jobs, by index, that were submitted with -R y. */
 int sge_keep_reserving(struct sge_cell *cell, uint32_t *jobs, size_t *count, struct error *err);
 

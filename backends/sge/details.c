@@ -1,6 +1,6 @@
-/* What only qstat -j tells of a waiting job: its start time, and whether it asks for a reservation.
- * The listing shows a job with a start time as plainly queued, and `qstat -s ha` names it even when
- * that time has passed. */
+/* What only qstat -j tells of a job: its start time, and whether it asks for a reservation or runs
+ * in one. The listing shows a job with a start time as plainly queued, and `qstat -s ha` names it
+ * even when that time has passed. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -40,6 +40,7 @@ struct command sge_deferred_command(struct sge_numbers *deferred)
 struct detail {
     int64_t job_number, start_time;
     bool reserves;
+    bool is_outside; /* of any advance reservation */
 };
 
 /* The answers of qstat -j. It exits 0 whatever happens, and tells by the root element. */
@@ -74,8 +75,11 @@ static int read_detail(void *context, const struct xml_element *element, struct 
             return fail(err, "bad start time '%.80s'", text);
     } else if (element->depth == 3 && text_equal(name, "JB_reserve")) {
         details->current.reserves = sge_is_true(text);
+    } else if (element->depth == 3 && text_equal(name, "JB_ar")) {
+        details->current.is_outside = text_equal(text, "0");
     } else if (element->depth == 2) {
-        if (details->current.start_time > 0 || details->current.reserves)
+        if (details->current.start_time > 0 || details->current.reserves ||
+            details->current.is_outside)
             *APPEND(details->items, details->count) = details->current;
         details->current = (struct detail){0};
     } else if (element->depth == 1 && text_equal(name, "AN_text")) {
@@ -155,6 +159,42 @@ int sge_defer_jobs(struct sge_cell *cell, const struct sge_numbers *deferred, st
     }
     free(details.items);
     return result;
+}
+
+/* Where reservations have all of an instance, its jobs run inside them. */
+static bool is_partly_granted(const struct sge_instance *instance)
+{
+    return instance->granted > 0 && instance->granted < instance->slots;
+}
+
+void sge_count_reserved(struct sge_cell *cell)
+{
+    struct details details = {.runner = cell->query->runner, .for_policy = true};
+    struct sge_numbers jobs = {0};
+    for (size_t i = 0; i < cell->share_count; i++) {
+        int64_t number = sge_job_number(&cell->shares[i].job);
+        if (is_partly_granted(&cell->instances[cell->shares[i].instance]) &&
+            (jobs.count == 0 || jobs.items[jobs.count - 1] != number))
+            *APPEND(jobs.items, jobs.count) = number;
+    }
+    struct error problem;
+    if (ask(&details, &jobs, &problem) < 0) {
+        sge_note_unread(cell, "the jobs in advance reservations", &problem);
+        sge_doubt(cell, ALL_QUEUES);
+    }
+    int64_t *outside = xcalloc(cell->instance_count, sizeof *outside);
+    for (size_t i = 0; details.count > 0 && i < cell->share_count; i++) {
+        const struct sge_share *share = &cell->shares[i];
+        if (detail_of(&details, &share->job).is_outside)
+            outside[share->instance] += (int64_t)share->job.cores * share->job.tasks;
+    }
+    for (size_t i = 0; i < cell->instance_count; i++) {
+        struct sge_instance *instance = &cell->instances[i];
+        instance->reserved = max64(instance->granted - max64(instance->used - outside[i], 0), 0);
+    }
+    free(outside);
+    free(jobs.items);
+    free(details.items);
 }
 
 int sge_keep_reserving(struct sge_cell *cell, uint32_t *jobs, size_t *count, struct error *err)

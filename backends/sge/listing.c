@@ -388,7 +388,7 @@ static int read_instance_field(struct listing *listing, const struct xml_element
     } else if (text_equal(name, "slots_used")) {
         good = read_slots(text, &instance->used);
     } else if (text_equal(name, "slots_resv")) {
-        good = read_slots(text, &instance->reserved);
+        good = read_slots(text, &instance->granted);
     } else if (text_equal(name, "state")) {
         read_state(instance, text, cell->query->warnings);
     } else if (text_equal(name, "qtype")) {
@@ -423,8 +423,6 @@ static int end_instance(struct listing *listing, struct error *err)
     struct sge_instance *instance = &listing->instance;
     if (instance->queue == NOT_FOUND || instance->slots == UNKNOWN || instance->used == UNKNOWN)
         return fail(err, "a queue instance lacks its name or slots");
-    /* qstat does not tell which jobs run inside a reservation. Those of its instance mostly do. */
-    instance->reserved = max64(instance->reserved - instance->used, 0);
     instance->next = cell->hosts[instance->host].first_instance;
     cell->hosts[instance->host].first_instance = (uint32_t)cell->instance_count;
     *APPEND(cell->instances, cell->instance_count) = *instance;

@@ -192,11 +192,34 @@ static void add_rule(struct sge_cell *cell, const struct sge_instance *instance,
     cluster_add_node_rule(cell->cluster, instance->host, rule);
 }
 
+/* A load threshold may name a consumable. The alarm comes once no more than that is left, and the
+ * scheduler looks after each job. Gives the default jobs that start until then, or UNLIMITED. */
+static int64_t jobs_until_alarm(struct sge_cell *cell, uint32_t index)
+{
+    int64_t jobs = UNLIMITED;
+    char *copy = xstrdup(sge_settings(cell, "load_thresholds")[index]), *cursor = copy;
+    for (char *word, *parts[2]; (word = text_next_word(&cursor, ", "));) {
+        double threshold;
+        if (text_split(word, '=', parts, 2) < 2 || !sge_parse_number(parts[1], &threshold))
+            continue;
+        uint32_t complex = sge_find_complex(cell, parts[0]);
+        for (enum sge_level level = 0; complex != NOT_FOUND && level < SGE_LEVEL_COUNT; level++) {
+            const struct sge_supply *supply = sge_supply(cell, complex, level, index);
+            double each = sge_amount(cell, cell->default_request, complex, 1, true);
+            if (supply && each > 0)
+                jobs = min64(jobs, (int64_t)fmin(fmax(ceil((supply->left - threshold) / each), 0),
+                                                 CORES_LIMIT));
+        }
+    }
+    free(copy);
+    return jobs;
+}
+
 static void add_supply_rules(struct sge_cell *cell, const struct sge_instance *instance,
                              int64_t room)
 {
     uint32_t index = index_of(cell, instance);
-    int64_t left = slots_left_in(cell, instance);
+    int64_t left = min64(slots_left_in(cell, instance), jobs_until_alarm(cell, index));
     if (left < room)
         add_rule(cell, instance, (struct node_rule){NODE_LEAVES, RESOURCE_CORES, .amount = left});
     for (uint32_t i = SGE_BUILTIN_COUNT; i < cell->complex_names.count; i++) {

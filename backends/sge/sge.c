@@ -122,6 +122,8 @@ static int read_present(struct sge_cell *cell, struct present *present, struct e
     if (result == 0)
         result = sge_defer_jobs(cell, &present->deferred, err);
     if (result == 0)
+        sge_count_reserved(cell);
+    if (result == 0)
         result = sge_read_reservations(cell, reservations, err);
     judge_scheduler(cell, present, clients);
     xml_stream_free(deferred->context);

@@ -106,9 +106,10 @@ def job(number, state="qw", slots=1, user="ann", pe=None, asks=(), **more):
     return f"<job_list>{text}{environment}{requests}</job_list>"
 
 
-def instance(name="a@n1", used=0, jobs=(), shows=(), h_rt="infinity", s_rt="infinity"):
+def instance(name="a@n1", used=0, jobs=(), shows=(), h_rt="infinity", s_rt="infinity", **more):
     return "".join([
-        "<Queue-List>", fields(name=name, slots_used=used, slots_total=8), resource("num_proc", "hl", 8),
+        "<Queue-List>", fields(name=name, slots_used=used, slots_total=8, **more),
+        resource("num_proc", "hl", 8),
         resource("h_rt", "qf", h_rt), resource("s_rt", "qf", s_rt), *(resource(*one) for one in shows),
         *jobs, "</Queue-List>"])
 
@@ -201,7 +202,7 @@ def granted(place, count):
 def reserved(details):
     """qrstat's answers. `details` has the lines of each reservation by its id."""
     def answer(ids, lines_of):
-        return "<qrstat>\n" + "".join(reservation(number, *lines_of(number)) for number in ids) + "</qrstat>\n"
+        return "".join(["<qrstat>\n", *(reservation(each, *lines_of(each)) for each in ids), "</qrstat>\n"])
 
     lists = {tuple(details), *((number,) for number in details)}
     return [(RESERVATIONS, answer(details, lambda _: [])),
@@ -233,6 +234,38 @@ def test_a_queue_that_is_all_reserved_waits_for_the_end(cell):
     published = cell([instance()], more=reserved({"4": granted("a@n1", 8)}))
     assert slots(published, "a") == (0,)
     assert published["a"]["EstimatedResponseTime"] >= 2 * HOUR - 60
+
+
+@pytest.mark.parametrize("inside, free", [((1, 1), 4), ((0, 1), 2), ((0, 0), 1), (None, None)])
+def test_jobs_beside_a_reservation_that_has_begun(cell, inside, free):
+    """It has four of the eight slots. The jobs hold two and one."""
+    details = "".join(f"<element>{fields(JB_job_number=number, JB_ar=id)}</element>"
+                      for number, id in enumerate(inside or (), 1))
+    answer = f"<detailed_job_info><djob_info>{details}</djob_info></detailed_job_info>"
+    done = cell([instance("a@n1", 3, [job(1, "r", 2), job(2, "r")], slots_resv=4)], raw=True,
+                more=[(["qstat", "-xml", "-j", "1,2"], answer if inside else (70, "", "out of order\n"))])
+    assert json.loads(done.stdout)["queues"][0]["FreeJobSlots"] == free
+    assert ("out of order" in done.stderr) == (free is None)
+
+
+@pytest.mark.parametrize("thresholds, free", [
+    ("np_load_avg=1.75", 8), ("tok=5", 3), ("np_load_avg=9,t=6", 2), ("slots=2", 6), ("NONE,[n2=tok=5]", 8)])
+def test_a_load_threshold_on_a_consumable(cell, thresholds, free):
+    published = cell([instance()], queues={"a": {"load_thresholds": thresholds}}, hosts={"n1": "tok=8"},
+                     complexes="tok t INT <= YES YES 1 0\n", watched=",tok")
+    assert slots(published, "a") == (free,)
+
+
+@pytest.mark.parametrize("kind, settings, rule, free", [
+    ("ACL DEPT", {"user_lists": "phys"}, "to slots=9", 8), ("DEPT", {"user_lists": "phys"}, "to slots=9", 0),
+    ("DEPT", {"xuser_lists": "phys"}, "to slots=9", 0),
+    ("ACL DEPT", {}, "users @phys to slots=3", 3), ("DEPT", {}, "users @phys to slots=3", 8),
+])
+def test_a_department_that_is_no_access_list(cell, kind, settings, rule, free):
+    published = cell([instance()], queues={"a": settings}, more=[
+        quota(rule), (["qconf", "-sul"], "phys\n"),
+        (["qconf", "-su", "phys"], objects({"name": "phys", "type": kind, "entries": "@atlas"}))])
+    assert slots(published, "a/atlas") == (free,)
 
 
 @pytest.mark.parametrize("reserve, settings, free", [
