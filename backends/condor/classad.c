@@ -10,8 +10,7 @@
 #define DEPTH_LIMIT 60
 #define ITEM_LIMIT 256 /* of a list, a call or an ad */
 #define TEXT_LIMIT 16384
-#define READING_LIMIT                                                                              \
-    (1 << 20) /* bytes of attributes in one evaluation: they may double at each level */
+#define READING_LIMIT (1 << 20) /* bytes in one evaluation: references may double at each level */
 #define BYTES_IN_STEP 32
 #define LARGEST_INTEGER 0x1p53 /* that a double tells from the next */
 /* regcomp() and regexec() may take quadratic time and memory. */

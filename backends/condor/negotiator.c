@@ -10,6 +10,7 @@
 #include "model/tasks.h"
 
 #define ROOT_GROUP "<none>"
+#define GROUPS_LIMIT 5000 /* each is held against all records */
 #define NEW_PRIORITY 500  /* of a submitter with no past and the default factor */
 #define USUAL_CYCLE_S 60  /* NEGOTIATOR_INTERVAL as it comes */
 #define AD_INTERVAL_S 300 /* NEGOTIATOR_UPDATE_INTERVAL, likewise */
@@ -52,6 +53,7 @@ struct records {
     struct condor_rows rows;
     struct intern_table names; /* as accounts: "group" in lower case, "group.user@" or "user@" */
     struct record *items;
+    size_t group_count;
 };
 
 struct other_jobs {
@@ -83,9 +85,11 @@ static char *without_domain(char *name)
     return name;
 }
 
-static void add_record(struct records *records, char **field, int64_t heard)
+static int add_record(struct records *records, char **field, int64_t heard, struct error *err)
 {
     bool is_group = text_equal(field[IS_GROUP], "true");
+    if (is_group && ++records->group_count > GROUPS_LIMIT)
+        return fail(err, "more than the limit of %d accounting groups", GROUPS_LIMIT);
     char *name = is_group ? xstrdup(condor_lower(field[NAME]))
                           : xasprintf("%s@", without_domain(field[NAME]));
     size_t known = records->names.count;
@@ -104,6 +108,7 @@ static void add_record(struct records *records, char **field, int64_t heard)
             .used = real_of(field[USED], 0),
             .heard = heard,
         };
+    return 0;
 }
 
 static int read_record(void *context, char *line, struct error *err)
@@ -111,9 +116,7 @@ static int read_record(void *context, char *line, struct error *err)
     struct records *records = context;
     char *field[RECORD_COLUMN_COUNT];
     int result = condor_split_row(&records->rows, line, field, RECORD_COLUMN_COUNT, err);
-    if (result > 0)
-        add_record(records, field, UNLIMITED);
-    return result < 0 ? -1 : 0;
+    return result > 0 ? add_record(records, field, UNLIMITED, err) : result;
 }
 
 static int expect_root(void *context, struct error *err)
@@ -160,8 +163,8 @@ static int read_daemon(void *context, char *line, struct error *err)
     if (text_equal(field[TYPE], "Submitter")) {
         add_other_jobs(pool, field);
     } else if (text_equal(field[TYPE], "Accounting")) {
-        add_record(&negotiator->collected, field, heard);
         negotiator->records_heard = max64(negotiator->records_heard, heard);
+        return add_record(&negotiator->collected, field, heard, err);
     } else if (text_equal(field[TYPE], "Negotiator")) {
         negotiator->ad_heard = max64(negotiator->ad_heard, heard);
         negotiator->period_s =

@@ -140,6 +140,7 @@ struct user_list {
     struct owner_term *terms;
     size_t count;
     bool has_all, needs_groups;
+    struct intern_table groups; /* that it has named, as each may be long */
 };
 
 /* Words are all, USER or GROUP/, with ~ before them. bugroup -r leaves no group in a group. */
@@ -156,13 +157,16 @@ static void add_words(const struct lsf_users *users, const char *words, bool in_
                              ? intern_find(&users->group_names, word)
                              : NOT_FOUND;
         list->needs_groups |= is_group;
-        if (group != NOT_FOUND)
-            add_words(users, users->members[group], true, negated, list);
-        else if (text_equal(word, "all") && !negated && !excluded)
+        if (group != NOT_FOUND) {
+            size_t known = list->groups.count;
+            if (intern_add(&list->groups, word - negated) == known)
+                add_words(users, users->members[group], true, negated, list);
+        } else if (text_equal(word, "all") && !negated && !excluded) {
             list->has_all = true;
-        else if (!negated || !excluded)
+        } else if (!negated || !excluded) {
             *APPEND(list->terms, list->count) = (struct owner_term){
                 is_group ? HOLDER_ANY_GROUP : HOLDER_USER, word, negated || excluded};
+        }
     }
 }
 
@@ -171,6 +175,7 @@ static struct user_list list_users(const struct lsf_users *users, const char *wo
 {
     struct user_list list = {0};
     add_words(users, words, in_group, false, &list);
+    intern_free(&list.groups);
     size_t kept = 0;
     for (size_t i = 0; i < list.count; i++)
         if (!list.has_all || list.terms[i].excludes)

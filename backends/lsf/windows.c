@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
+#define WINDOWS_LIMIT 100 /* of a queue */
 #define DAY_MINUTES (24 * 60)
 #define WEEK_MINUTES (7 * DAY_MINUTES)
 
@@ -32,10 +33,11 @@ static bool scan_time(const char **cursor, int *minute, bool *has_day)
 /* Marks the minutes of the week, from Sunday 0:00, that lie in a window such as 5:18:30-1:8:30. */
 static bool mark_windows(const char *text, bool *open)
 {
+    int count = 0;
     for (text += strspn(text, " "); *text; text += strspn(text, " ")) {
         int from, until;
         bool weekly, ends_weekly;
-        if (!scan_time(&text, &from, &weekly) || *text++ != '-' ||
+        if (++count > WINDOWS_LIMIT || !scan_time(&text, &from, &weekly) || *text++ != '-' ||
             !scan_time(&text, &until, &ends_weekly) || weekly != ends_weekly)
             return false;
         int period = weekly ? WEEK_MINUTES : DAY_MINUTES;

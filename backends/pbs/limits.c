@@ -5,7 +5,8 @@
 #include "base/number.h"
 #include "base/text.h"
 
-#define IN_ENTITIES HOLDER_COUNT /* the value names holders: [o:PBS_ALL=500],[g:cms=2] */
+#define ACCESS_PAIRS_LIMIT 10000000 /* each entry that denies is held against all others */
+#define IN_ENTITIES HOLDER_COUNT    /* the value names holders: [o:PBS_ALL=500],[g:cms=2] */
 
 /* A row that lacks its queues and resource. */
 struct pbs_limit {
@@ -229,17 +230,32 @@ static void refuse(struct pbs_server *server, const struct access_list *list, si
     free(terms);
 }
 
-/* The first entry that matches decides, and who matches none is refused. A user who is both
- * admitted and denied is so by host, and has a way in. Empties the list. */
+/* A user who is both admitted and denied is so by host, and has a way in. */
+static bool denies(const struct access_list *list, size_t entry)
+{
+    const struct owner_term *term = &list->terms[entry];
+    return term->excludes && (term->holder != HOLDER_USER || list->admits_others);
+}
+
+/* The first entry that matches decides, and who matches none is refused. Empties the list. */
 static void add_access_rows(struct pbs_server *server, struct access_list *list, uint32_t queues,
                             const char *source)
 {
     const struct limit row = {.kind = LIMIT_ACCESS, .queues = queues, .source = source};
-    for (size_t i = 0; i < list->count; i++) {
-        const struct owner_term *term = &list->terms[i];
-        if (term->excludes && (term->holder != HOLDER_USER || list->admits_others))
-            refuse(server, list, term->holder == HOLDER_USER ? list->count : i, term, row);
+    size_t denials = 0;
+    for (size_t i = 0; i < list->count; i++)
+        denials += denies(list, i);
+    bool is_judged = denials * list->count <= ACCESS_PAIRS_LIMIT;
+    if (!is_judged) {
+        pbs_add_unknown_limit(server, queues, source);
+        cluster_note_policy(server->cluster, POLICY_UNREAD,
+                            "%s: more than the limit of %d denials times entries", source,
+                            ACCESS_PAIRS_LIMIT);
     }
+    for (size_t i = 0; is_judged && i < list->count; i++)
+        if (denies(list, i))
+            refuse(server, list, list->terms[i].holder == HOLDER_USER ? list->count : i,
+                   &list->terms[i], row);
     if (!list->admits_others)
         refuse(server, list, list->count, NULL, row);
     free(list->terms);

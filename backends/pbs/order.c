@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define DEPTH_LIMIT 64
+#define LENGTH_LIMIT 4096 /* it is read anew for each job */
 #define KB_PER_MB 1024
 
 struct formula {
@@ -178,7 +179,7 @@ void pbs_order_jobs(struct pbs_server *server)
     const char *formula = pbs_find(server->own.settings, "", "job_sort_formula");
     if (!(server->query->wants & (WANT_DETAILS | WANT_DIAGNOSIS)) && formula)
         return; /* no figure needs it */
-    bool is_judged = true;
+    bool is_judged = !formula || strlen(formula) <= LENGTH_LIMIT;
     for (size_t i = 0; i < cluster->job_count; i++) {
         struct job *job = &cluster->jobs[i];
         const struct pbs_queue *queue = pbs_queue_of(server, job);

@@ -5,6 +5,9 @@
 #include "base/number.h"
 #include "base/text.h"
 
+#define ROUTING_QUEUES_LIMIT 1000    /* a job may pass them all */
+#define RESOURCE_SETTINGS_LIMIT 2000 /* of a queue or the server: each is looked for among all */
+
 /* clang-format off */
 enum field { TYPE, SETTINGS };
 static const char *const fields[] = {[TYPE] = "queue_type", [SETTINGS] = "", NULL};
@@ -80,10 +83,17 @@ static int read_settings(struct pbs_server *server, const struct pbs_record *rec
     queue->settings = pbs_keep_settings(server, record, SETTINGS);
     queue->partition = pbs_partition(server, pbs_find(queue->settings, "", "partition"));
     queue->live_jobs = live_jobs(queue->settings);
-    for (struct pbs_setting at = {.rest = queue->settings}; pbs_next_setting(&at, "");)
+    size_t resources = 0;
+    for (struct pbs_setting at = {.rest = queue->settings}; pbs_next_setting(&at, "");) {
         if (text_listed(at.name, switches) && !pbs_is_true(at.value) && !pbs_is_false(at.value))
             return fail(err, "'%.80s' has a bad %s: '%.80s'", record->name.bytes, at.name,
                         at.value);
+        resources +=
+            text_starts_with(at.name, "resources_") || text_starts_with(at.name, "default_chunk.");
+    }
+    if (resources > RESOURCE_SETTINGS_LIMIT)
+        return fail(err, "'%.80s' has more than the limit of %d settings of resources",
+                    record->name.bytes, RESOURCE_SETTINGS_LIMIT);
     return pbs_read_limits(server, queue, record->name.bytes, err);
 }
 
@@ -116,6 +126,8 @@ static int read_queue(void *context, struct pbs_record *record, struct error *er
     queue->status = queue_status_of(pbs_is_true(pbs_find(own->settings, "", "enabled")),
                                     pbs_is_true(pbs_find(own->settings, "", "started")));
     queue->routes = type && (type[0] == 'R' || type[0] == 'r');
+    if (queue->routes && ++server->routing_count > ROUTING_QUEUES_LIMIT)
+        return fail(err, "more than the limit of %d routing queues", ROUTING_QUEUES_LIMIT);
     queue->only_routed = pbs_is_true(pbs_find(own->settings, "", "from_route_only"));
     if (!priority || !parse_integer(priority, &own->priority))
         own->priority = 0;

@@ -57,7 +57,7 @@ struct pbs_server {
     enum pbs_dialect dialect;
 
     struct pbs_queue *queues; /* the cluster's first queues, in that order */
-    size_t queue_count;
+    size_t queue_count, routing_count;
     struct pbs_queue own;        /* empty, unless `is_read` */
     bool is_read, own_failed;    /* neither, where a recording lacks the command */
     struct intern_table limited; /* the resources that some limit on all jobs counts */

@@ -11,6 +11,7 @@
 #include "base/text.h"
 
 #define CLOSINGS_LIMIT 16
+#define STEP_LIMIT 50000000 /* days, times changes in a day, times ranges */
 #define LAST_YEAR 2200
 
 /* From the first to the last; it wraps round if the last is the earlier. */
@@ -30,6 +31,7 @@ struct calendar {
     size_t entry_count;
     int64_t *changes; /* the seconds of the day at which an entry begins or ends */
     size_t change_count;
+    size_t range_count, steps;
     int64_t last_day; /* that `year` names */
     bool repeats;
 };
@@ -121,6 +123,7 @@ static bool read_entry(struct calendar *calendar, char *text, bool of_year)
     }
     for (size_t i = 0; of_year && i < entry->day_count; i++)
         calendar->last_day = max64(calendar->last_day, entry->days[i].last);
+    calendar->range_count += 1 + entry->day_count + entry->time_count;
     calendar->repeats |= !entry->opens && (!of_year || entry->day_count == 0);
     return true;
 }
@@ -170,6 +173,8 @@ static struct sge_closings list_closings(struct calendar *calendar, int64_t now,
     bool closed = is_closed(calendar, today, (now + offset_s) % DAY_S);
     for (int64_t day = today; day <= last_day && list.count < CLOSINGS_LIMIT; day++)
         for (size_t i = 0; i < calendar->change_count && list.count < CLOSINGS_LIMIT; i++) {
+            if ((calendar->steps += calendar->range_count) > STEP_LIMIT)
+                return list;
             int64_t time = day * DAY_S + calendar->changes[i] - offset_s;
             if (time <= now || is_closed(calendar, day, calendar->changes[i]) == closed)
                 continue;
@@ -205,7 +210,7 @@ static bool read_calendar(struct sge_cell *cell, size_t number, int64_t offset_s
     }
     free(calendar.entries);
     free(calendar.changes);
-    return good;
+    return good && calendar.steps <= STEP_LIMIT;
 }
 
 int sge_read_calendars(struct sge_cell *cell, struct error *err)
@@ -221,7 +226,8 @@ int sge_read_calendars(struct sge_cell *cell, struct error *err)
     for (size_t i = 0; i < objects->names.count && objects->answer == SGE_READ; i++)
         if (!read_calendar(cell, i, offset_s)) {
             objects->answer = SGE_FAILED;
-            error_set(&objects->problem, "qconf -scal shows %.80s in an unknown form",
+            error_set(&objects->problem,
+                      "qconf -scal shows %.80s in an unknown form, or with too many changes",
                       objects->names.items[i].text);
             sge_note_unread(cell, sge_kind_words(SGE_CALENDARS), &objects->problem);
         }

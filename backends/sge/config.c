@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
+#define NESTINGS_LIMIT 1000000 /* of one host group in another, at any depth */
 #define UNCHECKED_GROUPS_LIMIT 32
 #define FILTER_HINT "is there a filter in an sge_qstat file?"
 
@@ -105,19 +106,23 @@ static void add_member(struct sge_cell *cell, struct sge_group *group, const cha
     free(folded);
 }
 
-static void resolve_group(struct sge_cell *cell, const char *name)
+/* Gives the count of the groups in it. */
+static size_t resolve_group(struct sge_cell *cell, const char *name)
 {
+    size_t nested = 0;
     uint32_t number = add_group(cell, name);
     struct intern_table members = {0};
     intern_add(&members, name);
     for (size_t i = 0; i < members.count; i++) {
         const char *member = members.items[i].text;
+        nested += i > 0 && *member == '@';
         if (*member == '@')
             sge_add_words(&members, sge_value(&cell->config[SGE_GROUPS], member, "hostlist"));
         else
             add_member(cell, &cell->groups[number], member);
     }
     intern_free(&members);
+    return nested;
 }
 
 static int read_members(void *context, char *line, struct error *err)
@@ -190,8 +195,11 @@ static int read_groups(struct sge_cell *cell, bool afresh, struct error *err)
     if (ask_for_one(cell, SGE_GROUPS, afresh, err) < 0)
         return -1;
     inherit_answer(cell, SGE_GROUPS, SGE_GROUP_NAMES);
-    for (size_t i = 0; groups->answer == SGE_READ && i < groups->names.count; i++)
-        resolve_group(cell, groups->names.items[i].text);
+    for (size_t i = 0, nestings = 0; groups->answer == SGE_READ && i < groups->names.count; i++)
+        if ((nestings += resolve_group(cell, groups->names.items[i].text)) > NESTINGS_LIMIT)
+            return fail(err,
+                        "qconf -shgrp: host groups hold each other more than the limit of %d times",
+                        NESTINGS_LIMIT);
     return 0;
 }
 

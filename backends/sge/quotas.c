@@ -10,6 +10,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
+#define RULES_LIMIT 1000 /* in a set: each binds whom none before it does */
 #define LIMITS_IN_A_RULE 16
 
 enum filter {
@@ -479,9 +480,12 @@ static bool read_set(struct quota_set *set, const char *name)
         buffer_truncate(&cell->key, 0);
         buffer_printf(&cell->key, "quota %s/%zu", name, set->rule_count);
         rule->source = arena_strdup(&cell->arena, cell->key.bytes);
-        if (!read_rule(cell, rule, line)) {
+        if (set->rule_count > RULES_LIMIT || !read_rule(cell, rule, line)) {
             struct error problem;
-            error_set(&problem, "qconf -srqs shows a rule in an unknown form");
+            error_set(&problem, "qconf -srqs shows %s",
+                      set->rule_count > RULES_LIMIT
+                          ? "more than the limit of " TEXT_OF(RULES_LIMIT) " rules in a set"
+                          : "a rule in an unknown form");
             sge_note_unread(cell, rule->source, &problem);
             sge_doubt(cell, ALL_QUEUES);
             return false;

@@ -5,6 +5,7 @@
 #include "backends/slurm/slurm.h"
 
 #define RECORDS_LIMIT 1000000
+#define TRES_LIMIT 1000 /* in one list: each is held against all others */
 #define COLUMNS_LIMIT 64
 #define UNKNOWN_UID INT64_C(4294967294) /* the controller knows no such user */
 
@@ -20,6 +21,7 @@ struct slurm_accounts {
     struct buffer key;
     char *headings[COLUMNS_LIMIT]; /* of sacctmgr's QOS */
     size_t heading_count;
+    bool has_long_list; /* of TRES */
 };
 
 static enum slurm_limit_type type_named(const char *name)
@@ -71,7 +73,12 @@ static void read_limits(struct slurm *slurm, enum slurm_limit_type type, const c
     if (!strchr(text, '=')) {
         read_limit(slurm, limit, text, limits);
     } else if (has_amount(text) || (type == GrpTRESRunMins && limits->count > 0)) {
+        size_t count = 0;
         for (char *item, *part[2]; (item = text_next_word(&text, ","));) {
+            if (++count > TRES_LIMIT) {
+                slurm->accounts->has_long_list = true;
+                return;
+            }
             limit.tres = item;
             if (text_split(item, '=', part, 2) == 2)
                 read_limit(slurm, limit, part[1], limits);
@@ -383,11 +390,29 @@ static void register_users(struct slurm *slurm, bool knows_qos)
     free(first_of);
 }
 
+/* Links the accounts. Gives why they cannot be judged, or NULL. */
+static const char *build_tree(struct slurm *slurm)
+{
+    const struct slurm_association *end = END_OF(slurm->associations, slurm->association_count);
+    for (const struct slurm_association *at = slurm->associations; at != end; at++)
+        if (!*at->user && *at->parent)
+            cluster_set_parent_account(slurm->cluster, at->account, at->parent);
+    for (const struct slurm_association *at = slurm->associations; at != end; at++)
+        if (!*at->user && owner_name(slurm->cluster, &(struct owner){.account = at->account},
+                                     HOLDER_ACCOUNT, ACCOUNT_DEPTH_LIMIT))
+            return "accounts nest deeper than the limit of " TEXT_OF(ACCOUNT_DEPTH_LIMIT);
+    return slurm->accounts->has_long_list
+               ? "a list has more than the limit of " TEXT_OF(TRES_LIMIT) " TRES"
+               : NULL;
+}
+
 void slurm_describe_accounts(struct slurm *slurm, const char *accounts_problem,
                              const char *qos_problem)
 {
     struct cluster *cluster = slurm->cluster;
     const struct slurm_config *config = &slurm->config;
+    if (config->has_database && !accounts_problem)
+        accounts_problem = build_tree(slurm);
     qos_problem = accounts_problem ? accounts_problem : qos_problem;
     slurm_describe_access(slurm, accounts_problem, qos_problem);
     if (!config->has_database)
@@ -400,10 +425,6 @@ void slurm_describe_accounts(struct slurm *slurm, const char *accounts_problem,
     if (accounts_problem)
         return;
 
-    for (const struct slurm_association *at = slurm->associations;
-         at != END_OF(slurm->associations, slurm->association_count); at++)
-        if (!*at->user && *at->parent)
-            cluster_set_parent_account(cluster, at->account, at->parent);
     register_users(slurm, !qos_problem);
     name_holders(slurm);
     cluster_note_policy(cluster, POLICY_READ,

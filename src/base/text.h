@@ -8,6 +8,10 @@
 
 #include "base/buffer.h"
 
+/* A constant's value as a string. */
+#define TEXT_OF(constant) SPELLED(constant)
+#define SPELLED(value) #value
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return *a == *b && strcmp(a, b) == 0; /* parsers try name after name, and most differ at once */

@@ -73,6 +73,18 @@ static int64_t kept_at(const struct cluster *cluster, const struct placement *jo
     return kept;
 }
 
+#define KEPT_PARTS_LIMIT 256 /* of one node: each is held against all others */
+
+static bool has_too_many_parts(const struct cluster *cluster, const struct node *node)
+{
+    size_t parts = 0;
+    for (const struct node_rule *rule = node_rule_at(cluster, node->rules); rule;
+         rule = node_rule_at(cluster, rule->next))
+        parts += (rule->kind == NODE_RESERVES || rule->kind == NODE_PLANS) &&
+                 rule->resource == RESOURCE_CORES && is_finite(rule->amount);
+    return parts > KEPT_PARTS_LIMIT;
+}
+
 /* What a node's rules make of one resource. */
 struct offer {
     int64_t room; /* for all queues */
@@ -85,6 +97,8 @@ static struct offer apply_rules(const struct cluster *cluster, const struct plac
                                 const struct node *node, enum resource resource, int64_t amount,
                                 enum node_view view, int64_t at)
 {
+    if (cluster->node_rule_count > KEPT_PARTS_LIMIT && has_too_many_parts(cluster, node))
+        return (struct offer){amount, amount, .unknown = true};
     struct offer offer = {.left = UNLIMITED};
     int64_t added = 0, kept = 0, for_all = UNLIMITED;
     for (const struct node_rule *rule = node_rule_at(cluster, node->rules); rule;

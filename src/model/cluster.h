@@ -16,6 +16,7 @@
 
 #define JOB_RECORD_LIMIT 5000000
 /* Bounds that keep every sum and product of them inside int64_t. */
+#define ACCOUNT_DEPTH_LIMIT 32 /* accounts above one; owner_name() stops there */
 #define CORES_LIMIT 10000000
 #define TASKS_LIMIT INT32_MAX
 #define TIME_LIMIT (INT64_C(1) << 40)

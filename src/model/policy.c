@@ -158,9 +158,10 @@ void cluster_set_parent_account(struct cluster *cluster, const char *account, co
 {
     uint32_t lower = add_account(cluster, account), upper = add_account(cluster, parent);
     uint32_t above = upper;
-    while (above != NOT_FOUND && above != lower)
+    for (int depth = 0; depth < ACCOUNT_DEPTH_LIMIT && above != NOT_FOUND && above != lower;
+         depth++)
         above = cluster->parent_accounts[above];
-    if (above == NOT_FOUND && cluster->parent_accounts[lower] == NOT_FOUND)
+    if (above != lower && cluster->parent_accounts[lower] == NOT_FOUND)
         cluster->parent_accounts[lower] = upper;
 }
 
@@ -181,6 +182,8 @@ static const char *account_above(const struct cluster *cluster, const char *acco
 {
     if (steps == 0)
         return account;
+    if (steps > ACCOUNT_DEPTH_LIMIT)
+        return NULL;
     uint32_t number = intern_find(&cluster->accounts, account);
     for (; steps > 0 && number != NOT_FOUND; steps--)
         number = cluster->parent_accounts[number];

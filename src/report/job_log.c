@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define FORMAT_VERSION 1
+#define METERS_LIMIT 10000 /* each takes some 100 KB */
 #define NUMBER_MAX 1e18
 #define ELAPSED_MAX_S 1e9
 #define SHORTEST_RATE_S 0.2 /* over less, the steps of a counter would make a false peak */
@@ -244,6 +245,8 @@ static int read_line(void *context, char *text, struct error *err)
         return 0;
     }
     struct job_log *log = find_log(logs, values);
+    if (logs->count > METERS_LIMIT)
+        return fail(err, "more than the limit of %d meters: use one for each node", METERS_LIMIT);
     if (elapsed_s < log->elapsed_s)
         return fail(err, "elapsed_seconds goes back; a log must hold one run");
     if (is_sample) {
