@@ -268,10 +268,10 @@ static void advise_slurm(const struct job_use *use, const struct ask *ask, struc
         add_option(out, " ", "--mem=%s", size_text(mib, "M", "G").text);
     if (ask->gpus > 0)
         add_option(out, " ", "--gres=gpu:%" PRId64, ask->gpus);
-    if (ask->gpus == 0)
-        add_option(out, " ", "--gres=none");
     if (ask->walltime_s)
         add_option(out, " ", "--time=%s", clock_text(ask->walltime_s, ":00").text);
+    if (ask->gpus == 0) /* only srun has --gres=none, and that leaves --gpus standing */
+        add_option(out, ", and ", "no --gres or --gpus");
 }
 
 /* A select or nodes request replaces the old one whole, so it repeats what stays. */
@@ -335,6 +335,16 @@ static void advise_sge(const struct job_use *use, const struct ask *ask, struct 
         add_option(out, " ", "-l h_rt=%s", clock_text(ask->walltime_s, ":00").text);
 }
 
+/* Raising one of the three leaves the others standing. */
+static const char *condor_time_command(const struct job_use *use)
+{
+    const char *attribute = use->walltime_attribute ? use->walltime_attribute : "";
+    if (text_equal(attribute, "MaxRuntime"))
+        return "+MaxRuntime";
+    return text_equal(attribute, "AllowedJobDuration") ? "allowed_job_duration"
+                                                       : "allowed_execute_duration";
+}
+
 static void advise_condor(const struct job_use *use, const struct ask *ask, struct buffer *out)
 {
     if (changes_cores(ask))
@@ -344,7 +354,7 @@ static void advise_condor(const struct job_use *use, const struct ask *ask, stru
     if (ask->gpus >= 0)
         add_option(out, ", ", "request_gpus = %" PRId64, ask->gpus);
     if (ask->walltime_s)
-        add_option(out, ", ", "allowed_execute_duration = %" PRId64, ask->walltime_s);
+        add_option(out, ", ", "%s = %" PRId64, condor_time_command(use), ask->walltime_s);
 }
 
 static void advise_in_words(const struct job_use *use, const struct ask *ask, struct buffer *out)

@@ -17,7 +17,7 @@ enum job_end {
 
 /* What is not known is NAN or NULL. */
 struct job_use {
-    const char *scheduler, *parallel_environment;
+    const char *scheduler, *parallel_environment, *walltime_attribute;
     bool is_torque;
     enum job_end end;
     bool is_part;      /* these are the figures and the booking of only some tasks or nodes */

@@ -358,9 +358,11 @@ static bool read_condor(struct allocation *allocation, struct buffer *scratch)
     allocation->node.cores = ad_amount(allocation, ad, "RequestCpus");
     allocation->node.memory_bytes = MIB * ad_amount(allocation, ad, "RequestMemory");
     allocation->node.gpus = ad_amount(allocation, ad, "RequestGPUs");
-    allocation->walltime_s = either(ad_amount(allocation, ad, "AllowedExecuteDuration"),
-                                    either(ad_amount(allocation, ad, "AllowedJobDuration"),
-                                           ad_amount(allocation, ad, "MaxRuntime")));
+    static const char *const durations[] = {"AllowedExecuteDuration", "AllowedJobDuration",
+                                            "MaxRuntime"};
+    for (size_t i = 0; i < COUNT_OF(durations) && !allocation->walltime_attribute; i++)
+        if (is_known(allocation->walltime_s = ad_amount(allocation, ad, durations[i])))
+            allocation->walltime_attribute = durations[i];
 
     /* The slot is what the job holds, and may be more than it asked for. */
     ad = read_named_file("_CONDOR_MACHINE_AD", scratch);

@@ -25,6 +25,7 @@ struct allocation {
     const char *scheduler, *job_id, *queue, *node_list;
     bool is_torque;
     const char *parallel_environment; /* Grid Engine's */
+    const char *walltime_attribute;   /* HTCondor's */
     char host[HOST_NAME_MAX + 1];
     const char *node_name; /* Slurm's for this node */
     struct task task;

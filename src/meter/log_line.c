@@ -75,6 +75,7 @@ static void add_allocation(struct buffer *out, const struct allocation *allocati
     jsonline_text(out, "job_id", allocation->job_id);
     jsonline_text(out, "queue", allocation->queue);
     jsonline_text(out, "parallel_environment", allocation->parallel_environment);
+    jsonline_text(out, "walltime_attribute", allocation->walltime_attribute);
     jsonline_number(out, "job_start_time", allocation->start_time, 0);
     jsonline_number(out, "nodes", allocation->nodes, 0);
     jsonline_text(out, "node_list", allocation->node_list);

@@ -103,6 +103,7 @@ static struct job_use use_of(const struct summary *summary)
     struct job_use use = {
         .scheduler = allocation->scheduler,
         .parallel_environment = allocation->parallel_environment,
+        .walltime_attribute = allocation->walltime_attribute,
         .is_torque = allocation->is_torque,
         .end = end_of(summary),
         .is_part = is_part,

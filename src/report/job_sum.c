@@ -473,6 +473,7 @@ static void read_whole_job(struct job_sum *sum, struct job_logs *logs)
     *use = (struct job_use){
         .scheduler = *scheduler ? scheduler : NULL,
         .parallel_environment = *environment ? environment : NULL,
+        .walltime_attribute = job_log_text(logs, first->log, "walltime_attribute"),
         .is_torque = job_log_holds(first->log, "scheduler_variant", "\"torque\""),
         .nodes = job_log_number(first->log, "nodes"),
     };

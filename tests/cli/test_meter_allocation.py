@@ -65,6 +65,13 @@ def test_every_line_has_the_booking(tmp_path, case):
         assert [record.get(key) for key in KEYS] == expected
 
 
+@pytest.mark.parametrize("attribute", ["AllowedExecuteDuration", "AllowedJobDuration", "MaxRuntime"])
+def test_the_log_names_the_attribute_that_books_htcondors_time(tmp_path, attribute):
+    (tmp_path / "ad").write_text(f"ClusterId = 88\n{attribute} = 600\n")
+    run = metered(tmp_path, ["true"], "--sysroot", tmp_path, env={"_CONDOR_JOB_AD": str(tmp_path / "ad")})
+    assert (run.summary["walltime_attribute"], run.summary["booked_walltime_seconds"]) == (attribute, 600)
+
+
 def qstat(**attributes):
     rows = "".join(f"    {name.replace('__', '.')} = {value}\n" for name, value in attributes.items())
     return f"Job Id: 5.srv\n    Job_Name = exec_vnode = (x:ncpus=99)\n{rows}\n"

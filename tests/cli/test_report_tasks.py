@@ -70,6 +70,10 @@ CARDS = [{"index": index, "uuid": str(index), "mean_utilization": use} for index
      "-pe <pe> 2 -l mem_free=1280M -l gpu=1 -l h_rt=01:15:00"),
     ({"scheduler": "condor"},
      "request_cpus = 2, request_memory = 2560MB, request_gpus = 1, allowed_execute_duration = 4500"),
+    ({"scheduler": "condor", "walltime_attribute": "MaxRuntime"},
+     "request_cpus = 2, request_memory = 2560MB, request_gpus = 1, +MaxRuntime = 4500"),
+    ({"scheduler": "condor", "walltime_attribute": "AllowedJobDuration"},
+     "request_cpus = 2, request_memory = 2560MB, request_gpus = 1, allowed_job_duration = 4500"),
     ({"scheduler": None}, "2 cores, 2560 MiB, 1 GPU, 1h 15m"),
 ])
 def test_advice_is_in_the_schedulers_own_options(page, job, advice):
@@ -94,7 +98,7 @@ WELL = {"busy": 7.5, "needed": 12 * GIB, "seconds": 27000, **BOOKED}
     ({"exit_status": 143, "exit_reason": "walltime", "seconds": 36000}, "well well under", "--time=20:00:00"),
     ({"exit_status": 1, "busy": 1, "needed": GIB, "seconds": 60}, "over over", ""),
     ({"misses_tasks": True, "busy": 0, "needed": MIB}, "well", ""),
-    ({"gpus": CARDS[1:]}, "well well over well", "--gres=none"),
+    ({"gpus": CARDS[1:]}, "well well over well", "no --gres or --gpus"),
     ({"gpus": [{**CARDS[1], "mean_utilization": 0.01, "peak_utilization": 0.9}]}, "well well over well", ""),
     ({"nodes": 2, "busy": 1}, "over well well", ""),
 ])
