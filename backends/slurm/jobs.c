@@ -217,6 +217,9 @@ static int read_row(void *context, char *line, struct error *err)
                                  slurm_is_none(field[ACCOUNT]) ? "" : field[ACCOUNT],
                                  .qos = slurm_is_none(field[QOS]) ? "" : field[QOS]});
     job.state = (uint8_t)state_named(slurm, field[STATE]);
+    /* A job that was cancelled as it waited has that time as its start, but no nodes. */
+    if (job.state == JOB_FINISHED && jobs->has[NODE_LIST] && slurm_is_none(field[NODE_LIST]))
+        job.start_time = UNKNOWN;
     slurm_apply_reason(cluster, &job, reason);
     if (cluster_add_job(cluster, &job, err) < 0)
         return -1;

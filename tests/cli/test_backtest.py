@@ -114,6 +114,13 @@ def test_jobs_that_come_and_go_between_two_looks_teach_once_they_are_listed():
     assert 35 <= backtest(jobs, "--jobs", "--finished")[-1][1] <= 59
 
 
+def test_a_job_that_is_listed_as_cancelled_teaches_no_start():
+    """Two in three are cancelled after ten minutes, as idle pilots are. The others wait two hours."""
+    jobs = [Job(number, 300 * number + 10, *((600, -1) if number % 3 else (7200, 900)), 1, 3600, 1)
+            for number in range(1, 1201)]
+    assert 4800 < backtest(jobs, "--jobs", "--finished")[-1][1] < 10800
+
+
 def test_without_state_wide_jobs_are_not_promised_the_hole_for_a_small_one():
     """Two jobs fill all but four cores. The others are as wide, and have waited for hours."""
     jobs = [Job(number, 3600 * number, 20 * 3600, 7200, CORES // 2 - 2, 7200, 1) for number in range(1, 80)]

@@ -55,15 +55,18 @@ def assert_learns(lab, backend, jobs, user, *options):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def assert_a_finished_job_teaches(lab, backend, user, come_and_go):
-    """A job waits, and `pending` has a typical wait for it only once another's wait is learned."""
+def assert_a_finished_job_teaches(lab, backend, user, cancel, come_and_go):
+    """A job waits, and `pending` has a typical wait for it only once another's wait is learned.
+    One that was cancelled as it waited has none."""
     def shows_typical():
         time.sleep(1)
         done = lab.glueq("--backend", backend, "--state-dir", state_in(lab) / "live", "pending", user=user)
         assert (done.returncode, done.stderr) == (0, "") and "cms001" in done.stdout
         return "TYPICAL" in done.stdout
 
-    assert not shows_typical() and not shows_typical()
+    assert not shows_typical()
+    assert cancel().returncode == 0
+    assert not shows_typical()
     assert come_and_go().returncode == 0
     assert shows_typical()
 
@@ -79,7 +82,9 @@ def test_slurm():
         assert submit("-t", "50", "--wrap", "sleep 9999").returncode == 0
         assert lab.run("sh", "-c", "until squeue -ht R | grep -q .; do sleep 0.2; done").returncode == 0
         assert submit("-n", "2", "--wrap", "true").returncode == 0
+        cancel = "scancel $(sbatch --parsable -o /dev/null -n 2 --wrap true)"
         assert_a_finished_job_teaches(lab, "slurm", "edguser",
+                                      lambda: lab.run("sh", "-c", cancel, user="cms001"),
                                       lambda: submit("-t", "1", "--wait", "--wrap", "true"))
 
 
@@ -103,6 +108,7 @@ def test_condor():
             return lab.run("sh", "-c", "cd /var/opt/condor/home && " + script, user="cms001")
         job = "condor_submit executable=/bin/sleep transfer_executable=false request_memory=128"
         assert submit(f"{job} arguments=9999 request_cpus=8 -queue 3").returncode == 0
-        assert_a_finished_job_teaches(lab, "condor", "ops001", lambda: submit(
-            f"{job} arguments=0 -queue 1 && "
-            "until [ $(condor_history -af ProcId | wc -l) = 6 ]; do sleep 0.2; done"))
+        accounted = "until [ $(condor_history -af ProcId | wc -l) = {} ]; do sleep 0.2; done".format
+        cancel = f"condor_rm $({job} request_cpus=8 -terse -queue 1 | cut -d. -f1)"
+        assert_a_finished_job_teaches(lab, "condor", "ops001", lambda: submit(f"{cancel} && {accounted(6)}"),
+                                      lambda: submit(f"{job} arguments=0 -queue 1 && {accounted(7)}"))

@@ -78,11 +78,13 @@ static bool update_job(const struct trace_replay *replay, struct job *job,
     bool has_started = origin->job.start_time != UNKNOWN && origin->job.start_time < now;
     job->blocked_by = BLOCKED_BY_NOTHING;
     if (has_started) {
-        job->state = origin->end_time < now ? JOB_FINISHED : JOB_RUNNING;
+        job->state = JOB_RUNNING;
         job->start_time = origin->job.start_time;
     }
-    return origin->end_time >= now ||
-           (has_started && replay->lists_finished && origin->end_time >= last_time);
+    /* One that was cancelled as it waited is listed too, without a start. */
+    if (origin->end_time < now)
+        job->state = JOB_FINISHED;
+    return origin->end_time >= (replay->lists_finished ? last_time : now);
 }
 
 static void fill_nodes(struct trace_replay *replay)
