@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SPILL_BYTES ((size_t)8 << 20)
+
 static void reserve(struct buffer *buffer, size_t more)
 {
     if (buffer->bytes && buffer->capacity - buffer->length > more)
@@ -86,4 +88,12 @@ void buffer_free(struct buffer *buffer)
 {
     free(buffer->bytes);
     *buffer = (struct buffer){0};
+}
+
+void buffer_spill(struct buffer *buffer, FILE *overflow)
+{
+    if (!overflow || buffer->length <= SPILL_BYTES)
+        return;
+    fwrite(buffer->bytes, 1, buffer->length, overflow);
+    buffer_truncate(buffer, 0);
 }

@@ -3,6 +3,7 @@
 #define GLUEQ_BASE_BUFFER_H
 
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/memory.h"
 
@@ -25,6 +26,9 @@ char *buffer_text(struct buffer *buffer) NEVER_NULL;
 char *buffer_take(struct buffer *buffer) NEVER_NULL;
 /* Shortens the content and keeps the memory. */
 void buffer_truncate(struct buffer *buffer, size_t length);
+/* Empties a buffer of over 8 MiB into `overflow`, unless that is NULL. Its owner checks for errors.
+ */
+void buffer_spill(struct buffer *buffer, FILE *overflow);
 void buffer_free(struct buffer *buffer);
 
 #endif

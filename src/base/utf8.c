@@ -39,6 +39,12 @@ bool utf8_is_printable(uint32_t code_point)
 void utf8_add_printable(struct buffer *out, const char *text)
 {
     for (const char *end = text + strlen(text); text < end;) {
+        const char *plain = text;
+        while (*text >= ' ' && *text <= '~')
+            text++;
+        buffer_add(out, plain, (size_t)(text - plain));
+        if (text == end)
+            break;
         uint32_t code_point;
         int size = utf8_decode(text, (size_t)(end - text), &code_point);
         if (size > 0 && utf8_is_printable(code_point)) {

@@ -25,7 +25,7 @@ static enum exit_status list(struct invocation *call, const struct query_result 
         result->state ? estimator_open(result->capacity, result->state, &call->warnings) : NULL;
     filter.estimator = estimator && estimator_has_learned(estimator) ? estimator : NULL;
     if (cli_value(call, "json"))
-        format_pending_json(plan, filter, &call->out);
+        format_pending_json(plan, filter, &call->out, stdout);
     else
         format_pending(plan, filter, cli_use_colour(), &call->out);
     estimator_close(estimator);

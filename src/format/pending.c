@@ -315,7 +315,8 @@ static json_t *json_of_shares(const struct listing *list)
 }
 
 /* Jobs are written one at a time, a line each: as one tree they would take 2 KB apiece. */
-void format_pending_json(const struct plan *plan, struct pending_filter filter, struct buffer *out)
+void format_pending_json(const struct plan *plan, struct pending_filter filter, struct buffer *out,
+                         FILE *overflow)
 {
     struct listing list = listing_of(plan, filter);
     json_t *heading = json_of_plan_heading(plan);
@@ -334,6 +335,7 @@ void format_pending_json(const struct plan *plan, struct pending_filter filter, 
         }
         json_add_document(out, job, JSON_FLAGS);
         buffer_truncate(out, out->length - 1);
+        buffer_spill(out, overflow);
     }
     buffer_add_text(out, "]}\n");
     listing_free(&list);

@@ -13,6 +13,8 @@ struct pending_filter {
 
 void format_pending(const struct plan *plan, struct pending_filter filter, bool colour,
                     struct buffer *out);
-void format_pending_json(const struct plan *plan, struct pending_filter filter, struct buffer *out);
+/* For `overflow`, see buffer_spill(). */
+void format_pending_json(const struct plan *plan, struct pending_filter filter, struct buffer *out,
+                         FILE *overflow);
 
 #endif

@@ -8,10 +8,6 @@
 #include "base/number.h"
 #include "base/utf8.h"
 
-/* BDII publishes what a provider printed before it died, so all but the largest sites get one
- * write. Theirs would take more memory than all else. */
-#define OVERFLOW_BYTES ((size_t)8 << 20)
-
 void ldif_writer_free(struct ldif_writer *writer)
 {
     buffer_free(&writer->value);
@@ -109,10 +105,9 @@ void ldif_begin(struct ldif_writer *writer, const char *attribute, const char *i
 void ldif_end(struct ldif_writer *writer)
 {
     buffer_add_char(writer->out, '\n');
-    if (writer->overflow && writer->out->length > OVERFLOW_BYTES) {
-        fwrite(writer->out->bytes, 1, writer->out->length, writer->overflow);
-        buffer_truncate(writer->out, 0);
-    }
+    /* BDII publishes what a provider printed before it died: all but the largest sites get one
+     * write. */
+    buffer_spill(writer->out, writer->overflow);
 }
 
 void ldif_prefixed(struct ldif_writer *writer, const char *name, const char *prefix,

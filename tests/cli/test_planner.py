@@ -16,7 +16,8 @@ SCHEMA = jsonschema.Draft7Validator(json.loads((TOP / "schema/plan.schema.json")
 BUSY = DATA / "slurm/busy"
 ACCOUNTED = DATA / "planner/accounted"
 RECORDINGS = [path.parent for scheduler in ("slurm", "pbs", "lsf", "sge", "condor")
-              for path in sorted((DATA / scheduler).glob("*/commands.tsv")) if path.parent.name != "big"]
+              for path in sorted((DATA / scheduler).glob("*/commands.tsv"))
+              if path.parent.name not in ("big", "big-policy")]
 NOW = 1800000000
 HOUR = 3600
 
@@ -297,3 +298,11 @@ def test_a_reason_cannot_steer_the_terminal(tmp_path):
 ])
 def test_wrong_questions_get_clear_errors(args, words, status):
     assert_fails(glueq("--config", DATA / "demo.conf", "--replay", BUSY, *args), words, status=status)
+
+
+def test_a_long_list_is_whole_and_in_line():
+    heading, *rows = output("--replay", DATA / "slurm/big-policy", "pending").split("\n\n")[0].splitlines()
+    assert len({row.split()[0] for row in rows}) == len(rows) == 50000
+    reason, cores = heading.index("REASON"), heading.index("CORES") + len("CORES")
+    assert all(re.fullmatch(r"\d ", row[cores - 1:cores + 1]) for row in rows)
+    assert {row[reason:reason + 4] for row in rows} == {"", "Prio", "JobH", "Begi", "Node", "Reso"}

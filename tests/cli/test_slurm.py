@@ -28,7 +28,7 @@ def only_queue(done):
     return queue
 
 
-@pytest.mark.parametrize("scenario", ["idle", "busy", "awkward", "big", "down", "busy-24.11"])
+@pytest.mark.parametrize("scenario", ["idle", "busy", "awkward", "big", "big-policy", "down", "busy-24.11"])
 def test_recording_gives_its_truth(scenario):
     truth.assert_true(SLURM / scenario / "truth.tsv", lambda form: glueq("--replay", SLURM / scenario, form))
 
