@@ -7,6 +7,7 @@
 /* A job that came while squeue ran is eligible a moment after `now`, and is not deferred. */
 #define ELIGIBLE_SLACK_S 5
 #define REQUEST_WIDTH 48
+#define BLOCK_LENGTH 16
 
 enum column {
     ID,
@@ -48,21 +49,31 @@ static const char *const column_names[COLUMN_COUNT] = {
     "tres-alloc",    "MaxNodes",    "MinCpus",      "NumTasks",    "tres-per-job", "tres-per-node",
     "tres-per-task", "Licenses",    "Feature",      "Reservation", "ReqNodes"};
 
+struct row {
+    char *field[COLUMN_COUNT];    /* the request stays in one piece, as many jobs have the same */
+    int64_t number[COLUMN_COUNT]; /* what a field of digits alone says, or UNKNOWN */
+    char *reason;
+};
+
 struct slurm_jobs {
     /* The form of a row. Reason holds blanks and commas, so it follows the columns. */
     bool has[COLUMN_COUNT];
-    size_t count, before_request;
-    int widths[COLUMN_COUNT + 1]; /* by place in the row; 0 for the whole text */
+    size_t count, before_request, before_fixed;
+    enum column columns[COLUMN_COUNT]; /* by place in the row */
+    struct buffer fixed;               /* the columns of fixed width, as they look when blank */
     struct buffer format;
     const char *argv[10];
 
     struct line_splitter lines;
-    size_t place;        /* of the next byte, in its row */
-    int guarded;         /* bytes that are left of a column of fixed width */
-    bool in_long_reason; /* the last row's is a burst buffer's message, of any number of lines */
+    struct row row;       /* the columns that the form lacks stay empty */
+    size_t separators;    /* that this row has had, up to the columns of fixed width */
+    const char *in_fixed; /* the next byte's place in `fixed`, or NULL */
+    bool in_long_reason;  /* the last row's is a burst buffer's message, of any number of lines */
 
     struct intern_table requests; /* until they are read, a job's `shape` is its number here */
 };
+
+static char no_text[] = "";
 
 static const struct {
     const char *name;
@@ -103,7 +114,8 @@ static enum blocked_by blocker_of(const struct job *job, const char *reason)
                                            NULL};
     static const char *const limits[] = {
         "JobArrayTaskLimit", "Licenses", "Assoc*", "QOS*", "Max*", NULL};
-    if (text_equal(reason, "Priority")) /* nearly all, in a deep queue */
+    if (text_listed(reason,
+                    WORDS("Priority", "None", "BeginTime"))) /* nearly all, in a deep queue */
         return BLOCKED_BY_NOTHING;
     /* Slurm also says this of nodes that are only busy, planned for another job, or reserved. */
     if (text_starts_with(reason, "ReqNodeNotAvail"))
@@ -134,50 +146,69 @@ void slurm_apply_reason(struct cluster *cluster, struct job *job, const char *re
         job->blocked_by = (uint8_t)blocker_of(job, reason);
 }
 
-static int read_numbers(char *const *field, struct job *job, struct error *err)
+static int read_count(const struct row *row, enum column column, const char *what, int64_t limit,
+                      int64_t *count, struct error *err)
+{
+    *count = row->number[column];
+    return *count >= 0 && *count <= limit
+               ? 0
+               : slurm_count(row->field[column], what, limit, count, err);
+}
+
+static int read_time(const struct row *row, enum column column, int64_t *time, struct error *err)
+{
+    *time = min64(row->number[column], TIME_LIMIT);
+    return *time >= 0 ? 0 : slurm_time(row->field[column], time, err);
+}
+
+static int read_numbers(const struct row *row, struct job *job, struct error *err)
 {
     int64_t id, cores, priority, gid;
-    if (slurm_count(field[ID], "job id", INT64_MAX, &id, err) < 0 ||
-        slurm_count(field[CPUS], "CPU count", INT64_MAX, &cores, err) < 0 ||
-        slurm_count(field[PRIORITY], "priority", INT64_MAX, &priority, err) < 0 ||
-        slurm_count(field[GID], "group id", UINT32_MAX, &gid, err) < 0 ||
-        slurm_time_limit(field[LIMIT], &job->walltime_s, err) < 0 ||
-        slurm_time(field[SUBMIT], &job->submit_time, err) < 0 ||
-        slurm_time(field[ELIGIBLE], &job->eligible_time, err) < 0 ||
-        slurm_time(field[START], &job->start_time, err) < 0)
+    if (read_count(row, ID, "job id", INT64_MAX, &id, err) < 0 ||
+        read_count(row, CPUS, "CPU count", INT64_MAX, &cores, err) < 0 ||
+        read_count(row, PRIORITY, "priority", INT64_MAX, &priority, err) < 0 ||
+        read_count(row, GID, "group id", UINT32_MAX, &gid, err) < 0 ||
+        slurm_time_limit(row->field[LIMIT], &job->walltime_s, err) < 0 ||
+        read_time(row, SUBMIT, &job->submit_time, err) < 0 ||
+        read_time(row, ELIGIBLE, &job->eligible_time, err) < 0 ||
+        read_time(row, START, &job->start_time, err) < 0)
         return -1;
-    if (!text_equal(field[TASKS], "N/A") && !count_indices(field[TASKS], -1, &job->tasks))
-        return fail(err, "bad list of array tasks '%.80s'", field[TASKS]);
+    const char *tasks = row->field[TASKS];
+    if (!text_equal(tasks, "N/A") && !count_indices(tasks, -1, &job->tasks))
+        return fail(err, "bad list of array tasks '%.80s'", tasks);
     job->cores = cap_cores(cores, job->tasks);
     job->priority = (double)priority;
     return 0;
 }
 
-/* Spreads the parts of a row, from one column up to another, over the columns that the form has. */
-static void spread(const struct slurm_jobs *jobs, char **parts, enum column from, enum column to,
-                   char **field)
+/* Gives the end of a field. Most are numbers, which are read on the way, and the others are too
+ * short for strchr() to pay. */
+static char *scan_field(char *text, int64_t *number)
 {
-    static char none[] = "";
-    for (enum column column = from; column < to; column++)
-        field[column] = jobs->has[column] ? *parts++ : none;
+    const char *end = text;
+    if (!scan_count(&end, number) || *end != '|')
+        *number = UNKNOWN;
+    while (*end != '|' && *end)
+        end++;
+    return text + (end - text);
 }
 
-/* The request stays in one piece, as field[TRES]: many jobs have the same. */
-static int split_row(const struct slurm_jobs *jobs, char *line, char **field, char **reason,
-                     struct error *err)
+static int split_row(struct slurm_jobs *jobs, char *line, struct error *err)
 {
-    char *parts[COLUMN_COUNT + 1];
-    if (slurm_split(line, parts, jobs->before_request + 1, err) < 0)
-        return -1;
-    spread(jobs, parts, ID, TRES, field);
-    *reason = field[TRES] = parts[jobs->before_request];
-    for (size_t i = jobs->before_request; i < jobs->count; i++) {
-        if (!(*reason = strchr(*reason, '|')))
-            return fail(err, "job %.40s has only %zu of %zu fields", line, i + 1, jobs->count + 1);
-        ++*reason;
+    struct row *row = &jobs->row;
+    char *next = line;
+    for (size_t place = 0; place < jobs->count; place++) {
+        enum column column = jobs->columns[place];
+        row->field[column] = next;
+        next = column == TRES ? strchrnul(next, '|') : scan_field(next, &row->number[column]);
+        if (!*next++)
+            return fail(err, "expected %zu fields between '|', found '%.120s'", jobs->count + 1,
+                        line);
     }
-    if (jobs->has[TRES])
-        (*reason)[-1] = '\0';
+    for (size_t place = 1; place < jobs->count && place <= jobs->before_request; place++)
+        row->field[jobs->columns[place]][-1] = '\0';
+    next[-1] = '\0';
+    row->reason = next;
     return 0;
 }
 
@@ -200,10 +231,10 @@ static int read_row(void *context, char *line, struct error *err)
     struct cluster *cluster = slurm->cluster;
     if (!*line)
         return 0;
-    char *field[COLUMN_COUNT], *reason;
     struct job job = job_blank();
-    if (split_row(jobs, line, field, &reason, err) < 0 || read_numbers(field, &job, err) < 0)
+    if (split_row(jobs, line, err) < 0 || read_numbers(&jobs->row, &job, err) < 0)
         return jobs->in_long_reason ? 0 : -1;
+    char *const *field = jobs->row.field, *reason = jobs->row.reason;
     if (!*field[STATE] || !*field[PARTITIONS])
         return fail(err, "job %s has no state or no partition", field[ID]);
     jobs->in_long_reason = text_starts_with(reason, "burst_buffer/");
@@ -237,17 +268,39 @@ static int read_row(void *context, char *line, struct error *err)
     return 0;
 }
 
-/* Passes over a row's bytes, up to its end or the next column of fixed width. */
+/* A loop of fixed length, which the compiler turns into vector code. */
+static size_t separators_in_block(const char *block)
+{
+    unsigned char count = 0;
+    for (size_t i = 0; i < BLOCK_LENGTH; i++)
+        count = (unsigned char)(count + (block[i] == '|'));
+    return count;
+}
+
+/* Passes over a row's bytes, up to its end or its columns of fixed width. */
 static char *skip_free_columns(struct slurm_jobs *jobs, char *byte, char *end)
 {
     char *newline = memchr(byte, '\n', (size_t)(end - byte)), *stop = newline ? newline : end;
-    while (jobs->place < jobs->count && (byte = memchr(byte, '|', (size_t)(stop - byte)))) {
-        byte++;
-        if ((jobs->guarded = jobs->widths[++jobs->place]) > 0)
-            return byte;
-    }
-    jobs->place = newline ? 0 : jobs->place;
-    return stop + (newline != NULL);
+    size_t left = jobs->before_fixed - jobs->separators;
+    for (size_t count; stop - byte >= BLOCK_LENGTH && (count = separators_in_block(byte)) < left;
+         byte += BLOCK_LENGTH)
+        left -= count;
+    for (; left > 0 && byte != stop; byte++)
+        left -= *byte == '|';
+    bool has_reached = left == 0 && jobs->separators < jobs->before_fixed;
+    jobs->separators = newline && !has_reached ? 0 : jobs->before_fixed - left;
+    jobs->in_fixed = has_reached ? jobs->fixed.bytes : NULL;
+    return has_reached ? byte : stop + (newline != NULL);
+}
+
+static char *guard_fixed_columns(struct slurm_jobs *jobs, char *byte, const char *end)
+{
+    const char *form = jobs->in_fixed;
+    for (; byte != end && (*form == ' ' || *form == *byte) && *form; byte++, form++)
+        if (*form == ' ' && (*byte == '|' || *byte == '\n'))
+            *byte = '?';
+    jobs->in_fixed = byte == end ? form : NULL;
+    return byte;
 }
 
 /* sbatch takes line ends and '|' in the type of a GPU, and squeue prints them. So each column of an
@@ -255,13 +308,9 @@ static char *skip_free_columns(struct slurm_jobs *jobs, char *byte, char *end)
 static int read_bytes(void *context, char *bytes, size_t length, struct error *err)
 {
     struct slurm_jobs *jobs = ((struct slurm *)context)->jobs;
-    for (char *byte = bytes, *end = bytes + length; jobs->has[TRES] && byte != end;) {
-        if (jobs->guarded == 0)
-            byte = skip_free_columns(jobs, byte, end);
-        for (; jobs->guarded > 0 && byte != end; jobs->guarded--, byte++)
-            if (*byte == '|' || *byte == '\n')
-                *byte = '?';
-    }
+    for (char *byte = bytes, *end = bytes + length; jobs->has[TRES] && byte != end;)
+        byte = jobs->in_fixed ? guard_fixed_columns(jobs, byte, end)
+                              : skip_free_columns(jobs, byte, end);
     return lines_feed(&jobs->lines, bytes, length, err);
 }
 
@@ -289,18 +338,21 @@ static void choose_form(struct slurm *slurm, enum column end, bool finished)
 {
     struct slurm_jobs *jobs = slurm->jobs;
     buffer_truncate(&jobs->format, 0);
-    jobs->count = jobs->before_request = 0;
+    buffer_truncate(&jobs->fixed, 0);
+    jobs->count = jobs->before_request = jobs->before_fixed = 0;
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
+        jobs->row.field[column] = no_text;
         if (!(jobs->has[column] = column < end && has_use_for(&slurm->config, column)))
             continue;
         bool is_read = column < LICENCES || (column == LICENCES && slurm->config.has_licences);
-        int width = jobs->widths[jobs->count++] = column < JOB_GRES ? 0
-                                                  : is_read         ? REQUEST_WIDTH
-                                                                    : 1;
+        int width = column < JOB_GRES ? 0 : is_read ? REQUEST_WIDTH : 1;
+        jobs->columns[jobs->count++] = column;
         buffer_printf(&jobs->format, "%s:%.0d|,", column_names[column], width);
+        if (width > 0)
+            buffer_printf(&jobs->fixed, "%*s|", width, "");
         jobs->before_request += column < TRES;
+        jobs->before_fixed += width == 0;
     }
-    jobs->widths[jobs->count] = 0;
     buffer_add_text(&jobs->format, "Reason:");
 
     const char **word = jobs->argv;
@@ -407,9 +459,10 @@ static char *split_request(const struct slurm_jobs *jobs, size_t number, char **
 {
     char *text = xstrdup(jobs->requests.items[number].text), *parts[COLUMN_COUNT];
     size_t count = text_split(text, '|', parts, COLUMN_COUNT);
+    for (enum column column = TRES; column < COLUMN_COUNT; column++)
+        field[column] = no_text;
     for (size_t i = 0; i < count; i++)
-        parts[i] = text_trim(parts[i]);
-    spread(jobs, parts, TRES, COLUMN_COUNT, field);
+        field[jobs->columns[jobs->before_request + i]] = text_trim(parts[i]);
     return text;
 }
 
@@ -512,6 +565,7 @@ void slurm_jobs_free(struct slurm_jobs *jobs)
     if (!jobs)
         return;
     buffer_free(&jobs->format);
+    buffer_free(&jobs->fixed);
     lines_free(&jobs->lines);
     intern_free(&jobs->requests);
     free(jobs);

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Most tables hold a few keys that are sought for every job. With room to spare, none collide. */
+#define FIRST_SLOTS 256
+
 /* FNV-1a. Stored state depends on these values. */
 uint64_t hash_bytes(const void *bytes, size_t length)
 {
@@ -12,26 +15,37 @@ uint64_t hash_bytes(const void *bytes, size_t length)
     return hash;
 }
 
-/* Takes eight bytes at a time. Unlike hash_bytes(), it is never stored. */
-static struct intern_key key_of(const void *bytes, size_t length)
+static uint64_t word_at(const unsigned char *bytes, size_t length)
+{
+    uint64_t word = 0;
+    memcpy(&word, bytes, length);
+    return word;
+}
+
+/* Takes eight bytes at a time; the last ones may overlap. Unlike hash_bytes(), it is never stored.
+ */
+static inline struct intern_key key_of(const void *bytes, size_t length)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15;
     const unsigned char *next = bytes, *end = next + length;
-    uint64_t hash = length, word = 0;
-    for (; end - next >= 8; next += 8) {
-        memcpy(&word, next, sizeof word);
-        hash = (hash ^ word) * odd;
+    uint64_t hash = length * odd;
+    for (; end - next > 8; next += 8) {
+        hash = (hash ^ word_at(next, 8)) * odd;
         hash ^= hash >> 32;
     }
-    for (word = 0; next < end; next++)
-        word = word << 8 | *next;
-    hash = (hash ^ word) * odd;
+    if (length >= 8)
+        hash ^= word_at(end - 8, 8);
+    else if (length >= 4)
+        hash ^= word_at(next, 4) << 32 | word_at(end - 4, 4);
+    else if (length > 0)
+        hash ^= (unsigned)(next[0] << 16 | next[length / 2] << 8 | end[-1]);
+    hash *= odd;
     return (struct intern_key){bytes, (uint32_t)length,
                                (uint32_t)((hash ^ hash >> 32) * odd >> 32)};
 }
 
 /* The slot that holds the key's number, or the empty one where it belongs. */
-static uint32_t *slot_of(const struct intern_table *table, struct intern_key key)
+static inline uint32_t *slot_of(const struct intern_table *table, struct intern_key key)
 {
     for (size_t at = key.hash;; at++) {
         uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
@@ -46,7 +60,7 @@ static uint32_t *slot_of(const struct intern_table *table, struct intern_key key
 
 static void enlarge(struct intern_table *table)
 {
-    table->slot_count = table->slot_count ? 2 * table->slot_count : 16;
+    table->slot_count = table->slot_count ? 2 * table->slot_count : FIRST_SLOTS;
     table->slots = xreallocarray(table->slots, table->slot_count, sizeof *table->slots);
     memset(table->slots, 0xff, table->slot_count * sizeof *table->slots);
     for (uint32_t number = 0; number < table->count; number++)

@@ -25,21 +25,6 @@ static const struct {
     {1, {"s", "sec", "secs", "second", "seconds"}},
 };
 
-bool scan_count(const char **cursor, int64_t *count)
-{
-    const char *next = *cursor;
-    int64_t value = 0;
-    for (; *next >= '0' && *next <= '9'; next++)
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, *next - '0', &value))
-            return false;
-    if (next == *cursor)
-        return false;
-    *cursor = next;
-    *count = value;
-    return true;
-}
-
 bool parse_count(const char *text, int64_t limit, int64_t *count)
 {
     int64_t value;

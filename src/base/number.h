@@ -34,7 +34,22 @@ static inline int64_t divide_up(int64_t a, int64_t b)
 }
 
 /* Reads the digits at *cursor and moves past them. False if there are none, or too many. */
-bool scan_count(const char **cursor, int64_t *count);
+static inline bool scan_count(const char **cursor, int64_t *count)
+{
+    const char *next = *cursor;
+    uint64_t value = 0;
+    for (uint64_t digit; (digit = (unsigned char)*next - (uint64_t)'0') < 10; next++) {
+        if (value > INT64_MAX / 10)
+            return false;
+        value = value * 10 + digit;
+    }
+    if (next == *cursor || value > INT64_MAX)
+        return false;
+    *cursor = next;
+    *count = (int64_t)value;
+    return true;
+}
+
 /* Digits only, at most `limit`. */
 bool parse_count(const char *text, int64_t limit, int64_t *count);
 /* Digits after an optional sign. */
