@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """What a run of glueq costs, as ratios of measurements taken side by side. Exits 1 on a miss.
 
-arc    ldif on the 51,280 jobs of a real Slurm recording, against NorduGrid ARC's collector
-scale  every backend at 100,000 and at 1,000,000 generated jobs
-width  200 queues, 50 VOs and 10,000 nodes against 4 queues, with 100,000 jobs
-state  a run that learns from a full state, against one without state: 50,000 jobs of 5,000 users
-live   real Slurm, Grid Engine and HTCondor with 20,000 waiting jobs, against their bare commands
-site   real Slurm with 3,000 users and 5,000 nodes: glueq against its bare commands, and the controller
+arc      ldif on the 51,280 jobs of a real Slurm recording, against NorduGrid ARC's collector
+scale    every backend at 100,000 and at 1,000,000 generated jobs
+growth   ten times the nodes and the users on every backend, and ten times the limits on Slurm
+width    200 queues, 50 VOs and 10,000 nodes against 4 queues, with 100,000 jobs
+largest  the memory for 500,000 jobs, 20,000 nodes, 500 queues, 100 VOs and 5,000 users
+state    a run that learns from a full state, against one without state: 50,000 jobs of 5,000 users
+live     real Slurm, Grid Engine and HTCondor with 20,000 waiting jobs, against their bare commands and ARC
+site     real Slurm with 3,000 users and 5,000 nodes: glueq against its bare commands, and the controller
 
 Needs GNU time; `arc` and `live` need nordugrid-arc-arex; `live` and `site` need root,
 libslurm-perl and all that ./bootstrap check-live installs.
@@ -28,11 +30,15 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import slurm_site  # noqa: E402
 from support import clusters, labs, recordings, schedulers, truth  # noqa: E402
 from support.program import DATA, GLUEQ  # noqa: E402
 
 ARC = Path(__file__).resolve().parent / "arc-collect"
 MB = 1e6
+OF_BARE_COMMANDS = 1.15
+LIVE_ARC_TAKES = {"slurm": 20, "sge": 2, "condor": 1.5}  # times glueq's CPU, at least
+TEN_VOS = "".join(f"[vo vo{digit}]\ngroups = vo*{digit}\n" for digit in range(10))
 Command = Sequence[object]
 
 
@@ -84,25 +90,33 @@ def glueq(scratch: Path, settings: str, *args: object) -> Command:
     return [GLUEQ, "-c", home / "conf", "--state-dir", home / "state", "--timeout", 600, *args]
 
 
+def report_against_arc(what: str, ours_s: float, arc_s: float, times: float) -> bool:
+    return report(f"{what}: CPU against ARC", ours_s / arc_s, round(1 / times, 5),
+                  f"1/{arc_s / ours_s:.3g}: {ours_s * 1000:.0f} ms against {arc_s:.1f} s")
+
+
 def against_arc(scratch: Path, _: str) -> bool:
-    big = DATA / "slurm/big"
-    path = recordings.stand_ins(big, scratch / "bin")
-    ours = glueq(scratch, f"[scheduler]\npath = {path}\n", "ldif")
-    queues = truth.read_truth(big / "truth.tsv")
-    peer = ["env", f"PATH={path}:/usr/bin:/bin", ARC, "slurm", f"slurm_bin_path={path}", *queues]
-    *glueqs, arc = side_by_side([ours] * 9 + [peer], 7)
-    cpu_s = statistics.median(cost.cpu_s for cost in glueqs)
-    return report("slurm/big: CPU against ARC", cpu_s / arc.cpu_s, 1 / 400,
-                  f"1/{arc.cpu_s / cpu_s:.0f}: {cpu_s * 1000:.0f} ms against {arc.cpu_s:.1f} s") & \
-        report("slurm/big: MB", peak_bytes(ours) / MB, 20, "")
+    """Both recordings have the same jobs. `big` lacks the commands for policy, and has ARC's."""
+    paths = {name: recordings.stand_ins(DATA / "slurm" / name, scratch / name)
+             for name in ("big", "big-policy")}
+    ours = [glueq(scratch, f"[scheduler]\npath = {path}\n", "ldif") for path in paths.values()]
+    peer = ["env", f"PATH={paths['big']}:/usr/bin:/bin", ARC, "slurm", f"slurm_bin_path={paths['big']}",
+            *truth.read_truth(DATA / "slurm/big/truth.tsv")]
+    *costs, arc = side_by_side(ours * 9 + [peer], 5)
+    met = True
+    for index, name in enumerate(paths):
+        cpu_s = statistics.median(cost.cpu_s for cost in costs[index::len(paths)])
+        met &= report_against_arc(f"slurm/{name}", cpu_s, arc.cpu_s, 600)
+        met &= report(f"slurm/{name}: MB", peak_bytes(ours[index]) / MB, 20, "")
+    return met
 
 
-def generated(scratch: Path, scheduler: str, command: str, **sizes: int) -> Command:
+def generated(scratch: Path, scheduler: str, command: str, vos: str = "", **sizes: int) -> Command:
     """A run on a made-up cluster. A replay starts no command, so the cost is glueq's own."""
     # Without arrays, each job is one record on every scheduler.
     cluster = clusters.random_cluster(1, schedulers.PRINTERS[scheduler].FEATURES - {"arrays"}, **sizes)
     recording = schedulers.record(scheduler, cluster, Path(tempfile.mkdtemp(dir=scratch)) / "recording")
-    return glueq(scratch, schedulers.vo_sections(cluster), "--replay", recording, command)
+    return glueq(scratch, vos or schedulers.vo_sections(cluster), "--replay", recording, command)
 
 
 def scale(scratch: Path, scheduler: str) -> bool:
@@ -116,10 +130,45 @@ def scale(scratch: Path, scheduler: str) -> bool:
                f"{low / MB:.0f} MB, then {high / MB:.0f} MB")
 
 
+def slurm_with_limits(scratch: Path, sizes: slurm_site.Sizes) -> Command:
+    recording = slurm_site.record(sizes, Path(tempfile.mkdtemp(dir=scratch)) / "recording")
+    return glueq(scratch, (recording / "glueq.conf").read_text(), "--replay", recording)
+
+
+def growth(scratch: Path, scheduler: str) -> bool:
+    """With few jobs, so that their cost does not hide the rest."""
+    def command(nodes: int = 2000, users: int = 500, limits: int = 500) -> Command:
+        if scheduler == "slurm":
+            sizes = slurm_site.Sizes(jobs=10_000, nodes=nodes, users=users, limits=limits)
+            return [*slurm_with_limits(scratch, sizes), "ldif"]
+        return generated(scratch, scheduler, "ldif", TEN_VOS, jobs=10_000, queues=50, nodes=nodes,
+                         groups=users)
+
+    few, many_users = command(), command(users=5000)
+    pairs = {"nodes": [few, command(nodes=20_000)], "users": [few, many_users]}
+    if scheduler == "slurm":
+        pairs["limits"] = [many_users, command(users=5000, limits=5000)]
+    met = True
+    for what, pair in pairs.items():
+        small, large = side_by_side(pair, 5)
+        met &= report(f"{scheduler}: CPU for 10 times the {what}", large.cpu_s / small.cpu_s, 12,
+                      f"{small.cpu_s:.3f} s, then {large.cpu_s:.3f} s")
+    return met
+
+
+def largest(scratch: Path, _: str) -> bool:
+    site = slurm_with_limits(scratch, slurm_site.Sizes(500_000, 20_000, 500, 100, 5000, 2500))
+    met = True
+    for command, target in ("ldif", 150), ("pending", 300), ("pending --json", 300):
+        peak = peak_bytes([*site, *command.split()])
+        met &= report(f"largest site: MB for {command}", peak / MB, target, "")
+    return met
+
+
 def width(scratch: Path, scheduler: str) -> bool:
     # A stateless `snapshot` with no destination computes every figure, and writes nothing.
     narrow, wide = side_by_side([
-        [*generated(scratch, scheduler, "snapshot", jobs=100_000, **sizes), "--no-state"]
+        [*generated(scratch, scheduler, "snapshot", "", jobs=100_000, **sizes), "--no-state"]
         for sizes in ({"queues": 4, "nodes": 100}, {"queues": 200, "nodes": 10_000, "groups": 50})
     ], 7)
     return report(f"{scheduler}: CPU for 200 queues", wide.cpu_s / narrow.cpu_s, 3,
@@ -130,8 +179,7 @@ def with_state(scratch: Path, scheduler: str) -> bool:
     cluster = clusters.random_cluster(1, schedulers.PRINTERS[scheduler].FEATURES - {"arrays"}, jobs=50_000,
                                       queues=8, nodes=1000, groups=5000)
     recording = schedulers.record(scheduler, cluster, scratch / "recording")
-    vos = "".join(f"[vo vo{digit}]\ngroups = vo*{digit}\n" for digit in range(10))
-    learning = glueq(scratch, vos, "--replay", recording, "ldif")
+    learning = glueq(scratch, TEN_VOS, "--replay", recording, "ldif")
     costs = []
     # The clock passes the jobs' submissions, which fills the state, and then their starts.
     for ago_s in [*range(30_000, 600, -300), *range(600, 0, -20)]:
@@ -154,11 +202,12 @@ def inside_lab(scratch: Path, backend: str, queues: Sequence[str]) -> bool:
     program = next(recordings.rows(scratch / "recording"))["argv"][0]
     directory = Path(shutil.which(program) or program).parent
     options = [f"{backend}_bin_path={directory}", f"condor_config={os.environ.get('CONDOR_CONFIG')}"]
-    arc = run_once([ARC, backend, *options, *queues])
-    return report(f"live {backend}: CPU", ours.cpu_s / cpu_s, 1.25,
-                  f"{ours.cpu_s:.2f} s against {cpu_s:.2f} s; ARC takes {arc.cpu_s:.1f} s") & \
+    arc, = side_by_side([[ARC, backend, *options, *queues]], 3)
+    return report(f"live {backend}: CPU", ours.cpu_s / cpu_s, OF_BARE_COMMANDS,
+                  f"{ours.cpu_s:.2f} s against {cpu_s:.2f} s") & \
         report(f"live {backend}: wall time", ours.wall_s / wall_s, 1.25,
-               f"{ours.wall_s:.2f} s against {wall_s:.2f} s")
+               f"{ours.wall_s:.2f} s against {wall_s:.2f} s") & \
+        report_against_arc(f"live {backend}", ours.cpu_s, arc.cpu_s, LIVE_ARC_TAKES[backend])
 
 
 def live(_: Path, backend: str) -> bool:
@@ -212,7 +261,7 @@ def inside_large_site(scratch: Path) -> bool:
     side_by_side([ours], rounds)
     cpu_s, requests = ((after - then) / rounds for then, after in zip(before, controller_use()))
     bare_s = sum(cost.cpu_s for cost in others)
-    return report("large Slurm site: CPU", cached.cpu_s / bare_s, 1.5,
+    return report("large Slurm site: CPU", cached.cpu_s / bare_s, OF_BARE_COMMANDS,
                   f"{cached.cpu_s:.2f} s, stateless {stateless.cpu_s:.2f} s, against {bare_s:.2f} s") & \
         report("large Slurm site: requests", requests, 10,
                f"{len(bare)} commands without the cache; the controller takes {cpu_s * 1000:.0f} ms")
@@ -231,6 +280,8 @@ def main() -> int:
     parts: dict[str, tuple[Callable[[Path, str], bool], list[str]]] = {
         "arc": (against_arc, ["slurm"]),
         "scale": (scale, list(schedulers.PRINTERS)),
+        "growth": (growth, list(schedulers.PRINTERS)),
+        "largest": (largest, ["slurm"]),
         "width": (width, list(schedulers.PRINTERS)),
         "state": (with_state, ["slurm"]),
         "live": (live, ["slurm", "sge", "condor"]),
