@@ -169,16 +169,44 @@ void json_add_document(struct buffer *out, json_t *document, size_t flags)
     json_decref(document);
 }
 
+#define QUEUES_OPEN ",\"queues\":["
+#define QUEUES_CLOSE "]}\n"
+
+static bool begins(const char *bytes, const char *end, const char *prefix)
+{
+    return (size_t)(end - bytes) >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
+}
+
 void json_add_snapshot(struct buffer *out, json_t *heading, const struct snapshot *snapshot)
 {
     buffer_add_char(out, '{');
     json_add_document(out, heading, JSON_COMPACT | JSON_EMBED);
-    buffer_add_text(out, ",\"queues\":[");
+    buffer_add_text(out, QUEUES_OPEN);
     for (size_t i = 0; i < snapshot->queue_count; i++) {
         buffer_add_text(out, i ? "," : "");
         json_add_document(out, object_of_queue(&snapshot->queues[i]), JSON_COMPACT);
     }
-    buffer_add_text(out, "]}\n");
+    buffer_add_text(out, QUEUES_CLOSE);
+}
+
+json_t *json_load_heading(const char *bytes, size_t length, struct queue_lines *lines,
+                          struct error *err)
+{
+    const char *newline = memchr(bytes, '\n', length), *end = bytes + length;
+    struct buffer heading = {0};
+    *lines = (struct queue_lines){0};
+    if (newline && begins(newline + 1, end, QUEUES_OPEN)) {
+        *lines = (struct queue_lines){newline + 1 + strlen(QUEUES_OPEN), end};
+        buffer_add(&heading, bytes, (size_t)(lines->next - bytes));
+        buffer_add_text(&heading, QUEUES_CLOSE);
+    }
+    json_error_t syntax;
+    json_t *document = lines->next ? json_loadb(heading.bytes, heading.length, 0, &syntax)
+                                   : json_loadb(bytes, length, 0, &syntax);
+    if (!document)
+        error_set(err, "it is damaged: %s", syntax.text);
+    buffer_free(&heading);
+    return document;
 }
 
 static bool read_value(const json_t *json, enum figure figure, int64_t *value)
@@ -312,7 +340,27 @@ static int read_queue(json_t *object, struct snapshot *snapshot, struct error *e
     return read_figures(object, SCOPE_QUEUE, &queue->figures, err);
 }
 
-struct snapshot *snapshot_of_json(json_t *document, struct error *err)
+static int read_queue_lines(struct queue_lines lines, struct snapshot *snapshot, struct error *err)
+{
+    while (!begins(lines.next, lines.end, QUEUES_CLOSE)) {
+        const char *line = lines.next + begins(lines.next, lines.end, ",");
+        const char *newline = memchr(line, '\n', (size_t)(lines.end - line));
+        json_error_t syntax = {.text = "it ends too early"};
+        json_t *queue = newline ? json_loadb(line, (size_t)(newline - line), 0, &syntax) : NULL;
+        if (!queue)
+            return fail(err, "it is damaged: %s", syntax.text);
+        int result = read_queue(queue, snapshot, err);
+        json_decref(queue);
+        if (result < 0)
+            return -1;
+        lines.next = newline + 1;
+    }
+    return lines.next + strlen(QUEUES_CLOSE) == lines.end
+               ? 0
+               : fail(err, "it is damaged: text follows its end");
+}
+
+struct snapshot *snapshot_of_json(json_t *document, struct queue_lines lines, struct error *err)
 {
     const char *scheduler, *product;
     json_int_t time;
@@ -328,6 +376,8 @@ struct snapshot *snapshot_of_json(json_t *document, struct error *err)
     int result = read_figures(cluster, SCOPE_CLUSTER, &snapshot->cluster, err);
     for (size_t i = 0; result == 0 && i < json_array_size(queues); i++)
         result = read_queue(json_array_get(queues, i), snapshot, err);
+    if (result == 0 && lines.next)
+        result = read_queue_lines(lines, snapshot, err);
     if (result == 0) {
         snapshot->gpus = gpus_in(cluster, snapshot);
         const json_t *kinds = json_object_get(document, "node_kinds");

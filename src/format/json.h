@@ -27,7 +27,16 @@ void json_add_document(struct buffer *out, json_t *document, size_t flags);
 /* Likewise for a heading and the snapshot's queues, compact. One queue at a time is in memory. */
 void json_add_snapshot(struct buffer *out, json_t *heading, const struct snapshot *snapshot);
 
+/* What json_load_heading() has left unread. */
+struct queue_lines {
+    const char *next, *end; /* NULL if nothing */
+};
+
+/* A new reference, or NULL. Where json_add_snapshot() gave each queue a line, those stay in
+ * `lines`: as one tree they would take ten times their size. */
+json_t *json_load_heading(const char *bytes, size_t length, struct queue_lines *lines,
+                          struct error *err);
 /* The way back. Figures that it lacks are UNKNOWN, and those that we do not know are skipped. */
-struct snapshot *snapshot_of_json(json_t *document, struct error *err);
+struct snapshot *snapshot_of_json(json_t *document, struct queue_lines lines, struct error *err);
 
 #endif

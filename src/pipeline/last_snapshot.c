@@ -32,15 +32,15 @@ static const char **unmatched_in(const json_t *document, struct arena *arena)
 struct snapshot *last_snapshot_parse(const char *bytes, size_t length, struct snapshot_notes *notes,
                                      struct error *err)
 {
-    json_error_t syntax;
-    json_t *document = json_loadb(bytes, length, 0, &syntax);
-    struct snapshot *snapshot = NULL;
+    struct queue_lines lines;
+    json_t *document = json_load_heading(bytes, length, &lines, err);
     if (!document)
-        error_set(err, "it is damaged: %s", syntax.text);
-    else if (json_integer_value(json_object_get(document, "version")) != JSON_FORMAT_VERSION)
+        return NULL;
+    struct snapshot *snapshot = NULL;
+    if (json_integer_value(json_object_get(document, "version")) != JSON_FORMAT_VERSION)
         error_set(err, "its format is not version %d", JSON_FORMAT_VERSION);
     else
-        snapshot = snapshot_of_json(document, err);
+        snapshot = snapshot_of_json(document, lines, err);
     if (snapshot)
         *notes = (struct snapshot_notes){fingerprint_in(document),
                                          unmatched_in(document, &snapshot->arena)};

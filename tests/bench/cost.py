@@ -130,9 +130,9 @@ def scale(scratch: Path, scheduler: str) -> bool:
                f"{low / MB:.0f} MB, then {high / MB:.0f} MB")
 
 
-def slurm_with_limits(scratch: Path, sizes: slurm_site.Sizes) -> Command:
+def slurm_with_limits(scratch: Path, sizes: slurm_site.Sizes, settings: str = "") -> Command:
     recording = slurm_site.record(sizes, Path(tempfile.mkdtemp(dir=scratch)) / "recording")
-    return glueq(scratch, (recording / "glueq.conf").read_text(), "--replay", recording)
+    return glueq(scratch, (recording / "glueq.conf").read_text() + settings, "--replay", recording)
 
 
 def growth(scratch: Path, scheduler: str) -> bool:
@@ -157,11 +157,13 @@ def growth(scratch: Path, scheduler: str) -> bool:
 
 
 def largest(scratch: Path, _: str) -> bool:
-    site = slurm_with_limits(scratch, slurm_site.Sizes(500_000, 20_000, 500, 100, 5000, 2500))
+    site = slurm_with_limits(scratch, slurm_site.Sizes(500_000, 20_000, 500, 100, 5000, 2500),
+                             "[snapshot]\nmax_age = 1h\n")
     met = True
-    for command, target in ("ldif", 150), ("pending", 300), ("pending --json", 300):
-        peak = peak_bytes([*site, *command.split()])
-        met &= report(f"largest site: MB for {command}", peak / MB, target, "")
+    targets = {"ldif": 150, "ldif, from stored figures": 150, "pending": 300, "pending --json": 300}
+    for what, target in targets.items():
+        peak = peak_bytes([*site, *what.partition(",")[0].split()])
+        met &= report(f"MB for {what}", peak / MB, target, "")
     return met
 
 

@@ -153,6 +153,18 @@ def test_a_damaged_snapshot_is_not_used(site, damage):
     assert site.glueq("json").stderr == ""
 
 
+@pytest.mark.parametrize("damage", [
+    lambda lines: lines[:1], lambda lines: lines[:3], lambda lines: lines[:-1], lambda lines: lines + ["x"],
+    lambda lines: [*lines[:2], lines[2][:40] + "\n", *lines[3:]]])
+def test_figures_that_lack_some_queues_are_not_used(site, damage):
+    site.configure("max_age = 1h")
+    site.glueq("json")
+    stored = site.state / "snapshot.json"
+    write(stored, "".join(damage(stored.read_text().splitlines(keepends=True))))
+    done = site.glueq("json")
+    assert (done.returncode, site.queries()) == (0, 2) and "is not used: it is damaged" in done.stderr
+
+
 @pytest.mark.parametrize("name", ["lock", "snapshot.json"])
 def test_links_in_the_state_directory_are_not_followed(tmp_path, name):
     target = write(tmp_path / "precious", "precious")

@@ -11,7 +11,7 @@ static void check_json_comes_back(const struct snapshot *snapshot)
 {
     struct error err;
     json_t *written = json_of_snapshot(snapshot);
-    struct snapshot *read = snapshot_of_json(written, &err);
+    struct snapshot *read = snapshot_of_json(written, (struct queue_lines){0}, &err);
     EXPECT(read);
     json_t *again = json_of_snapshot(read);
     EXPECT(json_equal(written, again));
