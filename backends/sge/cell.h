@@ -34,6 +34,7 @@ struct sge_instance {
     int64_t slots, used;
     int64_t granted;                     /* to advance reservations that have begun */
     int64_t reserved;                    /* the idle ones of those */
+    uint32_t reserved_for;               /* the request of such a reservation, or NOT_FOUND */
     int64_t reserved_until;              /* or UNKNOWN */
     int64_t limits_s[SGE_BUILTIN_COUNT]; /* from SGE_H_RT on; UNKNOWN if not shown */
     bool held;                           /* by an exclusive job */

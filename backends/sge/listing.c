@@ -412,6 +412,7 @@ static void begin_instance(struct listing *listing)
         .parallel = true,
         .slots = UNKNOWN,
         .used = UNKNOWN,
+        .reserved_for = NOT_FOUND,
         .reserved_until = UNKNOWN,
         .limits_s = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
     };

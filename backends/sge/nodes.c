@@ -234,8 +234,8 @@ static void add_supply_rules(struct sge_cell *cell, const struct sge_instance *i
     }
 }
 
-/* The slots of an advance reservation that has begun still show as left. */
-static void add_reserved_rule(struct sge_cell *cell, const struct sge_instance *instance)
+/* The slots and consumables of an advance reservation that has begun still show as left. */
+static void add_reserved_rules(struct sge_cell *cell, const struct sge_instance *instance)
 {
     struct node_rule rule = {NODE_RESERVES, RESOURCE_CORES, instance->reserved, ALL_QUEUES,
                              .until = instance->reserved_until};
@@ -243,6 +243,18 @@ static void add_reserved_rule(struct sge_cell *cell, const struct sge_instance *
         cluster_add_node_rule(cell->cluster, instance->host, rule);
     else
         add_rule(cell, instance, rule);
+
+    uint32_t request = instance->reserved_for;
+    for (uint32_t i = SGE_BUILTIN_COUNT; request != NOT_FOUND && i < cell->complex_names.count;
+         i++) {
+        const struct sge_complex *complex = &cell->complexes[i];
+        rule.resource = complex->resource;
+        rule.amount = sge_in_units(complex, sge_amount(cell, request, i, instance->reserved,
+                                                       instance->reserved == instance->granted));
+        if (rule.resource != RESOURCE_NONE && rule.amount > 0 &&
+            sge_supply(cell, i, SGE_ON_HOST, index_of(cell, instance)))
+            cluster_add_node_rule(cell->cluster, instance->host, rule);
+    }
 }
 
 static void add_host(struct sge_cell *cell, uint32_t host, uint32_t *members)
@@ -258,7 +270,7 @@ static void add_host(struct sge_cell *cell, uint32_t host, uint32_t *members)
                                                  .queues = ALL_QUEUES});
     FOR_INSTANCES (instance, cell, host) {
         if (instance->reserved > 0)
-            add_reserved_rule(cell, instance);
+            add_reserved_rules(cell, instance);
         if (sge_is_open(instance->condition))
             add_supply_rules(cell, instance, use.room);
     }

@@ -154,12 +154,14 @@ static void keep_grants(struct sge_cell *cell, const struct reservation *reserva
     for (size_t i = 0; i < reservation->grant_count; i++) {
         const struct sge_grant *grant = &reservation->grants[i];
         struct sge_instance *instance = &cell->instances[grant->instance];
-        if (reservation->from <= cell->cluster->now && instance->granted > 0)
+        if (reservation->from <= cell->cluster->now && instance->granted > 0) {
             instance->reserved_until = max64(instance->reserved_until, reservation->until);
-        else
+            instance->reserved_for = reservation->request;
+        } else {
             *APPEND(cell->grants, cell->grant_count) =
                 (struct sge_grant){grant->instance, reservation->request, grant->slots,
                                    reservation->from, reservation->until};
+        }
     }
 }
 

@@ -248,6 +248,14 @@ def test_jobs_beside_a_reservation_that_has_begun(cell, inside, free):
     assert ("out of order" in done.stderr) == (free is None)
 
 
+def test_a_reservation_that_has_begun_keeps_its_memory(cell):
+    answers = reserved({"4": ['<resource name="h_vmem" type="5G"/>', *granted("a@n1", 2)]})
+    published = cell([instance(slots_resv=2)], hosts={"n1": "slots=8,h_vmem=16G"}, watched=",h_vmem",
+                     complexes="h_vmem h_vmem MEMORY <= YES YES 2G 0\n",
+                     more=[(argv, text.replace(date(NOW + HOUR), date(NOW))) for argv, text in answers])
+    assert slots(published, "a") == (3,)
+
+
 @pytest.mark.parametrize("thresholds, free", [
     ("np_load_avg=1.75", 8), ("tok=5", 3), ("np_load_avg=9,t=6", 2), ("slots=2", 6), ("NONE,[n2=tok=5]", 8)])
 def test_a_load_threshold_on_a_consumable(cell, thresholds, free):
