@@ -10,6 +10,8 @@ import pytest
 from support import labs, sge_sites, truth
 from support.program import assert_fails, glueq, write
 
+HOME = "/var/spool/gridengine/home"
+
 
 @pytest.fixture(scope="module")
 def cell():
@@ -26,24 +28,33 @@ def load(cell, *scenario):
     write(cell.truth, cell.control("load", *scenario))
 
 
-@pytest.mark.parametrize("scenario", [
-    "idle", "busy", "awkward", "bytes", "shifting", "extremes", "big 300", "down"])
-def test_truth(cell, scenario):
-    load(cell, *scenario.split())
-    truth.assert_true(cell.truth, lambda form: ask(cell, form))
-
-
-def test_recording_and_default_options(cell):
-    load(cell, "busy")
-    home = "/var/spool/gridengine/home"
-    assert ask(cell, "record", f"{home}/recording").returncode == 0
+def assert_true(cell):
+    """A query takes seconds, so one form is asked for live, and all of a recording."""
+    truth.assert_true(cell.truth, lambda form: ask(cell, form), ["json"])
     recording = cell.directory / "spool/home/recording"
+    shutil.rmtree(recording, ignore_errors=True)
+    ask(cell, "record", f"{HOME}/recording")
     truth.assert_true(cell.truth, lambda form: glueq("--replay", recording, form))
 
+
+@pytest.mark.parametrize("scenario", ["idle", "awkward", "bytes", "shifting", "extremes", "big 300"])
+def test_truth(cell, scenario):
+    load(cell, *scenario.split())
+    assert_true(cell)
+
+
+def test_a_busy_cell_with_default_options(cell):
+    load(cell, "busy")
+    assert_true(cell)
     write(cell.directory / "cell/common/sge_qstat", "-u cms001 -s r -F arch -ext -urg -pri -g d\n")
-    truth.assert_true(cell.truth, lambda form: ask(cell, form))
+    truth.assert_true(cell.truth, lambda form: ask(cell, form), ["json"])
     write(cell.directory / "spool/home/.sge_qstat", "-q *\n")
-    assert_fails(ask(cell, "json"), f"{home}/.sge_qstat", "-q")
+    assert_fails(ask(cell, "json"), f"{HOME}/.sge_qstat", "-q")
+
+
+def test_qmaster_is_down(cell):
+    load(cell, "down")
+    truth.assert_true(cell.truth, lambda form: ask(cell, form))
 
 
 def requests_of(site, vo):
