@@ -270,7 +270,7 @@ static void advise_slurm(const struct job_use *use, const struct ask *ask, struc
         add_option(out, " ", "--gres=gpu:%" PRId64, ask->gpus);
     if (ask->walltime_s)
         add_option(out, " ", "--time=%s", clock_text(ask->walltime_s, ":00").text);
-    if (ask->gpus == 0) /* only srun has --gres=none, and that leaves --gpus standing */
+    if (ask->gpus == 0) /* --gres=none would leave --gpus standing */
         add_option(out, ", and ", "no --gres or --gpus");
 }
 
