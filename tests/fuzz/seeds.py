@@ -54,6 +54,23 @@ def printed(scheduler: str, seed: int, scratch: Path) -> Path:
     return Path(schedulers.record(scheduler, cluster, Path(tempfile.mkdtemp(dir=scratch)) / "recording"))
 
 
+def rare_forms(name: str) -> Iterator[Parts]:
+    """Recordings with forms of output that no lab has printed."""
+    def changed(recording: str, old: bytes, new: bytes) -> Parts:
+        parts = answers(DATA / f"{name}-policy" / recording)
+        assert any(re.search(old, content) for content in parts.values())
+        return {"wants": b"127\n", **{part: re.sub(old, new, content) for part, content in parts.items()}}
+
+    if name == "slurm":
+        yield {**changed("cloud", rb"(PrivateData *=).*", rb"\1 jobs"),
+               "0 sdiag": b"Jobs pending:   0\nJobs running:   0\n"}
+    if name == "sge":
+        yield changed("ahead", rb"(?m)^year .*", b"year 1.1.2027-2.jan.2027,1.5.2027=6-20:30=off 3.1.2027=on")
+    if name == "pbs":
+        yield changed("order-formula", rb"(job_sort_formula = ).*",
+                      rb"\1max(ncpus, 2) ** -1.5 * log(mem + 1) // (job_priority % 7) - 9 / walltime")
+
+
 def backend(name: str, scratch: Path) -> Iterator[Parts]:
     captured = sorted(table.parent for table in DATA.glob(f"{name}*/*/commands.tsv"))
     made = [printed(scheduler, seed, scratch) for scheduler in PRINTED[name] for seed in range(16)]
@@ -63,6 +80,7 @@ def backend(name: str, scratch: Path) -> Iterator[Parts]:
         yield {**answers(recording), "glueq.conf": VOS * (number % 2), "wants": wants, **own}
     for recording in DATA.glob(f"{name}-policy/*/glueq.conf"):
         yield {**answers(recording.parent), "glueq.conf": recording.read_bytes(), "wants": b"127\n"}
+    yield from rare_forms(name)
 
 
 def past_jobs(scratch: Path) -> Iterator[Parts]:

@@ -23,6 +23,7 @@ STANDS_IN(runner_can_answer);
 STANDS_IN(runner_has_program);
 STANDS_IN(runner_host);
 STANDS_IN(runner_now);
+STANDS_IN(runner_uid);
 STANDS_IN(kernel_read) PRINTF_LIKE(2);
 STANDS_IN(access);
 
@@ -130,6 +131,13 @@ int64_t stand_in_runner_now(const struct runner *runner)
     const char *text = input_part(world, "now")->bytes;
     int64_t now;
     return scan_count(&text, &now) && now <= TIME_LIMIT ? now : USUAL_NOW;
+}
+
+/* Not root, from whom a scheduler hides nothing. */
+int64_t stand_in_runner_uid(const struct runner *runner)
+{
+    (void)runner;
+    return 61005;
 }
 
 char *stand_in_kernel_read(struct buffer *scratch, const char *path_format, ...)
