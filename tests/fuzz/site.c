@@ -123,7 +123,7 @@ static void list_pending(const struct site *site, struct buffer *out)
     for (size_t i = 0; i < plan->allocation_count; i++)
         EXPECT(plan->allocations[i].start >= site->cluster->now);
     format_pending(plan, all, false, out);
-    format_pending_json(plan, all, out);
+    format_pending_json(plan, all, out, NULL);
     plan_free(plan);
 }
 
