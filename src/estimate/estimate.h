@@ -1,4 +1,4 @@
-/* How long a job submitted now would wait. docs/response-times.md gives the method. */
+/* How long a job submitted now would wait. docs/dev/response-times.md gives the method. */
 #ifndef GLUEQ_ESTIMATE_ESTIMATE_H
 #define GLUEQ_ESTIMATE_ESTIMATE_H
 
