@@ -222,7 +222,7 @@ void inputs_of_queue(struct inputs *inputs, struct starts usual)
         log_wait_input(newest_log_wait(queue, NEWEST_FEW)),
         share_input(share_queued(queue, 1)),
         share_input(share_queued(queue, NEWEST_FEW)),
-        time_input(newest ? newest->age_s : DAY_S),
+        time_input(newest ? newest->age_s : (double)DAY_S),
         time_input(fminf(queue->since_start_s, DAY_S)),
         time_input(fminf(pool->since_start_s, DAY_S)),
         count_input(queue->queued_jobs),
