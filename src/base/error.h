@@ -7,7 +7,7 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 struct error {
-    char message[1024];
+    char message[1020]; /* with the kind, 1 KiB */
     enum error_kind {
         ERROR_OTHER,
         ERROR_JOBS_HIDDEN, /* the scheduler answers, but keeps jobs from glueq's account */
