@@ -66,6 +66,10 @@ def rare_forms(name: str) -> Iterator[Parts]:
                "0 sdiag": b"Jobs pending:   0\nJobs running:   0\n"}
     if name == "sge":
         yield changed("ahead", rb"(?m)^year .*", b"year 1.1.2027-2.jan.2027,1.5.2027=6-20:30=off 3.1.2027=on")
+    if name == "condor":
+        yield {**answers(DATA / "condor-policy/memory"), "0 condor_q -allusers -factory -af ": b"7\n",
+               "0 condor_status -schedd -af:t Name MaxJobsRunning JobsUnmaterialized TotalRunningJobs "
+               "TotalIdleJobs TotalHeldJobs ": b"ce.example.org\t1000\t5\t0\t0\t0\n"}
     if name == "pbs":
         yield changed("order-formula", rb"(job_sort_formula = ).*",
                       rb"\1max(ncpus, 2) ** -1.5 * log(mem + 1) // (job_priority % 7) - 9 / walltime")

@@ -75,8 +75,13 @@ static void keep_policy(struct state_dir *state, const struct input *input)
     glob_t files;
     char *pattern = xasprintf("%s/policy-*", state->path);
     EXPECT(glob(pattern, 0, NULL, &files) == 0);
+    /* If it loads at all, it gives what follows its heading. */
+    struct input_part kept = *input_part(input, "kept");
+    size_t heading = strcspn(kept.bytes, "\n") + (strchr(kept.bytes, '\n') != NULL);
+    kept.bytes += heading;
+    kept.length -= heading;
     if (renameat(state->fd, "kept", AT_FDCWD, files.gl_pathv[0]) == 0)
-        loads_output(state, &command, output);
+        loads_output(state, &command, &kept);
     globfree(&files);
     free(pattern);
 }
