@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 
@@ -15,6 +16,8 @@ from support.program import write
 HOUR = 3600
 KEEP, STALE_AFTER = 20 * DAY, 600
 RUNS = 130
+MONTH_WINDOWS, WINDOW = 120, 6 * HOUR
+MISSED_SECONDS = r'class="chart-gaps" data-seconds="" data-values="([^"]*)"'
 CLOCK_ERRORS = [400 * DAY, 30 * DAY, 3 * DAY, 30 * HOUR, 5 * HOUR, -2 * HOUR, -5 * DAY, -400 * DAY]
 
 
@@ -107,6 +110,15 @@ class Soak:
         return found
 
 
+def charts_of(page):
+    """Without the missed runs of the oldest kept day: only the days before it tell how it began."""
+    charts = page.split('<section id="history">')[1]
+    missed = [values.split(",") for values in re.findall(MISSED_SECONDS, charts)]
+    assert MONTH_WINDOWS in map(len, missed)
+    return re.sub(rf'{MISSED_SECONDS}|<rect class="chart-gap" x=.*\n', "", charts), [
+        values[-(KEEP - DAY) // WINDOW:] if len(values) == MONTH_WINDOWS else values for values in missed]
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GLUEQ_SOAK_SEEDS", 1))))
 def test_every_stored_sample_reads_back_and_no_old_figure_stands(tmp_path, seed):
     soak = Soak(tmp_path, seed)
@@ -129,4 +141,4 @@ def test_every_stored_sample_reads_back_and_no_old_figure_stands(tmp_path, seed)
     for cache in soak.site.state.glob("*.cache"):
         write(cache, "")
     fresh = soak.site.glueq("report", FAULT_TIME=soak.now, MORE=soak.more).stdout
-    assert page.split('<section id="history">')[1] == fresh.split('<section id="history">')[1]
+    assert charts_of(page) == charts_of(fresh)
