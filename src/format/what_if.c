@@ -72,6 +72,7 @@ static void add_takers(const struct plan *plan, const struct what_if *answer, bo
                                                   {"WORST", true},     {"PLANNED", false},
                                                   {"START NOW", true}, {"", false}};
     struct table *table = table_new(columns, COUNT_OF(columns), colour);
+    bool any_disagree = false;
     for (size_t i = 0; i < answer->taker_count; i++) {
         const struct queue_answer *queue = &answer->queues[i];
         const struct plan_outcome_text *outcome = &plan_outcome_texts[queue->probe.outcome];
@@ -88,12 +89,16 @@ static void add_takers(const struct plan *plan, const struct what_if *answer, bo
         else
             table_text(table, NULL, "%" PRId64, queue->verdict.starts_now);
         add_note(table, plan, queue);
+        any_disagree |= queue->verdict.starts_now > 0 && queue->probe.start > plan->cluster->now;
     }
     table_finish(table, out);
     if (answer->queues[0].wait.typical_s != UNKNOWN)
         buffer_add_text(
             out, "\nTYPICAL and WORST allow for jobs that end early and for overtaking.\n"
                  "PLANNED is the start behind all waiting jobs, if every job ran to its limit.\n");
+    if (any_disagree && !(plan->cluster->knows & KNOWS_PLANS))
+        buffer_add_text(out, "START NOW may count CPUs that are kept for waiting jobs: the "
+                             "scheduler's own plan is not known.\n");
 }
 
 void format_what_if(const struct plan *plan, const struct what_if *answer, bool colour,

@@ -306,3 +306,11 @@ def test_a_long_list_is_whole_and_in_line():
     reason, cores = heading.index("REASON"), heading.index("CORES") + len("CORES")
     assert all(re.fullmatch(r"\d ", row[cores - 1:cores + 1]) for row in rows)
     assert {row[reason:reason + 4] for row in rows} == {"", "Prio", "JobH", "Begi", "Node", "Reso"}
+
+
+def test_slots_beside_a_later_start_are_explained():
+    """BUSY lacks the nodes that backfill keeps, and a wide job waits for the free CPUs of `long`."""
+    note = "own plan is not known"
+    assert note in output("--replay", BUSY, "estimate", "--queue", "long")
+    assert note not in output("--replay", DATA / "slurm/idle", "estimate")
+    assert note not in output("--replay", DATA / "slurm-policy/backfill", "estimate")

@@ -27,10 +27,10 @@ static void tell_answer(struct findings *findings, const struct config *config,
     if (slow)
         remedy(findings, "raise timeout in [scheduler]; or run glueq snapshot from cron and set "
                          "max_age in [snapshot]");
+    int64_t jobs = live_jobs(cluster);
     finding(findings, SEVERITY_OK,
-            "%" PRId64 " jobs are visible, and the scheduler's totals show "
-            "no hidden ones",
-            live_jobs(cluster));
+            "%" PRId64 " %s visible, and the scheduler's totals show no hidden ones", jobs,
+            jobs == 1 ? "job is" : "jobs are");
 }
 
 static struct cluster *ask(struct findings *findings, const struct backend *backend,
