@@ -91,12 +91,12 @@ int condor_read_past_jobs(const struct query *query, int64_t since, struct trace
              settings->walltime_attribute ? settings->walltime_attribute : "undefined");
     struct reader reader = {.pool.cluster = trace->cluster, .trace = trace};
     find_group_queues(&reader.pool);
+    const char *owner = CONDOR_TEXT("Owner"), *group = CONDOR_TEXT("AccountingGroup");
     struct command command = {
         .argv = WORDS("condor_history", "-since", stop, "-match", latest ? LATEST_JOBS : "5000000",
-                      "-constraint", ON_SLOTS, "-af:t", "ClusterId", "ProcId", CONDOR_TEXT("Owner"),
-                      "int(QDate)", "int(DeferralTime)", "int(JobStartDate)",
-                      "int(EnteredCurrentStatus)", "int(CpusProvisioned ?: RequestCpus)",
-                      CONDOR_TEXT("AccountingGroup"), vo, walltime),
+                      "-constraint", ON_SLOTS, "-af:t", "ClusterId", "ProcId", owner, "int(QDate)",
+                      "int(DeferralTime)", "int(JobStartDate)", "int(EnteredCurrentStatus)",
+                      "int(CpusProvisioned ?: RequestCpus)", group, vo, walltime),
         .limit_s = past_jobs_limit_s(query),
         .on_line = read_row,
         .context = &reader,

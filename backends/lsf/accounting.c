@@ -7,9 +7,8 @@
 #include "base/text.h"
 
 /* No field is free text of the job's owner. */
-#define FORMAT                                                                                     \
-    "jobid jobindex queue user nreq_slot submit_time start_time finish_time runtimelimit "         \
-    "delimiter='|'"
+static const char format[] = "jobid jobindex queue user nreq_slot submit_time start_time "
+                             "finish_time runtimelimit delimiter='|'";
 
 enum field {
     ID,
@@ -73,7 +72,7 @@ int lsf_read_past_jobs(const struct query *query, int64_t since, struct trace *t
                     trace->cluster->product);
     struct reader reader = {.trace = trace};
     lsf_open_site(&reader.site, query, trace->cluster);
-    struct command command = {.argv = WORDS("bjobs", "-u", "all", "-d", "-o", FORMAT),
+    struct command command = {.argv = WORDS("bjobs", "-u", "all", "-d", "-o", format),
                               .need = COMMAND_JUDGED,
                               .limit_s = past_jobs_limit_s(query),
                               .on_line = read_row,
