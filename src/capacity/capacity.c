@@ -30,6 +30,11 @@ struct capacity *capacity_open(struct cluster *cluster)
     pools_open(&capacity->pools, cluster);
     limits_open(&capacity->limits, cluster);
     list_rule_sets(capacity);
+    for (uint32_t i = 0; i < cluster->owner_count; i++) {
+        const struct owner *owner = &cluster->owners[i];
+        if (owner->lacks_answer && *owner->user && owner->vo == NOT_FOUND && !owner->foreign)
+            *APPEND(capacity->without_group.owners, capacity->without_group.count) = i;
+    }
     backlog_examine(capacity, cluster);
     return capacity;
 }
@@ -49,6 +54,7 @@ void capacity_close(struct capacity *capacity)
     free(capacity->rule_sets);
     free(capacity->visits);
     free(capacity->best_owners);
+    free(capacity->without_group.owners);
     free(capacity);
 }
 
@@ -285,12 +291,32 @@ static bool may_exceed(const struct cluster *cluster, const struct verdict *open
     return most == UNKNOWN || known->starts_now <= 0 || most > known->starts_now;
 }
 
+/* A VO is refused only if nobody gets in who might be its member. */
+static struct verdict judge_possible_members(struct capacity *capacity, uint32_t queue, uint32_t vo,
+                                             struct job_size size)
+{
+    struct verdict known = judge_members(capacity, queue, vo, size);
+    if (known.refusal != REFUSAL_ACCESS)
+        return known;
+    struct verdict other = capacity_judge_best(capacity, queue, &capacity->without_group, size);
+    if (other.refusal != REFUSAL_NONE)
+        return known;
+    if (other.limited_by == LIMITED_BY_STATUS)
+        return other;
+    return (struct verdict){.job = other.job,
+                            .most = UNKNOWN,
+                            .starts_now = UNKNOWN,
+                            .at_most = other.starts_now,
+                            .limited_by = LIMITED_BY_UNKNOWN,
+                            .not_before = UNKNOWN};
+}
+
 struct verdict capacity_judge_vo(struct capacity *capacity, uint32_t queue, uint32_t vo,
                                  struct job_size size)
 {
     size_t vo_count = capacity->cluster->vo_count;
     if (vo != NOT_FOUND)
-        return judge_members(capacity, queue, vo, size);
+        return judge_possible_members(capacity, queue, vo, size);
     struct verdict best = judge_members(capacity, queue, vo_count, size), open = best;
     for (size_t i = 0; i < vo_count; i++) {
         struct verdict verdict = judge_members(capacity, queue, i, size);

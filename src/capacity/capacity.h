@@ -20,6 +20,7 @@ struct capacity {
     struct limits limits;
     struct alike_jobs *jobs; /* all live ones */
     size_t job_count;
+    struct submitters without_group; /* users of no known group, who may be any VO's */
 
     /* Answers that are kept, and scratch: */
     struct intern_table fit_keys;

@@ -156,7 +156,7 @@ uint32_t cluster_add_owner(struct cluster *cluster, const struct owner *owner)
         struct owner added = {parts[0],     parts[1],   parts[2],
                               parts[3],     parts[4],   owner->foreign,
                               UNREGISTERED, owner->gid, owner->other_groups,
-                              NOT_FOUND,    false};
+                              NOT_FOUND,    false,      false};
         *APPEND(cluster->owners, cluster->owner_count) = added;
     }
     if (owner->registration > cluster->owners[index].registration)

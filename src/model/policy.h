@@ -138,6 +138,7 @@ struct owner {
     const char *const *other_groups; /* ends in NULL; NULL unless a row has HOLDER_ANY_GROUP */
     uint32_t vo;                     /* index in vos, or NOT_FOUND */
     bool unresolved;                 /* its group could not be looked up, so its VO may be any */
+    bool lacks_answer;               /* likewise, or a recording's accounts do not tell */
 };
 
 /* These copy the strings. A user or group that a row or term names becomes an owner, so that it is

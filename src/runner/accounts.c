@@ -313,7 +313,8 @@ static void apply(struct look_ups *all, struct owner *owner, bool complete, stru
 {
     const struct answered *entry = group_entry(all, owner);
     const char *group = entry ? entry->text : NULL;
-    owner->unresolved = entry && !group && !complete;
+    owner->lacks_answer = entry && !group;
+    owner->unresolved = owner->lacks_answer && !complete;
     if (group && *group) {
         owner->gid = *owner->group ? owner->group : NULL;
         owner->group = arena_strdup(arena, group);

@@ -151,6 +151,15 @@ def test_secondary_groups(tmp_path, dialect, queue, admitted):
     assert of_vos(got["q"]) == {"atlas": 8 * admitted, "cms": 0}
 
 
+@pytest.mark.parametrize("told, others", [({}, None), ({"zoe": ""}, 0)], ids=["not asked", "no such user"])
+def test_a_listed_user_of_unknown_group_may_be_any_vos(tmp_path, told, others):
+    server = Server(tmp_path, ann="atlas", **told)
+    queue = server.openpbs(queues={"q": users("ann,zoe")}, config=VOS)["q"]
+    assert of_vos(queue) == {"atlas": 8, "cms": others, "lhcb": others}
+    assert of_vos(queue, "EstimatedResponseTime")["cms"] is None
+    assert ("GlueVOViewLocalID: cms" in output(*server.options, "ldif")) == (others is None)
+
+
 def test_a_denied_user_among_all_others(server):
     got = server.openpbs(queues={"q": users("+,-bob")}, config="[vo b]\nusers = bob\n[vo e]\nusers = eve\n")
     assert of_vos(got["q"]) == {"b": 0, "e": 8}

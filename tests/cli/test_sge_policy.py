@@ -130,7 +130,7 @@ def cell(tmp_path):
             (QUEUE_NAMES, "".join(f"{name}\n" for name in names)),
             (WITH_START_TIME, document([], [])),
         ], now=NOW)
-        write(recording / "accounts.tsv", "user\tann\tatlas\nuser\tbob\tcms\n")
+        write(recording / "accounts.tsv", "user\tann\tatlas\nuser\tbob\tcms\nuser\teve\tlhcb\n")
         done = glueq("--config", write(tmp_path / "glueq.conf", conf), "--replay", recording, "json")
         if raw:
             return done
