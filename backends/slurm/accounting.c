@@ -6,9 +6,9 @@
 #include "base/text.h"
 
 /* No field is free text of the job's owner. */
-#define FORMAT                                                                                     \
-    "--format=JobIDRaw,Partition,AllocCPUS,ReqCPUS,Timelimit,Submit,Eligible,Start,End,GID,User,"  \
-    "Account,NodeList"
+static const char format[] =
+    "--format=JobIDRaw,Partition,AllocCPUS,ReqCPUS,Timelimit,Submit,Eligible,Start,End,GID,User,"
+    "Account,NodeList";
 
 enum field {
     ID,
@@ -75,7 +75,7 @@ int slurm_read_past_jobs(const struct query *query, int64_t since, struct trace 
              gmtime_r(&(time_t){since}, &date));
     struct command command = {
         .argv = WORDS("sacct", "--allusers", "--allocations", "--local", "--noheader",
-                      "--parsable2", "--noconvert", start, "--endtime=now", FORMAT),
+                      "--parsable2", "--noconvert", start, "--endtime=now", format),
         .environment = WORDS("SLURM_TIME_FORMAT=%s"),
         .on_line = read_row,
         .context = trace,

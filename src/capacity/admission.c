@@ -65,7 +65,7 @@ static void couple_resources(const struct queue *queue, struct job_size size, st
     int64_t memory_mb = shape_amount(shape, RESOURCE_MEMORY);
     int64_t for_memory =
         queue->max_memory_per_cpu_mb > 0 ? divide_up(memory_mb, queue->max_memory_per_cpu_mb) : 0;
-    if (for_memory > need[RESOURCE_CORES] && shape->memory_unit == MEMORY_PER_CPU)
+    if (for_memory > 0 && for_memory > need[RESOURCE_CORES] && shape->memory_unit == MEMORY_PER_CPU)
         need[RESOURCE_MEMORY] = divide_up(memory_mb, for_memory);
     cores = min64(max64(cores, for_memory), CORES_LIMIT);
     /* They come on the node that has the GPUs or the memory. */
