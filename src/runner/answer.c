@@ -128,15 +128,14 @@ void answer_exited(struct answer *answer, int status)
 {
     struct command *command = answer->command;
     command->status = status;
-    if (command->if_none && answer->bytes == answer->errors_length &&
-        (answer->caching == CACHE_LOADED ||
-         (status == 1 && strstr(command->errors, command->if_none)))) {
-        command->answered = answer->concluded = true;
-    } else if (status != 0) {
+    bool means_none = command->if_none && answer->bytes == answer->errors_length &&
+                      (answer->caching == CACHE_LOADED ||
+                       (status == 1 && strstr(command->errors, command->if_none)));
+    if (!means_none && status != 0) {
         char text[64];
         snprintf(text, sizeof text, "exited with status %d", status);
         conclude_badly(answer, text);
-    } else if (answer->unreadable || read_to_end(answer) < 0) {
+    } else if (!means_none && (answer->unreadable || read_to_end(answer) < 0)) {
         answer->unreadable = true;
         conclude_badly(answer, NULL);
     } else {

@@ -39,7 +39,7 @@ struct job_keys job_keys_of(const struct cluster *cluster, uint32_t queue, uint3
 
 static uint8_t steps_of(int64_t number)
 {
-    return (uint8_t)(STEPS_PER_DOUBLING * log2f(clamp((float)number, 1, 1 << 30)) + 0.5F);
+    return (uint8_t)(STEPS_PER_DOUBLING * log2f(clamp((float)number, 1, 0x1p30F)) + 0.5F);
 }
 
 struct submission submission_of(uint64_t queue_key, int64_t time, int64_t cores, int64_t walltime_s)
