@@ -26,7 +26,7 @@ struct capacity *capacity_open(struct cluster *cluster)
     capacity->cluster = cluster;
     capacity->visits = xcalloc(cluster->queue_count, sizeof *capacity->visits);
     capacity->best_owners =
-        xcalloc(cluster->queue_count * (cluster->vo_count + 1), sizeof(uint32_t));
+        xcalloc(cluster->queue_count * (cluster->vo_count + 2), sizeof(uint32_t));
     pools_open(&capacity->pools, cluster);
     limits_open(&capacity->limits, cluster);
     list_rule_sets(capacity);
@@ -255,14 +255,15 @@ struct verdict capacity_judge_best(struct capacity *capacity, uint32_t queue,
     return best;
 }
 
-/* With `vo` at the count of VOs, for those of no VO. */
+/* With `vo` at the count of VOs, for those of no VO; with one more, for those without a group. */
 static struct verdict judge_members(struct capacity *capacity, uint32_t queue, size_t vo,
                                     struct job_size size)
 {
     const struct cluster *cluster = capacity->cluster;
-    const struct submitters *members =
-        vo < cluster->vo_count ? &cluster->vos[vo].members : &cluster->outsiders;
-    uint32_t *known = &capacity->best_owners[queue * (cluster->vo_count + 1) + vo];
+    const struct submitters *members = vo < cluster->vo_count    ? &cluster->vos[vo].members
+                                       : vo == cluster->vo_count ? &cluster->outsiders
+                                                                 : &capacity->without_group;
+    uint32_t *known = &capacity->best_owners[queue * (cluster->vo_count + 2) + vo];
     if (!job_size_is_default(size) || members->count == 0)
         return capacity_judge_best(capacity, queue, members, size);
     if (*known)
@@ -298,7 +299,7 @@ static struct verdict judge_possible_members(struct capacity *capacity, uint32_t
     struct verdict known = judge_members(capacity, queue, vo, size);
     if (known.refusal != REFUSAL_ACCESS)
         return known;
-    struct verdict other = capacity_judge_best(capacity, queue, &capacity->without_group, size);
+    struct verdict other = judge_members(capacity, queue, capacity->cluster->vo_count + 1, size);
     if (other.refusal != REFUSAL_NONE)
         return known;
     if (other.limited_by == LIMITED_BY_STATUS)

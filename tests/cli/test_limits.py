@@ -123,6 +123,8 @@ def test_an_lsf_group_that_is_named_again_counts_once(tmp_path):
     options = changed(tmp_path, "lsf-policy/queue-users", {
         "bugroup": lambda text: f"{text}big {members}\n",
         "bqueues -l": lambda text: re.sub(r"(USERS: (?!.*all).*)", r"\1" + " big/" * 20000, text)})
+    with open(options[3] / "accounts.tsv", "a") as accounts:
+        accounts.writelines(f"user\t{member}\tguests\n" for member in members.split())
     assert free_slots(options) == free_slots((*options[:3], DATA / "lsf-policy/queue-users"))
 
 
