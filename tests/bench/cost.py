@@ -99,7 +99,8 @@ def against_arc(scratch: Path, _: str) -> bool:
     """Both recordings have the same jobs. `big` lacks the commands for policy, and has ARC's."""
     paths = {name: recordings.stand_ins(DATA / "slurm" / name, scratch / name)
              for name in ("big", "big-policy")}
-    ours = [glueq(scratch, f"[scheduler]\npath = {path}\n", "ldif") for path in paths.values()]
+    ours = [glueq(scratch, f"[scheduler]\nbackend = slurm\npath = {path}\n", "ldif")
+            for path in paths.values()]
     peer = ["env", f"PATH={paths['big']}:/usr/bin:/bin", ARC, "slurm", f"slurm_bin_path={paths['big']}",
             *truth.read_truth(DATA / "slurm/big/truth.tsv")]
     *costs, arc = side_by_side(ours * 9 + [peer], 5)
