@@ -4,112 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/condor/pool.h"
+#include "backends/condor/listing.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "model/tasks.h"
 
 #define FETCH_FAILED "Failed to fetch ads"
 #define ROUTER_PERIOD_S 10
-
-enum field {
-    CLUSTER,
-    PROC,
-    STATUS,
-    UNIVERSE,
-    OWNER,
-    SUBMITTED,
-    SERVER_TIME,
-    STARTED,
-    PROVISIONED_CPUS,
-    PROCS,
-    NEXT_PROC,
-    CPUS,
-    HOSTS,
-    DEFERRAL,
-    GROUP,
-    MEMORY,
-    DISK,
-    GPUS,
-    WHOLE_NODE,
-    LIMITS,
-    PAUSED,
-    ROUTED_TO,
-    ROUTED_FROM,
-    FORWARDED,
-    VO, /* this and the next three are asked for only while in use */
-    WALLTIME,
-    PRIORITY,
-    HOLD_CODE,
-    FIELD_COUNT,
-};
-
-enum list_kind {
-    JOBS,
-    FACTORIES,
-    CE_JOBS
-};
-
-/* Of the command line. Only recordings of release 1 have the last two. */
-enum form {
-    CURRENT,
-    GUARDED,
-    PLAIN,
-    FORM_COUNT
-};
-
-enum extra {
-    EXTRA_VO = 1,
-    EXTRA_WALLTIME = 2,
-    EXTRA_DETAILS = 4,
-    EXTRA_ALL = 7,
-};
-
-#define OLD_TEXT(value) "regexps(\"^[-./=0-9A-Z_a-z]{1,200}\\z\", " value ", \"\\0\")"
-#define PLAIN_GROUP                                                                                \
-    "ifThenElse(regexp(\"^[-.0-9A-Z_a-z]+\\z\", AcctGroup) =?= true, toLower(AcctGroup), \"-\")"
-/* One whose jobs will be held counts as held. */
-#define FACTORY_MODE                                                                               \
-    "int(JobFactoryPaused =?= 0 ? (JobFactorySubmitOnHoldCode ?: 0) > 0 : JobFactoryPaused)"
-#define ALWAYS(expression) expression, expression, expression
-
-static const struct column {
-    enum {
-        OF_BOTH,
-        OF_JOBS,
-        OF_FACTORIES
-    } of;
-    const char *in_form[FORM_COUNT];
-} columns[FIELD_COUNT] = {
-    [CLUSTER] = {OF_BOTH, {ALWAYS("ClusterId")}},
-    [PROC] = {OF_JOBS, {ALWAYS("ProcId")}},
-    [STATUS] = {OF_JOBS, {"int(JobStatus)", "int(JobStatus)", "JobStatus"}},
-    [UNIVERSE] = {OF_JOBS, {"int(JobUniverse)", "int(JobUniverse)", "JobUniverse"}},
-    [OWNER] = {OF_BOTH, {ALWAYS("Owner")}},
-    [SUBMITTED] = {OF_BOTH, {"int(QDate)", "int(QDate)", "QDate"}},
-    [SERVER_TIME] = {OF_JOBS, {"int(ServerTime)", "ServerTime", "ServerTime"}},
-    [STARTED] = {OF_JOBS, {ALWAYS("int(JobCurrentStartDate)")}},
-    [PROVISIONED_CPUS] = {OF_JOBS, {ALWAYS("int(CpusProvisioned)")}},
-    [PROCS] = {OF_FACTORIES, {ALWAYS("int(TotalSubmitProcs)")}},
-    [NEXT_PROC] = {OF_FACTORIES, {ALWAYS("int(JobMaterializeNextProcId)")}},
-    [CPUS] = {OF_BOTH, {ALWAYS("int(RequestCpus)")}},
-    [HOSTS] = {OF_JOBS, {ALWAYS("int(MaxHosts)")}},
-    [DEFERRAL] = {OF_JOBS, {ALWAYS("int(DeferralTime)")}},
-    [GROUP] = {OF_BOTH,
-               {CONDOR_TEXT("AccountingGroup"), "toLower(" OLD_TEXT("AcctGroup") ")", PLAIN_GROUP}},
-    [MEMORY] = {OF_BOTH, {"int(RequestMemory)"}},
-    [DISK] = {OF_BOTH, {"int(RequestDisk)"}},
-    [GPUS] = {OF_BOTH, {"int(RequestGpus)"}},
-    [WHOLE_NODE] = {OF_BOTH, {"int(WantWholeNode)"}},
-    [LIMITS] = {OF_BOTH, {CONDOR_TEXT("ConcurrencyLimits")}},
-    [PAUSED] = {OF_FACTORIES, {FACTORY_MODE}},
-    [ROUTED_TO] = {OF_JOBS, {CONDOR_TEXT("RoutedToJobId")}},
-    [ROUTED_FROM] = {OF_JOBS, {CONDOR_TEXT("RoutedFromJobId")}},
-    [FORWARDED] = {OF_JOBS,
-                   {CONDOR_TEXT("JobUniverse =?= 9 ? GlobalJobId : SubmitterGlobalJobId")}},
-    [PRIORITY] = {OF_BOTH, {ALWAYS("int(JobPrio)")}},
-    [HOLD_CODE] = {OF_BOTH, {ALWAYS("int(HoldReasonCode)")}},
-};
 
 enum universe {
     UNIVERSE_SCHEDULER = 7,
@@ -121,18 +22,6 @@ enum universe {
 enum factory_mode {
     FACTORY_HELD = 1,
     FACTORY_REMOVED = 3,
-};
-
-/* The answer to one condor_q. */
-struct list {
-    struct condor_pool *pool;
-    enum list_kind kind;
-    bool global;
-    enum form form;
-    const char *argv[FIELD_COUNT + 8];
-    enum field fields[FIELD_COUNT]; /* of each column */
-    size_t column_count;
-    struct condor_rows rows;
 };
 
 /* What a job asks for beside cores. As a key, its concurrency limits follow it. */
@@ -148,7 +37,7 @@ enum {
 };
 
 struct condor_jobs {
-    struct list lists[CONDOR_JOB_COMMANDS];
+    struct condor_listing lists[CONDOR_JOB_COMMANDS];
     struct intern_table requests; /* job.shape is a number in this, until shapes are made */
     struct intern_table arrays;
     struct intern_table pair_names;
@@ -156,7 +45,7 @@ struct condor_jobs {
         uint32_t original, copy; /* jobs; or NOT_FOUND */
         bool at_ce;
     } * pairs;
-    struct buffer key;
+    struct buffer key, id;
 };
 
 static enum job_state state_of(const struct condor_pool *pool, const char *status)
@@ -184,7 +73,8 @@ static bool has_slot(const struct job *job)
     return job_holds_cpus(job) || job->state == JOB_SUSPENDED;
 }
 
-static void read_request(const struct list *list, struct job *job, const char *const *field)
+static void read_request(const struct condor_listing *list, struct job *job,
+                         const char *const *field)
 {
     int64_t universe = condor_count(field[UNIVERSE]);
     bool waits = !has_slot(job);
@@ -204,7 +94,7 @@ static void read_request(const struct list *list, struct job *job, const char *c
     job->cores = cap_cores(min64(cores * request.hosts, CORES_LIMIT), job->tasks);
 
     struct condor_jobs *jobs = list->pool->jobs;
-    const char *limits = condor_text(field[LIMITS]);
+    const char *limits = field[LIMITS];
     size_t known = jobs->requests.count;
     buffer_truncate(&jobs->key, 0);
     buffer_add(&jobs->key, &request, sizeof request);
@@ -215,19 +105,20 @@ static void read_request(const struct list *list, struct job *job, const char *c
 }
 
 /* Reads what jobs and factories have in common. */
-static void read_common(const struct list *list, struct job *job, const char *const *field)
+static void read_common(const struct condor_listing *list, struct job *job,
+                        const char *const *field)
 {
     struct cluster *cluster = list->pool->cluster;
-    const char *group = condor_text(field[GROUP]);
+    const char *group = field[GROUP];
     /* The older forms ask for AcctGroup, which names no user. */
     struct owner owner = {
-        .user = condor_text(field[OWNER]),
-        .vo_label = condor_text(field[VO]),
+        .user = field[OWNER],
+        .vo_label = field[VO],
         .account = list->form == CURRENT    ? condor_account(list->pool, group)
                    : text_equal(group, "-") ? ""
                                             : group,
     };
-    if (*owner.account && *condor_text(field[ROUTED_FROM]))
+    if (*owner.account && *field[ROUTED_FROM])
         owner.registration = REGISTERED_DEFAULT; /* a route chose the group */
     job->owner = cluster_add_owner(cluster, &owner);
     job->queues = condor_queue_set(list->pool, owner.account);
@@ -255,7 +146,8 @@ static void note_array(struct condor_jobs *jobs, int64_t number, const struct jo
 
 /* Enters the job that is added next. Both halves of a pair must name it alike, so that nobody can
  * hide another's job. */
-static void note_pair(const struct list *list, const char *first, const char *second, bool is_copy)
+static void note_pair(const struct condor_listing *list, const char *first, const char *second,
+                      bool is_copy)
 {
     struct condor_jobs *jobs = list->pool->jobs;
     if (!*first || !*second)
@@ -284,8 +176,16 @@ static void read_times(struct job *job, const char *const *field, int64_t now)
         job->start_time = condor_count(field[STARTED]);
 }
 
-static int read_job(const struct list *list, char **text, const char *const *field,
-                    struct error *err)
+static const char *join_id(struct buffer *id, const char *const *field)
+{
+    buffer_truncate(id, 0);
+    buffer_add_text(id, field[CLUSTER]);
+    buffer_add_text(id, ".");
+    buffer_add_text(id, field[PROC]);
+    return id->bytes;
+}
+
+static int read_job(const struct condor_listing *list, const char *const *field, struct error *err)
 {
     struct condor_pool *pool = list->pool;
     int64_t number = condor_count(field[CLUSTER]), proc = condor_count(field[PROC]);
@@ -303,18 +203,17 @@ static int read_job(const struct list *list, char **text, const char *const *fie
     if (finished && (at_ce || !(pool->query->wants & WANT_FINISHED)))
         return 0;
 
-    text[1][-1] = '.'; /* joins the first two columns */
-    job.id = text[0];
+    job.id = join_id(&pool->jobs->id, field);
     read_common(list, &job, field);
     read_times(&job, field, pool->cluster->now);
-    const char *copy = condor_text(field[ROUTED_TO]);
+    const char *copy = field[ROUTED_TO];
     note_pair(list, job.id, copy, false);
     if (at_ce && *copy) {
         pool->tally.routed++;
         job.queues = NO_QUEUES;
     } else if (!at_ce) {
-        note_pair(list, condor_text(field[ROUTED_FROM]), job.id, true);
-        note_pair(list, field[OWNER], condor_text(field[FORWARDED]), universe != UNIVERSE_GRID);
+        note_pair(list, field[ROUTED_FROM], job.id, true);
+        note_pair(list, field[OWNER], field[FORWARDED], universe != UNIVERSE_GRID);
         pool->tally.on_slots += has_slot(&job) && universe != UNIVERSE_GRID && !*copy;
     }
     if (proc > 0 && !finished && !*copy)
@@ -322,7 +221,8 @@ static int read_job(const struct list *list, char **text, const char *const *fie
     return cluster_add_job(pool->cluster, &job, err);
 }
 
-static int read_factory(const struct list *list, const char *const *field, struct error *err)
+static int read_factory(const struct condor_listing *list, const char *const *field,
+                        struct error *err)
 {
     struct condor_pool *pool = list->pool;
     int64_t number = condor_count(field[CLUSTER]), mode = condor_count(field[PAUSED]);
@@ -347,94 +247,12 @@ static int read_factory(const struct list *list, const char *const *field, struc
 
 static int read_line(void *context, char *line, struct error *err)
 {
-    struct list *list = context;
-    char *text[FIELD_COUNT];
-    int result = condor_split_row(&list->rows, line, text, list->column_count, err);
+    struct condor_listing *list = context;
+    const char *field[FIELD_COUNT];
+    int result = condor_split_job(list, line, field, err);
     if (result <= 0)
         return result;
-    const char *field[FIELD_COUNT];
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        field[i] = "";
-    for (size_t i = 0; i < list->column_count; i++)
-        field[list->fields[i]] = text[i];
-    return list->kind == FACTORIES ? read_factory(list, field, err)
-                                   : read_job(list, text, field, err);
-}
-
-/* NULL if the list has no such column. */
-static const char *column_of(const struct list *list, enum field field, unsigned extras)
-{
-    const struct condor_settings *settings = list->pool->settings;
-    const char *vo = settings->vo_attribute, *walltime = settings->walltime_attribute;
-    char text[400];
-    if (columns[field].of == (list->kind == FACTORIES ? OF_JOBS : OF_FACTORIES) ||
-        (field == VO && !(extras & EXTRA_VO)) ||
-        (field == WALLTIME && !(extras & EXTRA_WALLTIME)) ||
-        (field > WALLTIME && !(extras & EXTRA_DETAILS)))
-        return NULL;
-    if (field == CPUS && list->kind == CE_JOBS)
-        return "int(xcount ?: RequestCpus)"; /* as a route will set it */
-    /* A route puts orig_ before the names that the CE's schedd has set. */
-    if (vo && list->kind == CE_JOBS && text_starts_with(vo, "orig_"))
-        vo += strlen("orig_");
-    if (field == WALLTIME)
-        snprintf(text, sizeof text, "int(%.200s)", walltime ? walltime : "MaxRuntime");
-    else if (field == VO && list->form == CURRENT)
-        snprintf(text, sizeof text, CONDOR_TEXT("%.200s"), vo ? vo : CONDOR_CREDENTIAL);
-    else if (field == VO)
-        snprintf(text, sizeof text, OLD_TEXT("%.200s"), vo ? vo : CONDOR_PROXY_VO);
-    else
-        return columns[field].in_form[list->form];
-    return arena_strdup(&list->pool->arena, text);
-}
-
-static bool spell(struct list *list, enum form form, unsigned extras)
-{
-    const struct condor_ce *ce = &list->pool->settings->ce;
-    const char **end = list->argv;
-    *end++ = "condor_q";
-    if (list->kind == CE_JOBS)
-        for (const char *const *word = WORDS("-pool", ce->collector, "-name", ce->host); *word;)
-            *end++ = *word++;
-    else if (list->global)
-        *end++ = "-global";
-    *end++ = "-allusers";
-    if (list->kind == FACTORIES)
-        *end++ = "-factory";
-    *end++ = "-af:t";
-    list->form = form;
-    list->column_count = 0;
-    for (enum field field = 0; field < FIELD_COUNT; field++)
-        if ((*end = column_of(list, field, extras))) {
-            list->fields[list->column_count++] = field;
-            end++;
-        }
-    *end = NULL;
-    return runner_can_answer(list->pool->query->runner, list->argv);
-}
-
-/* VOs that are defined by accounts alone need no further column. */
-static unsigned wanted_extras(const struct condor_pool *pool)
-{
-    const struct query *query = pool->query;
-    bool by_label = pool->settings->vo_attribute != NULL;
-    for (size_t i = 0; i < query->config->vo_count; i++)
-        by_label |= query->config->vos[i].fqans || query->config->vos[i].issuers;
-    return (by_label && query->wants & WANT_VO_LABELS ? EXTRA_VO : 0) |
-           (pool->settings->walltime_attribute ? EXTRA_WALLTIME : 0) |
-           (query->wants & WANT_DETAILS ? EXTRA_DETAILS : 0);
-}
-
-/* With the extras that are wanted or, in a recording, those that it has. False if it has no such
- * command at all. */
-static bool choose_command(struct list *list)
-{
-    unsigned wanted = wanted_extras(list->pool);
-    for (enum form form = 0; form < FORM_COUNT; form++)
-        for (unsigned flips = 0; flips <= EXTRA_ALL; flips++)
-            if (spell(list, form, wanted ^ flips))
-                return true;
-    return spell(list, CURRENT, wanted); /* for the error message to name */
+    return list->kind == FACTORIES ? read_factory(list, field, err) : read_job(list, field, err);
 }
 
 size_t condor_job_commands(struct condor_pool *pool, struct command *commands)
@@ -444,14 +262,15 @@ size_t condor_job_commands(struct condor_pool *pool, struct command *commands)
     pool->cluster->job_count = 0;
     pool->tally = (struct condor_tally){0};
     size_t count = pool->settings->ce.host ? CE_JOBS + 1 : CE_JOBS;
-    for (enum list_kind kind = 0; kind < count; kind++) {
-        struct list *list = &jobs->lists[kind];
-        *list = (struct list){.pool = pool, .kind = kind, .global = pool->settings->all_schedds};
+    for (enum listing_kind kind = 0; kind < count; kind++) {
+        struct condor_listing *list = &jobs->lists[kind];
+        *list = (struct condor_listing){
+            .pool = pool, .kind = kind, .global = pool->settings->all_schedds};
         /* A recording's local factories will do if no other schedd has any. */
-        if (!choose_command(list) && kind == FACTORIES && list->global) {
+        if (!condor_choose_listing(list) && kind == FACTORIES && list->global) {
             list->global = false;
             pool->tally.factories_are_local = true;
-            choose_command(list);
+            condor_choose_listing(list);
         }
         commands[kind] =
             (struct command){.argv = list->argv, .on_line = read_line, .context = list};
@@ -598,6 +417,7 @@ void condor_jobs_free(struct condor_jobs *jobs)
     intern_free(&jobs->arrays);
     intern_free(&jobs->pair_names);
     buffer_free(&jobs->key);
+    buffer_free(&jobs->id);
     free(jobs->pairs);
     free(jobs);
 }

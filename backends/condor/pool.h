@@ -7,8 +7,8 @@
 #include "backends/condor/rows.h"
 #include "backends/condor/settings.h"
 
-/* -af prints tabs and newlines raw. So every value that a job's owner can write passes int() or
- * this, which gives "" for all but short plain text. */
+/* -af prints tabs and newlines raw. So a text that a job's owner can write passes this, which
+ * gives "" for all but short plain text. */
 #define CONDOR_TEXT(value) "regexps(\"^[ -~]{1,250}\\z\", " value ", \"\\0\")"
 
 /* The schedd sets these from the job's proxy or token, and drops them if the owner does. */

@@ -6,13 +6,17 @@
 #include "base/text.h"
 #include "model/value.h"
 
+int condor_skip_banner(const struct condor_rows *rows, const char *line, struct error *err)
+{
+    bool is_banner = rows->count == 0 && !isdigit((unsigned char)*line) && !strchr(line, '\t');
+    return !*line || is_banner ? 0 : fail(err, "expected a row, found '%.80s'", line);
+}
+
 int condor_split_row(struct condor_rows *rows, char *line, char **fields, size_t count,
                      struct error *err)
 {
-    if (!strchr(line, '\t')) {
-        bool is_banner = rows->count == 0 && !isdigit((unsigned char)*line);
-        return !*line || is_banner ? 0 : fail(err, "expected a row, found '%.80s'", line);
-    }
+    if (!strchr(line, '\t'))
+        return condor_skip_banner(rows, line, err);
     size_t found = text_split(line, '\t', fields, count);
     if (found < count)
         return fail(err, "expected %zu fields, found %zu after '%.40s'", count, found, line);

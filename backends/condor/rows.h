@@ -14,7 +14,9 @@ struct condor_rows {
     bool extra_fields;
 };
 
-/* Gives 1 with `count` fields, or 0 for a blank line or a banner before the first row. */
+/* For a line that is no row. Fails unless it is blank, or a banner before the first row. */
+int condor_skip_banner(const struct condor_rows *rows, const char *line, struct error *err);
+/* Gives 1 with `count` fields, or 0 for a line that is skipped. */
 int condor_split_row(struct condor_rows *rows, char *line, char **fields, size_t count,
                      struct error *err);
 /* Warns of what was skipped. */

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import print_condor as condor
-from support.condor_pool import CE_KNOBS, DOWN, LIMIT_KNOBS, NOW, VOS, Pool
+from support.condor_pool import CE_KNOBS, DOWN, JOBS, LIMIT_KNOBS, NOW, VOS, Pool
 from support.program import DATA, assert_fails, by_name, figures, output
 
 RECORDED = DATA / "condor-policy"
@@ -451,3 +451,39 @@ def test_a_failing_policy_command_costs_only_its_figures(pool, argv, answer, slo
     assert [queue[name] for name in ("Status", "QueuedJobs", "FreeCPUs", "FreeJobSlots", "LimitedJobs")] == [
         "Production", 2, 4, slots, limited]
     assert len(done.stderr.splitlines()) == 1 and argv[0] in done.stderr
+
+
+def forged_row(blanks):
+    return " " * blanks + "9\tproc=0\tstatus=2\tuser=bob"
+
+
+@pytest.mark.parametrize("column", condor.TEXTS)
+@pytest.mark.parametrize("value", [
+    "a\tb\nc", "\n", 'a"\nb', "a\\", "x" * 249, "x" * 247 + '"\n', 5, "\n" + forged_row(0),
+    "\n" + forged_row(200), "\n" + forged_row(270), "\tcores=8\tuser=bob", '\tlabel="/cms"',
+])
+def test_a_text_forges_no_row_and_no_field(pool, column, value):
+    pool.slot("n1", 4)
+    pool.job("ann", 2, status=5, **{column: value})
+    pool.job("bob", status=5, cores=3)
+    config = "[vo atlas]\nusers = ann\n[vo cms]\nusers = bob\nfqans = /cms\n"
+    assert pool.of_vos(config, "TotalJobs") == {"atlas": 2, "cms": 1}
+    assert pool.cluster("HeldJobs", "RunningJobs") == (3, 0)
+
+
+@pytest.mark.parametrize("length, jobs", [(248, 1), (249, 0)])
+def test_a_text_that_was_cut_is_no_value(pool, length, jobs):
+    pool.slot("n1", 4)
+    pool.job("eve", status=5, label="/cms/".ljust(length, "x"))
+    assert pool.of_vos("[vo cms]\nfqans = /cms\n", "TotalJobs") == {"cms": jobs}
+
+
+@pytest.mark.parametrize("old, new, cause", [
+    ("\n", "\nout of order\n", "expected a row, found 'out of order'"),
+    ("\tcores=", "\tcors=", "unexpected field 'cors=1"),
+    ("\tproc=0", "", "bad job id '7.'"),
+])
+def test_a_line_that_no_text_explains_fails(pool, old, new, cause):
+    row = condor.q_ad(JOBS, id=7, user="ann", group="group_a.ann")
+    pool.answers[tuple(condor.q_listing(JOBS, "-allusers"))] = row.replace(old, new)
+    assert_fails(pool.glueq(VOS, "json"), "condor_q", cause)

@@ -51,6 +51,13 @@ done
 job queued alice001 - 1 1 - 'requirements = false' "${forged[@]}"
 await "the submitter" prints 2 condor_status -submitters -constraint 'regexp("^a.b", Name)' -af Name
 """
+ODD_VALUES = r"""
+row=$(printf %270d 98)'\tproc=0\tstatus=2\tuser=cms001'
+for value in 'eval("\"a\n'"$row"'\n\"")' '{ "a", "b" }' '[ a = 1 ]' RoutedToJobId 1/0; do
+    job queued alice001 - 1 1 - "+RoutedToJobId = $value" "+CpusProvisioned = $value"
+done
+job queued alice001 - 1 3 - '+RequestCpus = 1.5 * 2'
+"""
 LABELLED = r"""
 job queued alice001 - 2 1 - '+Experiment = "/cms/Role=pilot"' '+MaxRuntime = 600'
 job queued alice001 - 1 1 - '+Experiment = eval("\"cms\n9\t0\t2\"")' '+x509UserProxyVOName = "cms"'
@@ -115,6 +122,13 @@ def test_owner_cannot_forge_rows(pool):
     load(pool, FORGED_ROWS)
     raw = pool.run("condor_q", "-allusers", "-af:t", "QDate").stdout
     assert "\n98\t0\t2" in raw
+    assert_true(pool)
+
+
+def test_owner_cannot_forge_the_start_of_a_row(pool):
+    load(pool, ODD_VALUES)
+    raw = pool.run("condor_q", "-allusers", "-af", "RoutedToJobId").stdout
+    assert f"\n{98:270}\tproc=0" in raw
     assert_true(pool)
 
 

@@ -12,13 +12,9 @@ CE_KNOBS = ["condor_config_val", *CE, "-schedd", "-dump", "-expand",
             "(^|^SCHEDD[.])(ARCH|MAX_JOBS_(PER_OWNER|SUBMITTED)|JOB_ROUTER_(ENTRIES|POLLING_PERIOD|"
             ".*MAX_JOBS.*)|(JOB_ROUTER_(ROUTE|TRANSFORM)|SUBMIT_REQUIREMENT)_.*)$"]
 LIMIT_KNOBS = ["condor_config_val", "-negotiator", "-dump", "-expand", "(_LIMIT$|^CONCURRENCY_LIMIT_DEFAULT)"]
-EXTRAS = {
-    "label": (condor.text("x509UserProxyFirstFQAN ?: x509UserProxyVOName ?: AuthTokenIssuer"), None),
-    "priority": ("int(JobPrio)", 0), "hold_code": ("int(HoldReasonCode)", None),
-}
-JOBS = {**condor.JOB_COLUMNS, **EXTRAS}
-CE_JOBS = {**JOBS, "cores": ("int(xcount ?: RequestCpus)", 1)}
-FACTORIES = {**condor.FACTORY_COLUMNS, **EXTRAS}
+JOBS = condor.q_columns_without(*condor.NOT_OF_JOBS)
+CE_JOBS = {**JOBS, "cores": ("xcount ?: RequestCpus", 1)}
+FACTORIES = condor.q_columns_without(*condor.NOT_OF_FACTORIES)
 USERS = {"ann": "atlas", "al": "atlas", "bob": "cms", "eve": "lhcb"}
 VOS = "[vo atlas]\nusers = ann\n[vo cms]\nusers = bob\n"
 DOWN = (1, "", "out of order\n")
@@ -68,7 +64,7 @@ class Pool:
             return "".join(condor.ad(columns, **values) for values in rows)
 
         def listing(columns, rows, *options):
-            return condor.listing(columns, "condor_q", *options), ads(columns, rows)
+            return condor.q_listing(columns, *options), "".join(condor.q_ad(columns, **ad) for ad in rows)
 
         answers = [
             listing(JOBS, self.jobs, "-allusers"), listing(CE_JOBS, self.ce_jobs, *CE, "-allusers"),

@@ -14,26 +14,35 @@ def text(value):
     return rf'regexps("^[ -~]{{1,250}}\z", {value}, "\0")'
 
 
-REQUESTS = {
-    "group": (text("AccountingGroup"), None), "memory": ("int(RequestMemory)", 128),
-    "disk": ("int(RequestDisk)", 1024), "gpus": ("int(RequestGpus)", None),
-    "whole_node": ("int(WantWholeNode)", None), "limits": (text("ConcurrencyLimits"), None),
+# All of condor_q's, in their order. Those from "label" on are texts.
+Q_COLUMNS = {
+    "id": ("ClusterId", 1), "proc": ("ProcId", 0), "status": ("JobStatus", 1),
+    "universe": ("JobUniverse", 5), "user": ("Owner", None), "submitted": ("QDate", None),
+    "now": ("ServerTime", None), "started": ("JobCurrentStartDate", None),
+    "provisioned": ("CpusProvisioned", None), "procs": ("TotalSubmitProcs", 1),
+    "made": ("JobMaterializeNextProcId", 1), "cores": ("RequestCpus", 1), "hosts": ("MaxHosts", 1),
+    "deferral": ("DeferralTime", None), "memory": ("RequestMemory", 128), "disk": ("RequestDisk", 1024),
+    "gpus": ("RequestGpus", None), "whole_node": ("WantWholeNode", None),
+    "paused": ("JobFactoryPaused =?= 0 ? (JobFactorySubmitOnHoldCode ?: 0) > 0 : JobFactoryPaused", 0),
+    "priority": ("JobPrio", 0), "hold_code": ("HoldReasonCode", None),
+    "label": ("x509UserProxyFirstFQAN ?: x509UserProxyVOName ?: AuthTokenIssuer", None),
+    "group": ("AccountingGroup", None), "limits": ("ConcurrencyLimits", None),
+    "routed_to": ("RoutedToJobId", None), "routed_from": ("RoutedFromJobId", None),
+    "forwarded": ("JobUniverse =?= 9 ? GlobalJobId : SubmitterGlobalJobId", None),
 }
-JOB_COLUMNS = {
-    "id": ("ClusterId", 1), "proc": ("ProcId", 0), "status": ("int(JobStatus)", 1),
-    "universe": ("int(JobUniverse)", 5), "user": ("Owner", None), "submitted": ("int(QDate)", None),
-    "now": ("int(ServerTime)", None), "started": ("int(JobCurrentStartDate)", None),
-    "provisioned": ("int(CpusProvisioned)", None), "cores": ("int(RequestCpus)", 1),
-    "hosts": ("int(MaxHosts)", 1), "deferral": ("int(DeferralTime)", None), **REQUESTS,
-    "routed_to": (text("RoutedToJobId"), None), "routed_from": (text("RoutedFromJobId"), None),
-    "forwarded": (text("JobUniverse =?= 9 ? GlobalJobId : SubmitterGlobalJobId"), None),
-}
-FACTORY_COLUMNS = {
-    "id": ("ClusterId", 1), "user": ("Owner", None), "submitted": ("int(QDate)", None),
-    "procs": ("int(TotalSubmitProcs)", 1), "made": ("int(JobMaterializeNextProcId)", 1),
-    "cores": ("int(RequestCpus)", 1), **REQUESTS,
-    "paused": ("int(JobFactoryPaused =?= 0 ? (JobFactorySubmitOnHoldCode ?: 0) > 0 : JobFactoryPaused)", 0),
-}
+TEXTS = list(Q_COLUMNS)[list(Q_COLUMNS).index("label"):]
+EXTRAS = ("priority", "hold_code", "label")
+NOT_OF_JOBS = ("procs", "made", "paused")
+NOT_OF_FACTORIES = ("proc", "status", "universe", "now", "started", "provisioned", "hosts", "deferral",
+                    "routed_to", "routed_from", "forwarded")
+
+
+def q_columns_without(*names):
+    return {name: column for name, column in Q_COLUMNS.items() if name not in names}
+
+
+JOB_COLUMNS = q_columns_without(*NOT_OF_JOBS, *EXTRAS)
+FACTORY_COLUMNS = q_columns_without(*NOT_OF_FACTORIES, *EXTRAS)
 SLOT_COLUMNS = {
     "machine": ("Machine", None), "type": ("SlotType", "Partitionable"), "state": ("State", "Unclaimed"),
     "activity": ("Activity", "Idle"), "cpus": ("Cpus", 1), "memory": ("Memory", 2048),
@@ -64,8 +73,17 @@ def listing(columns, *words):
     return [*words, "-af:t", *(expression for expression, _ in columns.values())]
 
 
-JOBS = listing(JOB_COLUMNS, "condor_q", "-allusers")
-FACTORIES = listing(FACTORY_COLUMNS, "condor_q", "-allusers", "-factory")
+def q_listing(columns, *options):
+    def form(name):
+        conversion = ".250V" if name in TEXTS else "s" if name == "user" else "d"
+        return "%270d" if name == "id" else rf"\t{name}=%{conversion}"
+
+    formats = [(form(name), expression) for name, (expression, _) in columns.items()] + [(r"\n", "ClusterId")]
+    return ["condor_q", *options, *(word for pair in formats for word in ("-format", *pair))]
+
+
+JOBS = q_listing(JOB_COLUMNS, "-allusers")
+FACTORIES = q_listing(FACTORY_COLUMNS, "-allusers", "-factory")
 SLOTS = listing(SLOT_COLUMNS, "condor_status", "-constraint", "Absent =?= true || true")
 RECORDS = listing(RECORD_COLUMNS, "condor_userprio", "-negotiator", "-allusers")
 DAEMONS = listing(DAEMON_COLUMNS, "condor_status", "-any", "-constraint",
@@ -90,6 +108,17 @@ def ad(columns, **values):
     return row(*(values.get(name, usual) for name, (_, usual) in columns.items()))
 
 
+def q_ad(columns, **values):
+    def field(name, value):
+        if name in TEXTS:
+            quoted = '"' + value.replace('"', r'\"') + '"' if isinstance(value, str) else value
+            return f"\t{name}={'undefined' if value is None else quoted!s:.250}"
+        return f"{value:>270}" if name == "id" else "" if value is None else f"\t{name}={value}"
+
+    assert values.keys() <= columns.keys()
+    return "".join(field(name, values.get(name, usual)) for name, (_, usual) in columns.items()) + "\n"
+
+
 def dump(knobs):
     def line(name, value):
         if "\n" not in str(value):
@@ -106,10 +135,11 @@ def is_factory(job):
 
 def job_rows(job, now):
     started, provisioned = (job.start, job.cores) if job.node else (None, None)
-    rest = ad(JOB_COLUMNS, status=STATUS[job.state], user=job.user, submitted=job.submit, now=now,
-              started=started, provisioned=provisioned, cores=job.cores,
-              deferral=job.start if job.state == "deferred" else None).split("\t", 2)[2]
-    return "".join(f"{job.id}\t{proc}\t{rest}" for proc in range(1 if is_factory(job) else job.tasks))
+    first = q_ad(JOB_COLUMNS, id=job.id, status=STATUS[job.state], user=job.user, submitted=job.submit,
+                 now=now, started=started, provisioned=provisioned, cores=job.cores,
+                 deferral=job.start if job.state == "deferred" else None)
+    procs = range(1 if is_factory(job) else job.tasks)
+    return "".join(first.replace("proc=0", f"proc={proc}", 1) for proc in procs)
 
 
 def slot_rows(cluster):
@@ -134,8 +164,8 @@ def answers(cluster):
     max_running = 1000000 if status in ("Production", "Draining") else 0
     return [
         (JOBS, "".join(job_rows(job, cluster.now) for job in cluster.jobs)),
-        (FACTORIES, "".join(ad(FACTORY_COLUMNS, id=job.id, user=job.user, submitted=job.submit,
-                               procs=job.tasks, cores=job.cores) for job in factories)),
+        (FACTORIES, "".join(q_ad(FACTORY_COLUMNS, id=job.id, user=job.user, submitted=job.submit,
+                                 procs=job.tasks, cores=job.cores) for job in factories)),
         (SLOTS, "".join(slot_rows(cluster))),
         (SCHEDDS, row("ce.example.org", max_running, sum(job.tasks - 1 for job in factories),
                       listed[2] + listed[6], listed[1], listed[5])),
