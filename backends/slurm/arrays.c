@@ -44,13 +44,6 @@ void slurm_name_tasks(struct cluster *cluster, size_t job, const char *array, co
     free(name);
 }
 
-/* The row then has the reasons of all: "Resources,JobHeldAdmin". */
-bool slurm_mixes_states(const char *reason)
-{
-    return strchr(reason, ',') &&
-           text_matches(reason, WORDS("*Held*", "*Hold*", "*BeginTime*", "*Dependency*"));
-}
-
 static void end_range(struct mixed_array *array)
 {
     if (array->first == UNKNOWN)
@@ -89,7 +82,8 @@ static int read_task(void *context, char *line, struct error *err)
     job.blocked_by = BLOCKED_BY_NOTHING;
     job.eligible_time = eligible_time;
     job.priority = (double)priority;
-    slurm_apply_reason(slurm->cluster, &job, field[REASON]);
+    const struct slurm_reason reason = slurm_read_reason(slurm->cluster, field[REASON]);
+    slurm_apply_reason(&job, &reason, slurm->cluster->now);
 
     size_t known = tasks->ids.count;
     if (text_equal(field[ID], job.id)) {

@@ -1,79 +1,29 @@
 /* Reads squeue: each job's state and owner, what it asks for, and its nodes. */
 #include <stdlib.h>
 
-#include "backends/slurm/slurm.h"
+#include "backends/slurm/squeue.h"
 #include "model/tasks.h"
 
 /* A job that came while squeue ran is eligible a moment after `now`, and is not deferred. */
 #define ELIGIBLE_SLACK_S 5
-#define REQUEST_WIDTH 48
-#define BLOCK_LENGTH 16
+#define KINDS_KEPT 4096
 
-enum column {
-    ID,
-    TASKS,
-    PARTITIONS,
-    STATE,
-    CPUS,
-    NODES,
-    LIMIT,
-    SUBMIT,
-    ELIGIBLE,
-    START,
-    PRIORITY,
-    GID,
-    USER, /* from here on, a plain form may lack it */
-    ARRAY,
-    NODE_LIST, /* from here on, it does */
-    PLANNED_NODES,
-    ACCOUNT,
-    QOS,
-    TRES, /* from here on, the job's request */
-    MOST_NODES,
-    CPUS_PER_NODE,
-    TASK_COUNT,
-    JOB_GRES, /* from here on, text that its owner wrote */
-    NODE_GRES,
-    TASK_GRES,
-    LICENCES,
-    FEATURES,
-    RESERVATION,
-    NAMED_NODES,
-    COLUMN_COUNT,
-};
-
-static const char *const column_names[COLUMN_COUNT] = {
-    "JobID",         "ArrayTaskID", "Partition",    "State",       "NumCPUs",      "NumNodes",
-    "TimeLimit",     "SubmitTime",  "EligibleTime", "StartTime",   "PriorityLong", "GroupID",
-    "UserName",      "ArrayJobID",  "NodeList",     "SchedNodes",  "Account",      "QOS",
-    "tres-alloc",    "MaxNodes",    "MinCpus",      "NumTasks",    "tres-per-job", "tres-per-node",
-    "tres-per-task", "Licenses",    "Feature",      "Reservation", "ReqNodes"};
-
-struct row {
-    char *field[COLUMN_COUNT];    /* the request stays in one piece, as many jobs have the same */
-    int64_t number[COLUMN_COUNT]; /* what a field of digits alone says, or UNKNOWN */
-    char *reason;
+/* What the rows with the same squeue.kind have in common. A deep queue has few kinds, and each is
+ * read once. */
+struct kind {
+    struct job job; /* until the requests are read, its `shape` is a number in `requests` */
+    int64_t cores;
+    struct slurm_reason reason;
+    bool is_revoked; /* it runs on another cluster of the federation */
 };
 
 struct slurm_jobs {
-    /* The form of a row. Reason holds blanks and commas, so it follows the columns. */
-    bool has[COLUMN_COUNT];
-    size_t count, before_request, before_fixed;
-    enum column columns[COLUMN_COUNT]; /* by place in the row */
-    struct buffer fixed;               /* the columns of fixed width, as they look when blank */
-    struct buffer format;
-    const char *argv[10];
-
+    struct squeue squeue;
     struct line_splitter lines;
-    struct row row;       /* the columns that the form lacks stay empty */
-    size_t separators;    /* that this row has had, up to the columns of fixed width */
-    const char *in_fixed; /* the next byte's place in `fixed`, or NULL */
-    bool in_long_reason;  /* the last row's is a burst buffer's message, of any number of lines */
-
-    struct intern_table requests; /* until they are read, a job's `shape` is its number here */
+    bool in_long_reason; /* the last row's */
+    struct intern_table kind_keys, requests;
+    struct kind *kinds;
 };
-
-static char no_text[] = "";
 
 static const struct {
     const char *name;
@@ -99,7 +49,7 @@ static enum job_state state_named(const struct slurm *slurm, const char *name)
     return JOB_OTHER;
 }
 
-static enum blocked_by blocker_of(const struct job *job, const char *reason)
+static enum blocked_by blocker_of(const char *reason)
 {
     static const char *const requests[] = {"BadConstraints",
                                            "PartitionConfig",
@@ -114,112 +64,171 @@ static enum blocked_by blocker_of(const struct job *job, const char *reason)
                                            NULL};
     static const char *const limits[] = {
         "JobArrayTaskLimit", "Licenses", "Assoc*", "QOS*", "Max*", NULL};
-    if (text_listed(reason,
-                    WORDS("Priority", "None", "BeginTime"))) /* nearly all, in a deep queue */
+    if (text_listed(reason, WORDS("Priority", "None", "BeginTime"))) /* nearly all */
         return BLOCKED_BY_NOTHING;
-    /* Slurm also says this of nodes that are only busy, planned for another job, or reserved. */
-    if (text_starts_with(reason, "ReqNodeNotAvail"))
-        return job->start_time != UNKNOWN || strstr(reason, "eserved for") ? BLOCKED_BY_NOTHING
-                                                                           : BLOCKED_BY_REQUEST;
     if (text_matches(reason, requests))
         return BLOCKED_BY_REQUEST;
     return text_matches(reason, limits) ? BLOCKED_BY_LIMIT : BLOCKED_BY_NOTHING;
 }
 
-static bool is_deferred(const struct job *job, const char *reason, int64_t now)
+struct slurm_reason slurm_read_reason(struct cluster *cluster, const char *text)
 {
-    if (text_equal(reason, "BeginTime"))
+    bool of_nodes = text_starts_with(text, "ReqNodeNotAvail");
+    return (struct slurm_reason){
+        .number = text_equal(text, "None") ? 0 : cluster_reason(cluster, text),
+        .blocked_by = of_nodes ? BLOCKED_BY_NOTHING : blocker_of(text),
+        .lacks_nodes = of_nodes && !strstr(text, "eserved for"),
+        .is_dependency = text_starts_with(text, "Dependency"),
+        .is_begin_time = text_equal(text, "BeginTime"),
+        .mixes_states =
+            strchr(text, ',') &&
+            text_matches(text, WORDS("*Held*", "*Hold*", "*BeginTime*", "*Dependency*")),
+        .is_long = text_starts_with(text, "burst_buffer/"),
+    };
+}
+
+static bool is_deferred(const struct job *job, const struct slurm_reason *reason, int64_t now)
+{
+    if (reason->is_begin_time)
         return job->eligible_time > now || job->eligible_time == UNKNOWN;
     return job->eligible_time > max64(now, job->submit_time) + ELIGIBLE_SLACK_S;
 }
 
-void slurm_apply_reason(struct cluster *cluster, struct job *job, const char *reason)
+void slurm_apply_reason(struct job *job, const struct slurm_reason *reason, int64_t now)
 {
-    job->reason = text_equal(reason, "None") ? 0 : cluster_reason(cluster, reason);
+    job->reason = reason->number;
     if (job->state != JOB_QUEUED)
         return;
-    if (job->priority == 0 || text_starts_with(reason, "Dependency"))
+    if (job->priority == 0 || reason->is_dependency)
         job->state = JOB_HELD;
-    else if (is_deferred(job, reason, cluster->now))
+    else if (is_deferred(job, reason, now))
         job->state = JOB_DEFERRED;
+    /* Slurm also says so of nodes that are only busy or planned for another job. */
+    else if (reason->lacks_nodes && job->start_time == UNKNOWN)
+        job->blocked_by = BLOCKED_BY_REQUEST;
     else
-        job->blocked_by = (uint8_t)blocker_of(job, reason);
+        job->blocked_by = (uint8_t)reason->blocked_by;
 }
 
-static int read_count(const struct row *row, enum column column, const char *what, int64_t limit,
-                      int64_t *count, struct error *err)
+static const char *name_in(const struct squeue *row, enum column column)
 {
-    *count = row->number[column];
-    return *count >= 0 && *count <= limit
-               ? 0
-               : slurm_count(row->field[column], what, limit, count, err);
+    const char *name = squeue_field(row, column);
+    return name && !slurm_is_none(name) ? name : "";
 }
 
-static int read_time(const struct row *row, enum column column, int64_t *time, struct error *err)
+static int read_kind(struct slurm *slurm, struct kind *kind, struct error *err)
 {
-    *time = min64(row->number[column], TIME_LIMIT);
-    return *time >= 0 ? 0 : slurm_time(row->field[column], time, err);
-}
-
-static int read_numbers(const struct row *row, struct job *job, struct error *err)
-{
-    int64_t id, cores, priority, gid;
-    if (read_count(row, ID, "job id", INT64_MAX, &id, err) < 0 ||
-        read_count(row, CPUS, "CPU count", INT64_MAX, &cores, err) < 0 ||
-        read_count(row, PRIORITY, "priority", INT64_MAX, &priority, err) < 0 ||
-        read_count(row, GID, "group id", UINT32_MAX, &gid, err) < 0 ||
-        slurm_time_limit(row->field[LIMIT], &job->walltime_s, err) < 0 ||
-        read_time(row, SUBMIT, &job->submit_time, err) < 0 ||
-        read_time(row, ELIGIBLE, &job->eligible_time, err) < 0 ||
-        read_time(row, START, &job->start_time, err) < 0)
+    struct squeue *row = &slurm->jobs->squeue;
+    const char *state = squeue_field(row, STATE), *request, *reason;
+    struct job *job = &kind->job;
+    *kind = (struct kind){job_blank(), .is_revoked = text_equal(state, "REVOKED")};
+    int64_t gid;
+    if (squeue_split_rest(row, &request, &reason, err) < 0 ||
+        slurm_count(squeue_field(row, CPUS), "CPU count", INT64_MAX, &kind->cores, err) < 0 ||
+        slurm_count(squeue_field(row, GID), "group id", UINT32_MAX, &gid, err) < 0 ||
+        slurm_time_limit(squeue_field(row, LIMIT), &job->walltime_s, err) < 0)
         return -1;
-    const char *tasks = row->field[TASKS];
-    if (!text_equal(tasks, "N/A") && !count_indices(tasks, -1, &job->tasks))
-        return fail(err, "bad list of array tasks '%.80s'", tasks);
-    job->cores = cap_cores(cores, job->tasks);
-    job->priority = (double)priority;
+    if (!*state || !*squeue_field(row, PARTITIONS))
+        return fail(err, "job %s has no state or no partition", squeue_field(row, ID));
+    kind->reason = slurm_read_reason(slurm->cluster, reason);
+    if (kind->is_revoked)
+        return 0;
+
+    job->queues = slurm_queue_set(slurm, squeue_field(row, PARTITIONS));
+    job->owner = cluster_add_owner(
+        slurm->cluster, &(struct owner){squeue_field(row, USER), squeue_field(row, GID), "",
+                                        name_in(row, ACCOUNT), .qos = name_in(row, QOS)});
+    job->state = (uint8_t)state_named(slurm, state);
+    job->shape = intern_add(&slurm->jobs->requests, request);
     return 0;
 }
 
-/* Gives the end of a field. Most are numbers, which are read on the way, and the others are too
- * short for strchr() to pay. */
-static char *scan_field(char *text, int64_t *number)
-{
-    const char *end = text;
-    if (!scan_count(&end, number) || *end != '|')
-        *number = UNKNOWN;
-    while (*end != '|' && *end)
-        end++;
-    return text + (end - text);
-}
-
-static int split_row(struct slurm_jobs *jobs, char *line, struct error *err)
-{
-    struct row *row = &jobs->row;
-    char *next = line;
-    for (size_t place = 0; place < jobs->count; place++) {
-        enum column column = jobs->columns[place];
-        row->field[column] = next;
-        next = column == TRES ? strchrnul(next, '|') : scan_field(next, &row->number[column]);
-        if (!*next++)
-            return fail(err, "expected %zu fields between '|', found '%.120s'", jobs->count + 1,
-                        line);
-    }
-    for (size_t place = 1; place < jobs->count && place <= jobs->before_request; place++)
-        row->field[jobs->columns[place]][-1] = '\0';
-    next[-1] = '\0';
-    row->reason = next;
-    return 0;
-}
-
-static void remember(struct slurm *slurm, char *const *field)
+/* Of the last row, or NULL. It holds until the next call. */
+static const struct kind *find_kind(struct slurm *slurm, struct error *err)
 {
     struct slurm_jobs *jobs = slurm->jobs;
-    uint32_t index = (uint32_t)slurm->cluster->job_count - 1;
-    struct job *job = &slurm->cluster->jobs[index];
-    job->shape = intern_add(&jobs->requests, field[TRES]);
-    const char *nodes = field[job->state == JOB_QUEUED ? PLANNED_NODES : NODE_LIST];
-    if (job->state != JOB_FINISHED && !slurm_is_none(nodes))
+    const struct buffer *key = &jobs->squeue.kind;
+    uint32_t number = intern_find_bytes(&jobs->kind_keys, key->bytes, key->length);
+    if (number != NOT_FOUND)
+        return &jobs->kinds[number];
+    if (jobs->kind_keys.count == KINDS_KEPT)
+        intern_free(&jobs->kind_keys);
+    struct kind *kind = &jobs->kinds[jobs->kind_keys.count];
+    if (read_kind(slurm, kind, err) < 0)
+        return NULL;
+    intern_add_bytes(&jobs->kind_keys, key->bytes, key->length);
+    return kind;
+}
+
+/* The numbers that differ from job to job. */
+struct numbers {
+    int64_t id, priority, submit_time, eligible_time, start_time;
+    uint32_t tasks;
+};
+
+static int read_numbers(const struct squeue *row, struct numbers *numbers, struct error *err)
+{
+    const char *tasks = squeue_field(row, TASKS);
+    numbers->tasks = 1;
+    if (slurm_count(squeue_field(row, ID), "job id", INT64_MAX, &numbers->id, err) < 0 ||
+        slurm_count(squeue_field(row, PRIORITY), "priority", INT64_MAX, &numbers->priority, err) <
+            0 ||
+        slurm_time(squeue_field(row, SUBMIT), &numbers->submit_time, err) < 0 ||
+        slurm_time(squeue_field(row, ELIGIBLE), &numbers->eligible_time, err) < 0 ||
+        slurm_time(squeue_field(row, START), &numbers->start_time, err) < 0)
+        return -1;
+    if (!text_equal(tasks, "N/A") && !count_indices(tasks, -1, &numbers->tasks))
+        return fail(err, "bad list of array tasks '%.80s'", tasks);
+    return 0;
+}
+
+static struct job job_of(const struct slurm *slurm, const struct kind *kind,
+                         const struct numbers *numbers)
+{
+    const struct squeue *row = &slurm->jobs->squeue;
+    struct job job = kind->job;
+    job.id = squeue_field(row, ID);
+    job.submit_time = numbers->submit_time;
+    job.eligible_time = numbers->eligible_time;
+    job.start_time = numbers->start_time;
+    job.priority = (double)numbers->priority;
+    job.tasks = numbers->tasks;
+    job.cores = cap_cores(kind->cores, job.tasks);
+    /* A job that was cancelled as it waited has that time as its start, but no nodes. */
+    if (job.state == JOB_FINISHED && row->has[NODE_LIST] && !*name_in(row, NODE_LIST))
+        job.start_time = UNKNOWN;
+    slurm_apply_reason(&job, &kind->reason, slurm->cluster->now);
+    return job;
+}
+
+static void count_job(struct slurm *slurm, const struct job *job)
+{
+    struct cluster *cluster = slurm->cluster;
+    slurm->listed_jobs += job->tasks;
+    if (job->state == JOB_FINISHED) {
+        cluster->finished_jobs += cluster->finished_jobs == UNKNOWN ? 0 : job->tasks;
+        return;
+    }
+    slurm->live_jobs += job->tasks;
+    cluster->array_parents += job->tasks > 1;
+    if (job_holds_cpus(job) || job->state == JOB_SUSPENDED || job->state == JOB_OTHER)
+        slurm->occupied_cpus += job->cores;
+}
+
+/* Of the job that was added last. */
+static void note_tasks_and_nodes(struct slurm *slurm, const struct kind *kind)
+{
+    const struct squeue *row = &slurm->jobs->squeue;
+    struct cluster *cluster = slurm->cluster;
+    uint32_t index = (uint32_t)cluster->job_count - 1;
+    const struct job *job = &cluster->jobs[index];
+    const char *tasks = squeue_field(row, TASKS);
+    if (!text_equal(tasks, "N/A") && (row->has[ARRAY] || job->tasks > 1))
+        slurm_name_tasks(cluster, index, squeue_field(row, row->has[ARRAY] ? ARRAY : ID), tasks);
+    if (row->has[TRES] && job->tasks > 1 && kind->reason.mixes_states)
+        *APPEND(slurm->mixed_arrays, slurm->mixed_array_count) = index;
+    const char *nodes = name_in(row, job->state == JOB_QUEUED ? PLANNED_NODES : NODE_LIST);
+    if (*nodes && job->state != JOB_FINISHED)
         *APPEND(slurm->places, slurm->place_count) =
             (struct slurm_place){index, false, arena_strdup(&slurm->arena, nodes)};
 }
@@ -228,168 +237,41 @@ static int read_row(void *context, char *line, struct error *err)
 {
     struct slurm *slurm = context;
     struct slurm_jobs *jobs = slurm->jobs;
-    struct cluster *cluster = slurm->cluster;
-    if (!*line)
+    int result = squeue_split(&jobs->squeue, line, jobs->lines.length, err);
+    if (result == 0)
         return 0;
-    struct job job = job_blank();
-    if (split_row(jobs, line, err) < 0 || read_numbers(&jobs->row, &job, err) < 0)
+    struct numbers numbers;
+    const struct kind *kind;
+    if (result < 0 || read_numbers(&jobs->squeue, &numbers, err) < 0 ||
+        !(kind = find_kind(slurm, err)))
         return jobs->in_long_reason ? 0 : -1;
-    char *const *field = jobs->row.field, *reason = jobs->row.reason;
-    if (!*field[STATE] || !*field[PARTITIONS])
-        return fail(err, "job %s has no state or no partition", field[ID]);
-    jobs->in_long_reason = text_starts_with(reason, "burst_buffer/");
-    if (text_equal(field[STATE], "REVOKED")) /* it runs on another cluster of the federation */
+    jobs->in_long_reason = kind->reason.is_long;
+    if (kind->is_revoked)
         return 0;
-
-    job.id = field[ID];
-    job.queues = slurm_queue_set(slurm, field[PARTITIONS]);
-    job.owner = cluster_add_owner(
-        cluster, &(struct owner){field[USER], field[GID], "",
-                                 slurm_is_none(field[ACCOUNT]) ? "" : field[ACCOUNT],
-                                 .qos = slurm_is_none(field[QOS]) ? "" : field[QOS]});
-    job.state = (uint8_t)state_named(slurm, field[STATE]);
-    /* A job that was cancelled as it waited has that time as its start, but no nodes. */
-    if (job.state == JOB_FINISHED && jobs->has[NODE_LIST] && slurm_is_none(field[NODE_LIST]))
-        job.start_time = UNKNOWN;
-    slurm_apply_reason(cluster, &job, reason);
-    if (cluster_add_job(cluster, &job, err) < 0)
+    struct job job = job_of(slurm, kind, &numbers);
+    if (cluster_add_job(slurm->cluster, &job, err) < 0)
         return -1;
-    if (!text_equal(field[TASKS], "N/A") && (jobs->has[ARRAY] || job.tasks > 1))
-        slurm_name_tasks(cluster, cluster->job_count - 1, field[jobs->has[ARRAY] ? ARRAY : ID],
-                         field[TASKS]);
-    if (jobs->has[TRES])
-        remember(slurm, field);
-    if (jobs->has[TRES] && job.tasks > 1 && slurm_mixes_states(reason))
-        *APPEND(slurm->mixed_arrays, slurm->mixed_array_count) = (uint32_t)cluster->job_count - 1;
-    if (job.state == JOB_FINISHED)
-        cluster->finished_jobs += cluster->finished_jobs == UNKNOWN ? 0 : job.tasks;
-    else
-        cluster->array_parents += job.tasks > 1;
+    count_job(slurm, &job);
+    note_tasks_and_nodes(slurm, kind);
     return 0;
 }
 
-/* A loop of fixed length, which the compiler turns into vector code. */
-static size_t separators_in_block(const char *block)
-{
-    unsigned char count = 0;
-    for (size_t i = 0; i < BLOCK_LENGTH; i++)
-        count = (unsigned char)(count + (block[i] == '|'));
-    return count;
-}
-
-/* Passes over a row's bytes, up to its end or its columns of fixed width. */
-static char *skip_free_columns(struct slurm_jobs *jobs, char *byte, char *end)
-{
-    char *newline = memchr(byte, '\n', (size_t)(end - byte)), *stop = newline ? newline : end;
-    size_t left = jobs->before_fixed - jobs->separators;
-    for (size_t count; stop - byte >= BLOCK_LENGTH && (count = separators_in_block(byte)) < left;
-         byte += BLOCK_LENGTH)
-        left -= count;
-    for (; left > 0 && byte != stop; byte++)
-        left -= *byte == '|';
-    bool has_reached = left == 0 && jobs->separators < jobs->before_fixed;
-    jobs->separators = newline && !has_reached ? 0 : jobs->before_fixed - left;
-    jobs->in_fixed = has_reached ? jobs->fixed.bytes : NULL;
-    return has_reached ? byte : stop + (newline != NULL);
-}
-
-static char *guard_fixed_columns(struct slurm_jobs *jobs, char *byte, const char *end)
-{
-    const char *form = jobs->in_fixed;
-    for (; byte != end && (*form == ' ' || *form == *byte) && *form; byte++, form++)
-        if (*form == ' ' && (*byte == '|' || *byte == '\n'))
-            *byte = '?';
-    jobs->in_fixed = byte == end ? form : NULL;
-    return byte;
-}
-
-/* sbatch takes line ends and '|' in the type of a GPU, and squeue prints them. So each column of an
- * owner's text has a fixed width, within which nothing counts as a separator. */
 static int read_bytes(void *context, char *bytes, size_t length, struct error *err)
 {
-    struct slurm_jobs *jobs = ((struct slurm *)context)->jobs;
-    for (char *byte = bytes, *end = bytes + length; jobs->has[TRES] && byte != end;)
-        byte = jobs->in_fixed ? guard_fixed_columns(jobs, byte, end)
-                              : skip_free_columns(jobs, byte, end);
-    return lines_feed(&jobs->lines, bytes, length, err);
+    return lines_feed(&((struct slurm *)context)->jobs->lines, bytes, length, err);
 }
 
 static int check_whole(void *context, struct error *err)
 {
-    const struct line_splitter *lines = &((struct slurm *)context)->jobs->lines;
+    const struct slurm_jobs *jobs = ((struct slurm *)context)->jobs;
+    const struct line_splitter *lines = &jobs->lines;
     if (lines->partial.length > 0)
         return fail(err, "the output is cut in the middle of line %zu: '%.80s'", lines->number + 1,
                     lines->partial.bytes);
+    if (jobs->squeue.least_length > 0)
+        return fail(err, "the output is cut in the middle of the row '%.80s'",
+                    jobs->squeue.joined.bytes);
     return 0;
-}
-
-/* Where Slurm does not check an account or QOS, it prints it as it was typed. */
-static bool has_use_for(const struct slurm_config *config, enum column column)
-{
-    if (column >= TASK_COUNT && column <= TASK_GRES)
-        return config->has_gpus;
-    return column == ACCOUNT ? config->enforces_associations
-                             : column != QOS || config->enforces_qos;
-}
-
-/* `Field:|` is the field at its full width, then '|'. Of some, it only matters whether they are
- * set. */
-static void choose_form(struct slurm *slurm, enum column end, bool finished)
-{
-    struct slurm_jobs *jobs = slurm->jobs;
-    buffer_truncate(&jobs->format, 0);
-    buffer_truncate(&jobs->fixed, 0);
-    jobs->count = jobs->before_request = jobs->before_fixed = 0;
-    for (enum column column = 0; column < COLUMN_COUNT; column++) {
-        jobs->row.field[column] = no_text;
-        if (!(jobs->has[column] = column < end && has_use_for(&slurm->config, column)))
-            continue;
-        bool is_read = column < LICENCES || (column == LICENCES && slurm->config.has_licences);
-        int width = column < JOB_GRES ? 0 : is_read ? REQUEST_WIDTH : 1;
-        jobs->columns[jobs->count++] = column;
-        buffer_printf(&jobs->format, "%s:%.0d|,", column_names[column], width);
-        if (width > 0)
-            buffer_printf(&jobs->fixed, "%*s|", width, "");
-        jobs->before_request += column < TRES;
-        jobs->before_fixed += width == 0;
-    }
-    buffer_add_text(&jobs->format, "Reason:");
-
-    const char **word = jobs->argv;
-    *word++ = "squeue";
-    *word++ = "--all"; /* hidden and restricted partitions too */
-    *word++ = "--local";
-    *word++ = "--noheader";
-    if (finished)
-        *word++ = "--states=all";
-    *word++ = "--sort=i";
-    *word++ = "-O";
-    *word++ = jobs->format.bytes;
-    *word = NULL;
-}
-
-/* The jobs that have just ended come with the same request to the controller, and teach the
- * estimator. A recording of the first release may have been made with other wants, so each of its
- * forms is tried; the last try is the first again. */
-static void choose_answered_form(struct slurm *slurm, bool plain)
-{
-    static const enum column plain_ends[][3] = {
-        {USER, ARRAY, NODE_LIST}, {ARRAY, NODE_LIST, USER}, {NODE_LIST, ARRAY, USER}};
-    const struct runner *runner = slurm->query->runner;
-    unsigned wants = slurm->query->wants;
-    const enum column *ends = plain_ends[wants & WANT_DETAILS ? 2 : wants & WANT_USERS ? 1 : 0];
-    bool finished = wants & WANT_FINISHED;
-    choose_form(slurm, COLUMN_COUNT, true);
-    slurm->cluster->finished_jobs = finished ? 0 : UNKNOWN;
-    if (!plain && slurm->config.known && runner_can_answer(runner, slurm->jobs->argv))
-        return;
-    for (int try = 0; try <= 6; try++) {
-        bool lists_finished = finished != (try / 3 == 1);
-        choose_form(slurm, ends[try % 3], lists_finished);
-        slurm->cluster->finished_jobs = lists_finished ? 0 : UNKNOWN;
-        if (runner_can_answer(runner, slurm->jobs->argv))
-            return;
-    }
 }
 
 /* Without BITSTR_LEN a list of tasks is cut at 64 characters. Without ARRAY_UNIQUE, which 23.02
@@ -400,14 +282,15 @@ static const char *const environment[] = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_
 struct command slurm_jobs_command(struct slurm *slurm, bool plain)
 {
     slurm_jobs_free(slurm->jobs);
-    slurm->jobs = xcalloc(1, sizeof *slurm->jobs);
-    slurm->jobs->lines = (struct line_splitter){.handle = read_row, .context = slurm};
-    choose_answered_form(slurm, plain);
-    if (slurm->query->wants & WANT_USERS && !slurm->jobs->has[USER])
+    struct slurm_jobs *jobs = slurm->jobs = xcalloc(1, sizeof *jobs);
+    jobs->lines = (struct line_splitter){.handle = read_row, .context = slurm, .keeps_cr = true};
+    jobs->kinds = xcalloc(KINDS_KEPT, sizeof *jobs->kinds);
+    slurm->cluster->finished_jobs = squeue_choose_form(&jobs->squeue, slurm, plain) ? 0 : UNKNOWN;
+    if (slurm->query->wants & WANT_USERS && !jobs->squeue.has[USER])
         warnings_add(slurm->query->warnings, "the recording has no user names");
-    return (struct command){.argv = slurm->jobs->argv,
+    return (struct command){.argv = jobs->squeue.argv,
                             .environment = environment,
-                            .need = slurm->jobs->has[TRES] ? COMMAND_JUDGED : COMMAND_REQUIRED,
+                            .need = jobs->squeue.has[TRES] ? COMMAND_JUDGED : COMMAND_REQUIRED,
                             .on_bytes = read_bytes,
                             .on_end = check_whole,
                             .context = slurm};
@@ -415,7 +298,7 @@ struct command slurm_jobs_command(struct slurm *slurm, bool plain)
 
 bool slurm_jobs_are_plain(const struct slurm *slurm)
 {
-    return !slurm->jobs->has[TRES];
+    return !slurm->jobs->squeue.has[TRES];
 }
 
 /* tres-alloc has GPUs only where AccountingStorageTRES does; the owner's own words always have. */
@@ -457,12 +340,8 @@ struct request {
 /* For the caller to free; `field` points into it. */
 static char *split_request(const struct slurm_jobs *jobs, size_t number, char **field)
 {
-    char *text = xstrdup(jobs->requests.items[number].text), *parts[COLUMN_COUNT];
-    size_t count = text_split(text, '|', parts, COLUMN_COUNT);
-    for (enum column column = TRES; column < COLUMN_COUNT; column++)
-        field[column] = no_text;
-    for (size_t i = 0; i < count; i++)
-        field[jobs->columns[jobs->before_request + i]] = text_trim(parts[i]);
+    char *text = xstrdup(jobs->requests.items[number].text);
+    squeue_split_request(&jobs->squeue, text, field);
     return text;
 }
 
@@ -542,9 +421,9 @@ int slurm_describe_jobs(struct slurm *slurm, struct error *err)
     struct cluster *cluster = slurm->cluster;
     const struct slurm_jobs *jobs = slurm->jobs;
     cluster->knows |= KNOWS_BLOCKED_JOBS;
-    if (jobs->has[TRES] || slurm->config.lacks_gpus)
+    if (jobs->squeue.has[TRES] || slurm->config.lacks_gpus)
         cluster->knows |= KNOWS_JOB_GPUS;
-    if (!jobs->has[TRES])
+    if (!jobs->squeue.has[TRES])
         return 0;
     if (ask_for_licences(slurm, err) < 0)
         return -1;
@@ -564,8 +443,9 @@ void slurm_jobs_free(struct slurm_jobs *jobs)
 {
     if (!jobs)
         return;
-    buffer_free(&jobs->format);
-    buffer_free(&jobs->fixed);
+    squeue_free(&jobs->squeue);
+    intern_free(&jobs->kind_keys);
+    free(jobs->kinds);
     lines_free(&jobs->lines);
     intern_free(&jobs->requests);
     free(jobs);

@@ -208,16 +208,6 @@ static void warn_of_accounts(const struct slurm *slurm)
                              : "Slurm checks them only with AccountingStorageEnforce=associations");
 }
 
-/* The controller counts a job for as long as it lists it. */
-static void add_job_count(struct cluster *cluster, int64_t most)
-{
-    struct limit limit = {LIMIT_TOTAL, RESOURCE_JOBS,        most,
-                          ALL_QUEUES,  .use_is_given = true, .source = "MaxJobCount"};
-    for (size_t i = 0; i < cluster->job_count; i++)
-        limit.used += cluster->jobs[i].tasks;
-    cluster_add_limit(cluster, &limit);
-}
-
 static int describe(struct slurm *slurm, const struct command *commands, struct error *err)
 {
     struct cluster *cluster = slurm->cluster;
@@ -242,8 +232,12 @@ static int describe(struct slurm *slurm, const struct command *commands, struct 
     if ((slurm->knows_reservations && slurm_describe_reservations(slurm, err) < 0) ||
         (!plain && slurm_describe_plans(slurm, err) < 0) || slurm_describe_sharing(slurm, err) < 0)
         return -1;
+    /* The controller counts a job for as long as it lists it. */
     if (!plain && config->max_jobs != UNKNOWN)
-        add_job_count(cluster, config->max_jobs);
+        cluster_add_limit(cluster,
+                          &(struct limit){LIMIT_TOTAL, RESOURCE_JOBS, config->max_jobs, ALL_QUEUES,
+                                          .use_is_given = true, .used = slurm->listed_jobs,
+                                          .source = "MaxJobCount"});
     cluster_sum_queue_cpus(cluster);
     slurm_sum_sinfo(slurm);
     return 0;
@@ -293,25 +287,18 @@ static int check_waiting(const struct slurm *slurm, int64_t listed, struct error
 /* With PrivateData=jobs, squeue lists only the caller's own jobs, and exits 0. */
 static int check_visible(const struct slurm *slurm, struct error *err)
 {
-    const struct cluster *cluster = slurm->cluster;
-    int64_t allocated = 0, occupying = 0, live = 0;
+    int64_t allocated = 0, occupying = slurm->occupied_cpus;
     for (size_t i = 0; i < slurm->node_names.count; i++) /* each of a mixed row has a CPU in use */
         if (slurm->nodes[i].index != NOT_FOUND)
             allocated +=
                 slurm->nodes[i].allocated_cpus == UNKNOWN ? 1 : slurm->nodes[i].allocated_cpus;
-    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
-         job++) {
-        live += job->state == JOB_FINISHED ? 0 : job->tasks;
-        if (job_holds_cpus(job) || job->state == JOB_SUSPENDED || job->state == JOB_OTHER)
-            occupying += job->cores;
-    }
     bool hidden = is_hidden(slurm, slurm->config.private_jobs);
     if (hidden && slurm->query->wants & WANT_DIAGNOSIS)
         warnings_add(slurm->query->warnings, "slurm.conf has PrivateData=jobs: an account that is "
                                              "no Slurm operator sees only its own jobs");
     if ((double)occupying < (hidden ? SUSPECT_SHARE_IF_PRIVATE : SUSPECT_SHARE) * (double)allocated)
         return fail_private("the nodes have", allocated, "CPUs in use", occupying, err);
-    return hidden ? check_waiting(slurm, live, err) : 0;
+    return hidden ? check_waiting(slurm, slurm->live_jobs, err) : 0;
 }
 
 static void slurm_free(struct slurm *slurm)

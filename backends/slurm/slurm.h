@@ -127,6 +127,7 @@ struct slurm {
     char **config_values;
 
     struct slurm_jobs *jobs;
+    int64_t listed_jobs, live_jobs, occupied_cpus; /* sums over squeue's rows */
     struct slurm_place *places;
     size_t place_count;
     uint32_t *mixed_arrays; /* jobs whose tasks are in several states */
@@ -170,12 +171,21 @@ void slurm_describe_config(struct slurm *slurm);
 
 /* jobs.c */
 
-/* With `plain`, in the form of the first release, which tells nothing of policy. So it is too where
- * the configuration is not known, or a recording has no other. */
+/* What a job's Reason says. */
+struct slurm_reason {
+    uint16_t number; /* in the cluster's reasons */
+    enum blocked_by blocked_by;
+    bool lacks_nodes, is_dependency, is_begin_time;
+    bool mixes_states; /* an array's, with the reasons of all its tasks: "Resources,JobHeldAdmin" */
+    bool is_long;      /* a burst buffer's message, of any number of lines */
+};
+
+/* With `plain`, in a form of the first release, which tells nothing of policy. */
 struct command slurm_jobs_command(struct slurm *slurm, bool plain);
 bool slurm_jobs_are_plain(const struct slurm *slurm);
+struct slurm_reason slurm_read_reason(struct cluster *cluster, const char *text);
 /* Sets the job's reason and, if it is queued, its finer state and what holds it back. */
-void slurm_apply_reason(struct cluster *cluster, struct job *job, const char *reason);
+void slurm_apply_reason(struct job *job, const struct slurm_reason *reason, int64_t now);
 /* What they ask for. It asks for the licences that they name. */
 int slurm_describe_jobs(struct slurm *slurm, struct error *err);
 void slurm_jobs_free(struct slurm_jobs *jobs);
@@ -183,7 +193,6 @@ void slurm_jobs_free(struct slurm_jobs *jobs);
 /* arrays.c */
 
 void slurm_name_tasks(struct cluster *cluster, size_t job, const char *array, const char *tasks);
-bool slurm_mixes_states(const char *reason);
 /* Asks for the tasks of the mixed arrays, and gives each state its own record. */
 int slurm_split_arrays(struct slurm *slurm, struct error *err);
 

@@ -117,6 +117,8 @@ int slurm_time_limit(const char *text, int64_t *seconds, struct error *err)
 /* sbatch --begin takes any time, and squeue prints -1 for one beyond the calendar. */
 int slurm_time(const char *text, int64_t *time, struct error *err)
 {
+    if (parse_count(text, TIME_LIMIT, time))
+        return 0;
     int64_t printed = UNKNOWN;
     if (!is_word(text) && !parse_integer(text, &printed))
         return fail(err, "bad time '%.80s'", text);

@@ -4,9 +4,10 @@
 
 static int hand_over(struct line_splitter *lines, char *line, size_t length, struct error *err)
 {
-    if (length > 0 && line[length - 1] == '\r')
+    if (length > 0 && line[length - 1] == '\r' && !lines->keeps_cr)
         length--;
     line[length] = '\0';
+    lines->length = length;
     lines->number++;
     if (lines->handle(lines->context, line, err) < 0)
         return fail_within(err, "line %zu", lines->number);

@@ -2,6 +2,7 @@
 #ifndef GLUEQ_BASE_LINES_H
 #define GLUEQ_BASE_LINES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/buffer.h"
@@ -13,10 +14,12 @@
 /* Gets a line without its LF or CRLF, and may change it in place. A NUL in it has become '?'. */
 typedef int line_handler(void *context, char *line, struct error *err);
 
-/* Set the first two members and zero the rest. */
+/* Set the first members and zero the rest. */
 struct line_splitter {
     line_handler *handle;
     void *context;
+    bool keeps_cr;         /* for a handler that counts bytes */
+    size_t length;         /* of the line that is being handled */
     size_t number;         /* lines seen */
     struct buffer partial; /* the start of a line whose end has not come */
 };

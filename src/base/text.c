@@ -1,10 +1,12 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <fnmatch.h>
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/number.h"
 
 bool text_ends_with(const char *text, const char *suffix)
@@ -40,6 +42,44 @@ size_t text_split(char *text, char separator, char **fields, size_t limit)
     /* Afterwards, as strchr()'s wide read would stall on a NUL that was just written. */
     for (size_t i = 1; i < count; i++)
         fields[i][-1] = '\0';
+    return count;
+}
+
+#define BLOCK_BYTES 64
+
+/* A bit for each byte of the block that is `wanted`. */
+static uint64_t matches_in_block(const char *block, char wanted)
+{
+    typedef char bytes __attribute__((vector_size(16)));
+    uint64_t words[BLOCK_BYTES / 8], matches = 0;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < BLOCK_BYTES; at += sizeof(bytes)) {
+        bytes part;
+        memcpy(&part, block + at, sizeof part);
+        part = part == wanted;
+        memcpy((char *)words + at, &part, sizeof part);
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        /* Each byte keeps a bit of its own, and the product sums them in its top byte. */
+        uint64_t bits = le64toh(words[i]) & UINT64_C(0x8040201008040201);
+        matches |= bits * UINT64_C(0x0101010101010101) >> 56 << 8 * i;
+    }
+    return matches;
+}
+
+size_t text_find_fields(char *text, size_t length, char separator, char **fields, size_t limit)
+{
+    char short_text[BLOCK_BYTES] = {0};
+    const char *bytes = length < BLOCK_BYTES ? memcpy(short_text, text, length) : text;
+    size_t count = 0, last_block = length < BLOCK_BYTES ? 0 : length - BLOCK_BYTES;
+    fields[count++] = text;
+    for (size_t at = 0; at < length && count < limit; at += BLOCK_BYTES) {
+        size_t overlap = at > last_block ? at - last_block : 0;
+        uint64_t matches = matches_in_block(bytes + at - overlap, separator) >> overlap;
+        for (; matches && count < limit; matches &= matches - 1)
+            fields[count++] = text + at + __builtin_ctzll(matches) + 1;
+    }
     return count;
 }
 

@@ -30,6 +30,8 @@ char *text_trim(char *text);
 char *text_lower(char *text);
 /* Cuts at `separator` into at most `limit` fields; the last keeps the rest. Returns their count. */
 size_t text_split(char *text, char separator, char **fields, size_t limit);
+/* Where those fields start, with the text left as it is. Faster for many short fields. */
+size_t text_find_fields(char *text, size_t length, char separator, char **fields, size_t limit);
 /* The next word between any of `separators`, or NULL. Empty words are skipped. */
 char *text_next_word(char **cursor, const char *separators);
 

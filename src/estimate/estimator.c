@@ -25,8 +25,8 @@ bool estimator_can_learn(const struct estimator *estimator, const struct cluster
 static float unseen_share(struct learned_state *learned, const struct cluster *cluster,
                           const struct jobs_by_age *by_age, int64_t interval_s)
 {
-    for (size_t i = 0; learned->finished_time != cluster->now && i < by_age->count; i++)
-        if (job_at_place(by_age, cluster, i)->state == JOB_FINISHED)
+    for (size_t i = 0; learned->finished_time != cluster->now && i < by_age->started_count; i++)
+        if (cluster->jobs[by_age->started[i].job].state == JOB_FINISHED)
             learned->finished_time = cluster->now;
     if (learned->finished_time > 0 && llabs(cluster->now - learned->finished_time) < DAY_S)
         return 0;
@@ -93,7 +93,7 @@ void estimator_look(struct estimator *estimator, struct capacity *capacity, bool
     estimator->has_state = learn || estimator->learned.time > 0;
     if (estimator->has_state)
         note_activity(estimator, &by_age);
-    free(by_age.entries);
+    jobs_by_age_free(&by_age);
 }
 
 bool estimator_has_learned(const struct estimator *estimator)

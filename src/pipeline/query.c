@@ -69,13 +69,14 @@ static bool take_stored(struct query_result *result)
 }
 
 /* Jobs whose owner could not be looked up may be any VO's. */
-static void forget_doubtful_counts(const struct cluster *cluster, struct snapshot *snapshot)
+static void forget_doubtful_counts(const struct capacity *capacity, struct snapshot *snapshot)
 {
+    const struct cluster *cluster = capacity->cluster;
     bool *doubtful = xcalloc(cluster->queue_count, sizeof *doubtful);
-    for (const struct job *job = cluster->jobs; job != END_OF(cluster->jobs, cluster->job_count);
-         job++) {
+    for (size_t alike = 0; alike < capacity->job_count; alike++) {
+        const struct job *job = &cluster->jobs[capacity->jobs[alike].job];
         const struct owner *owner = &cluster->owners[job->owner];
-        if (!owner->unresolved || owner->vo != NOT_FOUND || job->state == JOB_FINISHED)
+        if (!owner->unresolved || owner->vo != NOT_FOUND)
             continue;
         const struct queue_set *queues = &cluster->queue_sets[job->queues];
         for (size_t i = 0; i < queues->count; i++)
@@ -97,7 +98,7 @@ void query_compute(struct query_result *result)
     result->capacity = capacity_open(result->cluster);
     result->snapshot = aggregate(result->capacity, result->config);
     estimate_response_times(result->capacity, result->state, result->snapshot, result->warnings);
-    forget_doubtful_counts(result->cluster, result->snapshot);
+    forget_doubtful_counts(result->capacity, result->snapshot);
     settings_apply_to_figures(result->snapshot, result->config);
 }
 

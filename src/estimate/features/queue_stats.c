@@ -98,11 +98,11 @@ static bool bears_on_waits(const struct job *job, const int64_t *widest)
 }
 
 /* A radix sort, as the time must stay linear in the jobs. */
-static void sort_by_age(struct jobs_by_age *by_age)
+static void sort_by_age(struct jobs_by_age *by_age, uint32_t oldest_s)
 {
     struct aged_job *from = by_age->entries;
     struct aged_job *to = xcalloc(by_age->count, sizeof *to);
-    for (int shift = 0; HORIZON_S >> shift; shift += DIGIT_BITS) {
+    for (int shift = 0; (uint64_t)oldest_s >> shift; shift += DIGIT_BITS) {
         size_t place[DIGIT_VALUES + 1] = {0};
         for (size_t i = 0; i < by_age->count; i++)
             place[(from[i].age_s >> shift) % DIGIT_VALUES + 1]++;
@@ -119,24 +119,34 @@ static void sort_by_age(struct jobs_by_age *by_age)
 
 struct jobs_by_age jobs_by_age_of(const struct cluster *cluster)
 {
-    struct jobs_by_age by_age = {xcalloc(cluster->job_count, sizeof *by_age.entries), 0};
+    struct jobs_by_age by_age = {.entries = xcalloc(cluster->job_count, sizeof *by_age.entries)};
     int64_t *widest = find_widest(cluster);
     struct landmarks landmarks = {0};
     bool sorted = true;
-    uint32_t last_age_s = 0;
+    uint32_t oldest_s = 0;
     for (size_t i = cluster->job_count; i-- > 0;) {
         if (!bears_on_waits(&cluster->jobs[i], widest))
             continue;
         uint32_t age_s = age_of(cluster, &cluster->jobs[i], &landmarks);
-        by_age.entries[by_age.count++] = (struct aged_job){(uint32_t)i, age_s};
-        sorted = sorted && age_s >= last_age_s;
-        last_age_s = age_s;
+        by_age.entries[by_age.count++] =
+            (struct aged_job){i & INT32_MAX, cluster->jobs[i].state == JOB_QUEUED, age_s};
+        sorted = sorted && age_s >= oldest_s;
+        oldest_s = age_s > oldest_s ? age_s : oldest_s;
     }
     if (!sorted)
-        sort_by_age(&by_age);
+        sort_by_age(&by_age, oldest_s);
+    for (size_t i = 0; i < by_age.count; i++)
+        if (!by_age.entries[i].is_queued)
+            *APPEND(by_age.started, by_age.started_count) = by_age.entries[i];
     free(landmarks.items);
     free(widest);
     return by_age;
+}
+
+void jobs_by_age_free(struct jobs_by_age *by_age)
+{
+    free(by_age->entries);
+    free(by_age->started);
 }
 
 int64_t aged_job_wait(const struct cluster *cluster, struct aged_job entry)
@@ -342,9 +352,8 @@ void job_stats_take(struct job_stats *stats, const struct cluster *cluster,
     struct counter counter = {.stats = stats, .cluster = cluster};
     for (size_t i = 0; i < cluster->queue_count; i++)
         stats->queues[i].since_start_s = HORIZON_S;
-    for (size_t i = 0; i < by_age->count; i++)
-        if (job_at_place(by_age, cluster, i)->state != JOB_QUEUED)
-            count_started(&counter, by_age->entries[i], since);
+    for (size_t i = 0; i < by_age->started_count; i++)
+        count_started(&counter, by_age->started[i], since);
 
     for (uint32_t set = 0; set < cluster->queue_set_count; set++)
         add_group(&counter, set, NOT_FOUND);

@@ -5,17 +5,21 @@
 #include "model/cluster.h"
 
 struct aged_job {
-    uint32_t job;   /* index in the cluster's jobs */
+    uint32_t job : 31; /* index in the cluster's jobs */
+    uint32_t is_queued : 1;
     uint32_t age_s; /* since it was submitted or released; 0 if there is no telling */
 };
 
 /* Running, finished, and queued with a chance to run; newest first. */
 struct jobs_by_age {
-    struct aged_job *entries; /* the caller frees them */
+    struct aged_job *entries;
     size_t count;
+    struct aged_job *started; /* those of them that are not queued */
+    size_t started_count;
 };
 
 struct jobs_by_age jobs_by_age_of(const struct cluster *cluster);
+void jobs_by_age_free(struct jobs_by_age *by_age);
 
 /* For loops from the newest on: the jobs may lie in any order, so later ones are fetched early. */
 static inline const struct job *job_at_place(const struct jobs_by_age *by_age,

@@ -81,17 +81,16 @@ static void add_starts(struct recent_waits *waits, const struct cluster *cluster
     /* After the clock was set back, the old jobs would stay the newest. */
     if (waits->time > cluster->now + DAY_S)
         recent_waits_free(waits);
-    for (size_t i = 0; i < by_age->count; i++) {
-        const struct job *job = job_at_place(by_age, cluster, i);
-        if (job->state == JOB_QUEUED || job->start_time < waits->time ||
-            job->start_time >= cluster->now)
+    for (size_t i = 0; i < by_age->started_count; i++) {
+        const struct job *job = &cluster->jobs[by_age->started[i].job];
+        if (job->start_time < waits->time || job->start_time >= cluster->now)
             continue;
         const struct owner *owner = &cluster->owners[job->owner];
         struct job_keys keys = job_keys_of(cluster, cluster->queue_sets[job->queues].members[0],
                                            owner->vo, owner->user);
-        struct submission start = submission_of(keys.queue, cluster->now - by_age->entries[i].age_s,
+        struct submission start = submission_of(keys.queue, cluster->now - by_age->started[i].age_s,
                                                 job->cores, job_assumed_walltime(cluster, job));
-        start.log_wait = log_wait_of((double)aged_job_wait(cluster, by_age->entries[i]));
+        start.log_wait = log_wait_of((double)aged_job_wait(cluster, by_age->started[i]));
         if (of_users && keys.user)
             add_start(wait_list_add(waits, keys.user), STARTED_OWN_SUBMISSIONS, start);
         if (!of_users)
