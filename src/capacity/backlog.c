@@ -121,6 +121,39 @@ static bool is_at_limit(const struct limits *limits, const struct shape *shape, 
     return false;
 }
 
+/* The limit with room for the fewest such jobs, if it is about half in use or more. NULL also for
+ * a task of an array with a limit of its own, which may be what holds it back. */
+static struct usage *nearest_limit(const struct limits *limits, const struct shape *shape)
+{
+    struct usage *nearest = NULL;
+    int64_t fewest = UNLIMITED;
+    for (size_t i = 0; i < limits->bound_count; i++) {
+        struct usage *usage = limits_bound(limits, i);
+        int64_t takes = shape_amount(shape, usage->limit->resource), left = usage_left(usage);
+        if (usage->limit->holder == HOLDER_ARRAY)
+            return NULL;
+        if (usage->limit->kind == LIMIT_RUNNING && is_finite(usage->limit->most) && takes > 0 &&
+            left - takes <= usage->used && left / takes < fewest) {
+            nearest = usage;
+            fewest = left / takes;
+        }
+    }
+    return nearest;
+}
+
+/* Between two cycles of the scheduler, a limit has room that the jobs at it are about to take. */
+static void claim_room(struct limits *limits, const struct alike_jobs *group)
+{
+    const struct job *job = &limits->cluster->jobs[group->job];
+    const struct shape shape = cluster_job_shape(limits->cluster, job);
+    bind_job(limits, job);
+    struct usage *usage = is_at_limit(limits, &shape, false) ? NULL : nearest_limit(limits, &shape);
+    if (!usage)
+        return;
+    int64_t takes = shape_amount(&shape, usage->limit->resource);
+    usage->claimed += takes * min64(group->tasks, usage_left(usage) / takes);
+}
+
 /* Jobs that a limit holds back stand in line for that one alone, and for their owner's first. */
 static void count_queued(struct limits *limits, const struct alike_jobs *group)
 {
@@ -179,7 +212,7 @@ static void mark_blocked(struct capacity *capacity, struct cluster *cluster,
     }
 }
 
-/* Gives the tasks that are left. */
+/* Gives the tasks that have found room. */
 static int64_t claim_nodes(struct capacity *capacity, const struct placement *job, int64_t tasks,
                            int64_t *steps)
 {
@@ -187,7 +220,7 @@ static int64_t claim_nodes(struct capacity *capacity, const struct placement *jo
     const struct queue_pools *own = &capacity->pools.of_queue[job->queue];
     int64_t pieces = capped_product(tasks, job->pieces);
     if (job->pieces > 1 && !fits_at_all(cluster, &capacity->pools, job, AS_IT_IS, cluster->now))
-        return tasks;
+        return 0;
     for (size_t i = 0; i < own->count && pieces > 0; i++) {
         struct pool *pool = &capacity->pools.items[own->pools[i]];
         *steps -= (int64_t)pool->class_count;
@@ -196,7 +229,7 @@ static int64_t claim_nodes(struct capacity *capacity, const struct placement *jo
             int64_t idle =
                 alike->node->free.of[RESOURCE_CORES] * alike->count - alike->claimed_cpus;
             struct node_fit fit = {.pieces = 0};
-            if (idle > 0)
+            if (idle >= job->piece.of[RESOURCE_CORES])
                 fit_on_node(cluster, job, alike->node, AS_IT_IS, cluster->now, &fit);
             if (fit.pieces <= 0)
                 continue;
@@ -205,7 +238,7 @@ static int64_t claim_nodes(struct capacity *capacity, const struct placement *jo
             pieces -= taken;
         }
     }
-    return pieces / job->pieces;
+    return tasks - pieces / job->pieces;
 }
 
 static bool runs_into_closing(const struct capacity *capacity, const struct placement *job)
@@ -237,9 +270,13 @@ static void claim_free_cpus(struct capacity *capacity)
                 capacity_admit(capacity, (struct request){&cluster->owners[job->owner],
                                                           set->members[member], .job = job});
             verdict.job.is_queued = false; /* it must keep clear of the plans */
-            if (verdict.refusal == REFUSAL_NONE && verdict.limited_by != LIMITED_BY_STATUS &&
-                !runs_into_closing(capacity, &verdict.job))
-                tasks = claim_nodes(capacity, &verdict.job, tasks, &steps);
+            if (verdict.refusal != REFUSAL_NONE || verdict.limited_by == LIMITED_BY_STATUS ||
+                runs_into_closing(capacity, &verdict.job))
+                continue;
+            int64_t allowed = min64(tasks, limits_room(&capacity->limits, &verdict.job.shape));
+            int64_t starting = claim_nodes(capacity, &verdict.job, allowed, &steps);
+            limits_add_starting(&capacity->limits, &verdict.job.shape, starting);
+            tasks -= starting;
         }
     }
     for (size_t i = 0; steps <= 0 && i < capacity->pools.count; i++)
@@ -260,6 +297,9 @@ void backlog_examine(struct capacity *capacity, struct cluster *cluster)
 
     mark_blocked(capacity, cluster, &keys);
     intern_free(&keys);
+    for (size_t i = 0; cluster->knows & KNOWS_LAST_CYCLE && i < capacity->job_count; i++)
+        if (capacity->jobs[i].blocked_by == BLOCKED_BY_LIMIT)
+            claim_room(limits, &capacity->jobs[i]);
     for (size_t i = 0; cluster->limit_count > 0 && i < capacity->job_count; i++)
         if (cluster->jobs[capacity->jobs[i].job].state == JOB_QUEUED &&
             capacity->jobs[i].blocked_by != BLOCKED_BY_REQUEST)

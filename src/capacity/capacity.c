@@ -20,21 +20,36 @@ static void list_rule_sets(struct capacity *capacity)
     free(listed);
 }
 
-struct capacity *capacity_open(struct cluster *cluster)
+static struct member_list new_list(struct capacity *capacity, const struct submitters *members)
 {
-    struct capacity *capacity = xcalloc(1, sizeof *capacity);
-    capacity->cluster = cluster;
-    capacity->visits = xcalloc(cluster->queue_count, sizeof *capacity->visits);
-    capacity->best_owners =
-        xcalloc(cluster->queue_count * (cluster->vo_count + 2), sizeof(uint32_t));
-    pools_open(&capacity->pools, cluster);
-    limits_open(&capacity->limits, cluster);
-    list_rule_sets(capacity);
+    size_t size = capacity->cluster->queue_count * sizeof(uint32_t);
+    return (struct member_list){members, arena_alloc(&capacity->arena, size)};
+}
+
+static void list_members(struct capacity *capacity)
+{
+    const struct cluster *cluster = capacity->cluster;
     for (uint32_t i = 0; i < cluster->owner_count; i++) {
         const struct owner *owner = &cluster->owners[i];
         if (owner->lacks_answer && *owner->user && owner->vo == NOT_FOUND && !owner->foreign)
             *APPEND(capacity->without_group.owners, capacity->without_group.count) = i;
     }
+    capacity->of_no_group = new_list(capacity, &capacity->without_group);
+    capacity->of_no_vo = new_list(capacity, &cluster->outsiders);
+    capacity->of_vo = arena_alloc(&capacity->arena, cluster->vo_count * sizeof *capacity->of_vo);
+    for (size_t i = 0; i < cluster->vo_count; i++)
+        capacity->of_vo[i] = new_list(capacity, &cluster->vos[i].members);
+}
+
+struct capacity *capacity_open(struct cluster *cluster)
+{
+    struct capacity *capacity = xcalloc(1, sizeof *capacity);
+    capacity->cluster = cluster;
+    capacity->visits = xcalloc(cluster->queue_count, sizeof *capacity->visits);
+    pools_open(&capacity->pools, cluster);
+    limits_open(&capacity->limits, cluster);
+    list_rule_sets(capacity);
+    list_members(capacity);
     backlog_examine(capacity, cluster);
     return capacity;
 }
@@ -53,7 +68,7 @@ void capacity_close(struct capacity *capacity)
     free(capacity->jobs);
     free(capacity->rule_sets);
     free(capacity->visits);
-    free(capacity->best_owners);
+    arena_free(&capacity->arena);
     free(capacity->without_group.owners);
     free(capacity);
 }
@@ -186,6 +201,20 @@ static void apply_closings(const struct limits *limits, struct verdict *verdict)
     }
 }
 
+/* Where the count lets a job start that the scheduler holds back, the scheduler is right. */
+static void apply_schedulers_word(const struct limits *limits, struct verdict *verdict)
+{
+    for (size_t i = 0; i < limits->bound_count && verdict->starts_now != 0; i++) {
+        const struct limit *limit = limits_bound(limits, i)->limit;
+        if (limit->kind != LIMIT_REACHED)
+            continue;
+        verdict->starts_now = 0;
+        verdict->limited_by = LIMITED_BY_LIMIT;
+        verdict->limit = limit;
+        verdict->not_before = UNKNOWN;
+    }
+}
+
 struct verdict capacity_judge(struct capacity *capacity, struct request request)
 {
     const struct cluster *cluster = capacity->cluster;
@@ -206,12 +235,14 @@ struct verdict capacity_judge(struct capacity *capacity, struct request request)
     verdict.not_before = fit->not_before;
     unknown |= apply_limits(&capacity->limits, fit, &verdict);
     apply_closings(&capacity->limits, &verdict);
+    apply_schedulers_word(&capacity->limits, &verdict);
     verdict.at_most = verdict.starts_now;
     if (unknown && verdict.starts_now != 0)
         verdict.starts_now = verdict.not_before = UNKNOWN;
     if (verdict.starts_now == UNKNOWN)
         verdict.limited_by = LIMITED_BY_UNKNOWN;
-    verdict.starts_first = verdict.starts_now > 0 && cluster->knows & KNOWS_PLANS && fit->unclaimed;
+    verdict.starts_first = verdict.starts_now > 0 && cluster->knows & KNOWS_PLANS &&
+                           fit->unclaimed && limits_room(&capacity->limits, &verdict.job.shape) > 0;
     return verdict;
 }
 
@@ -255,15 +286,12 @@ struct verdict capacity_judge_best(struct capacity *capacity, uint32_t queue,
     return best;
 }
 
-/* With `vo` at the count of VOs, for those of no VO; with one more, for those without a group. */
-static struct verdict judge_members(struct capacity *capacity, uint32_t queue, size_t vo,
-                                    struct job_size size)
+static struct verdict judge_members(struct capacity *capacity, uint32_t queue,
+                                    const struct member_list *list, struct job_size size)
 {
     const struct cluster *cluster = capacity->cluster;
-    const struct submitters *members = vo < cluster->vo_count    ? &cluster->vos[vo].members
-                                       : vo == cluster->vo_count ? &cluster->outsiders
-                                                                 : &capacity->without_group;
-    uint32_t *known = &capacity->best_owners[queue * (cluster->vo_count + 2) + vo];
+    const struct submitters *members = list->members;
+    uint32_t *known = &list->best[queue];
     if (!job_size_is_default(size) || members->count == 0)
         return capacity_judge_best(capacity, queue, members, size);
     if (*known)
@@ -296,10 +324,10 @@ static bool may_exceed(const struct cluster *cluster, const struct verdict *open
 static struct verdict judge_possible_members(struct capacity *capacity, uint32_t queue, uint32_t vo,
                                              struct job_size size)
 {
-    struct verdict known = judge_members(capacity, queue, vo, size);
+    struct verdict known = judge_members(capacity, queue, &capacity->of_vo[vo], size);
     if (known.refusal != REFUSAL_ACCESS)
         return known;
-    struct verdict other = judge_members(capacity, queue, capacity->cluster->vo_count + 1, size);
+    struct verdict other = judge_members(capacity, queue, &capacity->of_no_group, size);
     if (other.refusal != REFUSAL_NONE)
         return known;
     if (other.limited_by == LIMITED_BY_STATUS)
@@ -318,9 +346,9 @@ struct verdict capacity_judge_vo(struct capacity *capacity, uint32_t queue, uint
     size_t vo_count = capacity->cluster->vo_count;
     if (vo != NOT_FOUND)
         return judge_possible_members(capacity, queue, vo, size);
-    struct verdict best = judge_members(capacity, queue, vo_count, size), open = best;
+    struct verdict best = judge_members(capacity, queue, &capacity->of_no_vo, size), open = best;
     for (size_t i = 0; i < vo_count; i++) {
-        struct verdict verdict = judge_members(capacity, queue, i, size);
+        struct verdict verdict = judge_members(capacity, queue, &capacity->of_vo[i], size);
         if (verdict.starts_now != UNKNOWN) {
             if (best.starts_now == UNKNOWN || verdict_is_better(&verdict, &best))
                 best = verdict;

@@ -14,6 +14,11 @@ struct alike_jobs {
     int64_t eligible_time; /* the earliest, or UNKNOWN */
 };
 
+struct member_list {
+    const struct submitters *members;
+    uint32_t *best; /* for the default job, by queue: an index in owners, plus 1; 0 until known */
+};
+
 struct capacity {
     const struct cluster *cluster;
     struct pools pools;
@@ -28,7 +33,8 @@ struct capacity {
     uint32_t *rule_sets; /* the owner sets that nodes' rules name */
     size_t rule_set_count;
     uint64_t *visits, turn; /* for each queue, the last turn whose route came by it */
-    uint32_t *best_owners;  /* for the default job, by queue and VO: an index in owners, plus 1 */
+    struct member_list *of_vo, of_no_vo, of_no_group;
+    struct arena arena;
     struct buffer key;
 };
 

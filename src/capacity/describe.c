@@ -163,6 +163,8 @@ static void add_limit(struct buffer *out, const struct cluster *cluster, const s
     if (limit->kind == LIMIT_CLOSED) {
         buffer_add_text(out, limit->from > cluster->now ? "closes before the job would end"
                                                         : "starts no job at this time");
+    } else if (limit->kind == LIMIT_REACHED) {
+        buffer_add_text(out, "holds back a like job at a limit");
     } else if (limit->kind == LIMIT_BUDGET) {
         buffer_printf(out, "is bound by %s budget", holders[limit->holder]);
     } else {

@@ -164,5 +164,33 @@ int64_t shape_amount(const struct shape *shape, enum resource resource)
 
 int64_t usage_left(const struct usage *usage)
 {
-    return is_finite(usage->limit->most) ? max64(usage->limit->most - usage->used, 0) : UNLIMITED;
+    int64_t most = usage->limit->most;
+    return is_finite(most) ? max64(most - usage->used, 0) - usage->claimed : UNLIMITED;
+}
+
+/* What a job takes of a limit on running jobs, else 0. An array's is its own affair. */
+static int64_t share_of(const struct usage *usage, const struct shape *shape)
+{
+    const struct limit *limit = usage->limit;
+    return limit->kind == LIMIT_RUNNING && is_finite(limit->most) && limit->holder != HOLDER_ARRAY
+               ? shape_amount(shape, limit->resource)
+               : 0;
+}
+
+int64_t limits_room(const struct limits *limits, const struct shape *shape)
+{
+    int64_t jobs = UNLIMITED;
+    for (size_t i = 0; i < limits->bound_count; i++) {
+        const struct usage *usage = limits_bound(limits, i);
+        int64_t takes = share_of(usage, shape);
+        if (takes > 0)
+            jobs = min64(jobs, (usage_left(usage) - usage->starting) / takes);
+    }
+    return jobs;
+}
+
+void limits_add_starting(struct limits *limits, const struct shape *shape, int64_t jobs)
+{
+    for (size_t i = 0; i < limits->bound_count; i++)
+        limits_bound(limits, i)->starting += jobs * share_of(limits_bound(limits, i), shape);
 }

@@ -8,7 +8,9 @@
 struct usage {
     const struct limit *limit;
     int64_t used;
-    int64_t queued; /* what its queued jobs ask for, but those that something else holds back */
+    int64_t claimed;  /* of the rest, by jobs that it has held back and that start next */
+    int64_t starting; /* of what is then left, by other queued jobs that fit on free nodes */
+    int64_t queued;   /* what its queued jobs ask for, but those that something else holds back */
     uint64_t visit;
 };
 
@@ -47,6 +49,10 @@ static inline struct usage *limits_bound(const struct limits *limits, size_t nth
 int64_t shape_amount(const struct shape *shape, enum resource resource);
 /* Not below 0. UNLIMITED for a limit of unknown size. */
 int64_t usage_left(const struct usage *usage);
+
+/* How many such jobs the bound limits on running jobs take beside those that are starting. */
+int64_t limits_room(const struct limits *limits, const struct shape *shape);
+void limits_add_starting(struct limits *limits, const struct shape *shape, int64_t jobs);
 
 static inline bool limit_binds_everyone(const struct limit *limit)
 {

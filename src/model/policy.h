@@ -50,6 +50,9 @@ enum limit_kind {
     LIMIT_RUNNING,
     LIMIT_BUDGET, /* `most` and `used` are the resource times seconds. A job must fit in whole */
     LIMIT_CLOSED, /* no job runs from `from` to `until`: a window, a calendar, dedicated time */
+    /* The scheduler holds back a default job at a limit. Counts only where no other row does that.
+     */
+    LIMIT_REACHED,
     /* It is refused: */
     LIMIT_WAITING,
     LIMIT_TOTAL, /* running and waiting */

@@ -487,3 +487,13 @@ def test_a_line_that_no_text_explains_fails(pool, old, new, cause):
     row = condor.q_ad(JOBS, id=7, user="ann", group="group_a.ann")
     pool.answers[tuple(condor.q_listing(JOBS, "-allusers"))] = row.replace(old, new)
     assert_fails(pool.glueq(VOS, "json"), "condor_q", cause)
+
+
+@pytest.mark.parametrize("waiting, cms_waits", [(1, False), (2, True), (500, True)])
+def test_between_two_cycles_the_room_of_a_quota_goes_to_the_jobs_that_wait(pool, waiting, cms_waits):
+    pool.slot("n1", 20)
+    pool.group("group_c", 6, 4)
+    pool.run("bob", "n1", 4, group="group_c.bob")
+    pool.job("bob", waiting, group="group_c.bob", submitted=NOW - 5)
+    waits = pool.of_vos(ACCOUNTS, "EstimatedResponseTime")
+    assert (waits["atlas"] >= 60, waits["cms"] >= 60) == (False, cms_waits)

@@ -258,3 +258,29 @@ def test_pending_has_the_best_partitions_priority_the_qos_part_and_shares_of_the
     shares = {row["user"]: row["share"] for row in document["fair_shares"]}
     assert shares == pytest.approx({"atlas001": 0.5 * 0.75, "cms001": 0.5 * 0.25, "alice001": 0.25})
     assert " QOS " in ask(SITES / "priorities", "pending").stdout
+
+
+def test_a_limit_that_only_a_waiting_job_tells_has_no_end_in_sight():
+    published = views(document_of(SITES / "reasons"))
+    assert [published["grid", vo]["EstimatedResponseTime"] for vo in ("atlas", "cms")] == [None, None]
+    assert "holds back a like job at a limit (AssocGrpCpuLimit)" in ask(SITES / "reasons", "check").stdout
+
+
+@pytest.mark.parametrize("old, new", [
+    (r"PENDING\|1\|(.*cms001.*)cpu=1", r"PENDING|2|\1cpu=2"),
+    (r"(cms001.*cpu=1,)mem=\w+", r"\1mem=3000M"),
+    (r"(cms001.*)AssocGrpCpuLimit", r"\1AssocGrpCPUMinutesLimit"),
+    (r"(cms001.*)AssocGrpCpuLimit", r"\1JobArrayTaskLimit"),
+    (r"(cms001.*)AssocGrpCpuLimit", r"\1Licenses"),
+])
+def test_a_job_that_may_wait_for_its_own_request_tells_of_no_limit(tmp_path, old, new):
+    published = views(document_of(changed(tmp_path, "reasons", "squeue --all", old, new)))
+    assert [published["grid", vo]["FreeJobSlots"] for vo in ("atlas", "cms")] == [0, 20 - 2]
+
+
+@pytest.mark.parametrize("limit, slots", [(8, 0), (11, 3)])
+def test_room_under_a_limit_goes_to_the_job_that_waits_at_it(tmp_path, limit, slots):
+    """4 CPUs are in use and a job of 4 waits, as just after the end of another."""
+    site = changed(tmp_path, "reasons", "assoc_mgr", r"GrpTRES=cpu=7\(4\)", f"GrpTRES=cpu={limit}(4)")
+    ops = views(document_of(site))["grid", "ops"]
+    assert (ops["FreeJobSlots"], ops["EstimatedResponseTime"] < 60) == (slots, slots > 0)
