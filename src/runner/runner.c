@@ -62,7 +62,7 @@ static int zone_enter(const char *zone, struct error *err)
 }
 
 struct runner {
-    int64_t now;
+    int64_t now, opened_ms;
     char host[HOST_NAME_MAX + 1];
     struct environment environment;
     struct process_rules rules;
@@ -77,13 +77,13 @@ struct runner *runner_open(const struct environment *environment, int64_t timeou
 {
     struct runner *runner = xcalloc(1, sizeof *runner);
     runner->now = time(NULL);
+    runner->opened_ms = monotonic_ms();
     gethostname(runner->host, sizeof runner->host - 1);
     runner->environment = *environment;
     runner->environment.timeout_s = timeout_s;
     runner->environment.hang = &runner->search_hang;
     runner->rules = (struct process_rules){
         .environment = &runner->environment,
-        .deadline_ms = monotonic_ms() + timeout_s * 1000,
         .timeout_s = timeout_s,
     };
     return runner;
@@ -205,6 +205,9 @@ int runner_run(struct runner *runner, struct command *commands, size_t count, st
         if (caches && commands[i].may_be_cached)
             cache_load(runner->state, &runner->environment, &answers[i]);
     }
+    /* A state directory that hangs takes none of the commands' time. */
+    runner->rules.deadline_ms = runner->opened_ms + runner->rules.timeout_s * 1000 +
+                                (runner->state ? state_lost_ms(runner->state) : 0);
     int result = gather(runner, answers, count, err);
     if (result == 0)
         result = judge(runner, answers, count, err);

@@ -20,6 +20,7 @@
 struct state_health {
     bool in_use, lock_refused;
     struct error hang; /* empty while it answers */
+    int64_t lost_ms;
 };
 
 int state_use(const struct state_dir *state, task_function *work, void *context, struct error *err)
@@ -29,15 +30,22 @@ int state_use(const struct state_dir *state, task_function *work, void *context,
         return work(context, err);
     if (!*health->hang.message) {
         health->in_use = true;
+        int64_t began_ms = monotonic_ms();
         int result = task_run(work, context, state->timeout_s, err);
         health->in_use = false;
         if (result != TASK_HUNG)
             return result;
+        health->lost_ms = monotonic_ms() - began_ms;
         error_set(&health->hang, "the state directory %s hangs: %s", state->path, err->message);
     }
     *err = health->hang;
     errno = ETIMEDOUT;
     return -1;
+}
+
+int64_t state_lost_ms(const struct state_dir *state)
+{
+    return state->health->lost_ms;
 }
 
 static int open_directory(void *context, struct error *err)

@@ -30,6 +30,8 @@ void state_close(struct state_dir *state);
 
 /* For whatever uses `fd` itself. The work may call the functions below. Gives its result, or -1. */
 int state_use(const struct state_dir *state, task_function *work, void *context, struct error *err);
+/* How long this run has waited for it in vain: 0 unless it hangs. */
+int64_t state_lost_ms(const struct state_dir *state);
 
 /* Takes the writers' lock, which a run holds only while it reads and writes here.
  * Waits a few seconds at most. Fails for any account but the owner. */

@@ -34,18 +34,18 @@ def side_by_side(tmp_path, checks):
 
 
 def hung_destination(site):
-    site.configure(f"ldif = {site.path}/dead/a\nxml = {site.path}/dead/b", ["json"])
-    (site.path / "dead").mkdir()
-    done = site.glueq("--timeout", 7, "snapshot", FAULT_HANG="dead")
+    site.configure(f"ldif = {site.path}/stuck/a\nxml = {site.path}/stuck/b", ["json"])
+    (site.path / "stuck").mkdir()
+    done = site.glueq("--timeout", 7, "snapshot", FAULT_HANG="stuck")
     assert done.returncode == 1 and site.more_jobs_in("json") == 0
-    failures = [f"write {site.path}/dead/a", f"write {site.path}/dead/b"]
+    failures = [f"write {site.path}/stuck/a", f"write {site.path}/stuck/b"]
     assert done.stderr.splitlines() == [f"glueq: cannot {what}: no answer within 7 s" for what in failures]
 
 
 def hung_resolver(site):
-    site.configure("apmon = dead.invalid")
-    done = site.glueq("--timeout", 7, "snapshot", FAULT_HANG="dead")
-    assert_fails(done, "cannot look up dead.invalid: no answer")
+    site.configure("apmon = stuck.invalid")
+    done = site.glueq("--timeout", 7, "snapshot", FAULT_HANG="stuck")
+    assert_fails(done, "cannot look up stuck.invalid: no answer")
 
 
 def hung_state(word):
@@ -57,6 +57,13 @@ def hung_state(word):
         assert site.more_jobs_in("json") == 2 and done.returncode == 1
         assert site.glueq("snapshot", MORE=3).returncode == 0
     return check
+
+
+def hung_stored_figures(site):
+    site.configure("max_age = 1h")
+    done = site.glueq("--timeout", 7, "json", FAULT_HANG="snapshot.json", MORE=2)
+    assert f"the state directory {site.state} hangs" in done.stderr and done.returncode == 0
+    assert by_name(json.loads(done.stdout)["queues"])["short"]["WaitingJobs"] == WAITING + 2
 
 
 def hung_commands(site):
@@ -71,8 +78,8 @@ def hung_configuration(site):
 
 
 def hung_static_ldif(site):
-    site.configure(f"[ce]\nstatic_ldif = {site.path}/dead.ldif")
-    done = site.glueq("--timeout", 1, "ldif", "--plugin", FAULT_HANG="dead")
+    site.configure(f"[ce]\nstatic_ldif = {site.path}/stuck.ldif")
+    done = site.glueq("--timeout", 1, "ldif", "--plugin", FAULT_HANG="stuck")
     assert_fails(done, "static LDIF", "no answer")
 
 
@@ -82,7 +89,7 @@ def hung_cell(site):
 
 
 def hung_page(site):
-    done = site.glueq("--timeout", 7, "report", "--output", site.path / "dead.html", FAULT_HANG="dead")
+    done = site.glueq("--timeout", 7, "report", "--output", site.path / "stuck.html", FAULT_HANG="stuck")
     assert_fails(done, "cannot write", "no answer")
 
 
@@ -110,9 +117,10 @@ def hung_new_account(site):
 
 
 def test_whatever_hangs_the_run_ends_and_does_the_rest(tmp_path):
+    in_state = ["/state", "policy-", "lock", "waits", "snapshot.json", ".log"]
     side_by_side(tmp_path, [hung_destination, hung_commands, hung_configuration, hung_static_ldif, hung_page,
                             hung_check, hung_accounts, hung_resolver, hung_new_account, hung_cell,
-                            *map(hung_state, ["/state", "lock", "waits", "snapshot.json", ".log"])])
+                            hung_stored_figures, *map(hung_state, in_state)])
 
 
 def test_a_full_disk_leaves_no_old_figure(site):
