@@ -9,8 +9,6 @@
 /* An FQAN covers those beneath it: /atlas covers /atlas/Role=pilot. */
 static bool by_fqan(const struct vo_config *vo, const struct owner *owner)
 {
-    if (!*owner->vo_label)
-        return false;
     for (const char **fqan = vo->fqans; fqan && *fqan; fqan++)
         if (text_starts_with(owner->vo_label, *fqan) && strchr("/", owner->vo_label[strlen(*fqan)]))
             return true;
@@ -69,7 +67,8 @@ static uint32_t vo_of(const struct cluster *cluster, const struct config *config
 {
     static bool (*const rules[])(const struct vo_config *, const struct owner *) = {
         by_fqan, by_issuer, by_name, by_user, by_group};
-    for (size_t rule = 0; rule < COUNT_OF(rules); rule++) {
+    const size_t of_labels = 3;
+    for (size_t rule = *owner->vo_label ? 0 : of_labels; rule < COUNT_OF(rules); rule++) {
         uint32_t vo = rules[rule] == by_user ? vo_by_account(cluster, config, owner) : NOT_FOUND;
         if (vo != NOT_FOUND)
             return vo;
@@ -100,21 +99,23 @@ struct enrolment {
     struct intern_table members;    /* indices in owners */
     struct intern_table registered; /* users who have a default account */
     struct intern_table taken;      /* groups and accounts that have a member: see key_of() */
+    struct buffer key;
 };
 
-/* For the caller to free. */
-static char *key_of(uint32_t vo, enum holder holder, const char *name)
+/* Valid until the next call. */
+static const struct buffer *key_of(struct enrolment *enrolment, uint32_t vo, enum holder holder,
+                                   const char *name)
 {
-    return xasprintf("%u %d %s", vo, holder, name);
+    buffer_truncate(&enrolment->key, 0);
+    buffer_add(&enrolment->key, (uint32_t[]){vo, holder}, sizeof(uint32_t[2]));
+    buffer_add_text(&enrolment->key, name);
+    return &enrolment->key;
 }
 
-static bool is_taken(const struct enrolment *enrolment, uint32_t vo, enum holder holder,
-                     const char *name)
+static bool is_taken(struct enrolment *enrolment, uint32_t vo, enum holder holder, const char *name)
 {
-    char *key = key_of(vo, holder, name);
-    bool taken = intern_find(&enrolment->taken, key) != NOT_FOUND;
-    free(key);
-    return taken;
+    const struct buffer *key = key_of(enrolment, vo, holder, name);
+    return intern_find_bytes(&enrolment->taken, key->bytes, key->length) != NOT_FOUND;
 }
 
 static void enrol(struct enrolment *enrolment, uint32_t index)
@@ -131,9 +132,8 @@ static void enrol(struct enrolment *enrolment, uint32_t index)
     for (size_t i = 0; i < COUNT_OF(holders) && owner->vo != NOT_FOUND; i++) {
         const char *name;
         for (size_t nth = 0; (name = owner_name(cluster, owner, holders[i], nth)); nth++) {
-            char *key = key_of(owner->vo, holders[i], name);
-            intern_add(&enrolment->taken, key);
-            free(key);
+            const struct buffer *key = key_of(enrolment, owner->vo, holders[i], name);
+            intern_add_bytes(&enrolment->taken, key->bytes, key->length);
         }
     }
 }
@@ -243,6 +243,7 @@ static void find_members(struct cluster *cluster, const struct config *config)
     intern_free(&enrolment.members);
     intern_free(&enrolment.registered);
     intern_free(&enrolment.taken);
+    buffer_free(&enrolment.key);
 }
 
 /* A pattern stands for any number of names. */

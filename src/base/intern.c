@@ -63,8 +63,12 @@ static void enlarge(struct intern_table *table)
     table->slot_count = table->slot_count ? 2 * table->slot_count : FIRST_SLOTS;
     table->slots = xreallocarray(table->slots, table->slot_count, sizeof *table->slots);
     memset(table->slots, 0xff, table->slot_count * sizeof *table->slots);
-    for (uint32_t number = 0; number < table->count; number++)
-        *slot_of(table, table->items[number]) = number;
+    for (uint32_t number = 0; number < table->count; number++) {
+        size_t at = table->items[number].hash;
+        while (table->slots[at & (table->slot_count - 1)] != NOT_FOUND) /* no two keys are equal */
+            at++;
+        table->slots[at & (table->slot_count - 1)] = number;
+    }
 }
 
 uint32_t intern_add_bytes(struct intern_table *table, const void *bytes, size_t length)

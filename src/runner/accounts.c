@@ -42,14 +42,16 @@ struct look_ups {
     size_t due_count;
     int64_t stop_ms; /* when its child asks no more */
     size_t lines_read;
+    struct buffer question; /* scratch */
 };
 
 static struct answered *entry_for(struct look_ups *all, const char *kind, const char *name)
 {
-    char *question = xasprintf("%s%s", kind, name);
+    buffer_truncate(&all->question, 0);
+    buffer_add_text(&all->question, kind);
+    buffer_add_text(&all->question, name);
     size_t known = all->questions.count;
-    uint32_t number = intern_add(&all->questions, question);
-    free(question);
+    uint32_t number = intern_add(&all->questions, all->question.bytes);
     return number == known ? APPEND(all->answers, known) : &all->answers[number];
 }
 
@@ -148,6 +150,7 @@ static int print_answers(void *context)
     }
     free(seen.answers);
     intern_free(&seen.questions);
+    buffer_free(&seen.question);
     return status;
 }
 
@@ -355,5 +358,6 @@ int accounts_resolve(struct runner *runner, struct cluster *cluster, bool with_n
     free(all.due);
     free(all.answers);
     intern_free(&all.questions);
+    buffer_free(&all.question);
     return result;
 }

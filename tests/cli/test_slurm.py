@@ -33,6 +33,12 @@ def test_recording_gives_its_truth(scenario):
     truth.assert_true(SLURM / scenario / "truth.tsv", lambda form: glueq("--replay", SLURM / scenario, form))
 
 
+def test_more_kinds_of_job_than_are_kept_at_once(tmp_path):
+    rows = "".join(job(cpus=cpus) for cpus in range(1, 5001))
+    queue = only_queue(replay(tmp_path, rows * 2))
+    assert (queue["QueuedJobs"], queue["QueuedCores"]) == (10000, 5000 * 5001)
+
+
 def test_cluster_counts_shared_nodes_and_jobs_once():
     # From the scenarios in about.txt: 5 of busy's waiting jobs are in two queues.
     cluster = figures("--replay", BUSY)["cluster"]

@@ -163,6 +163,20 @@ def test_an_owners_text_may_be_cut_anywhere_by_the_pipe(tmp_path):
     assert_has(figures("--backend", "slurm", env={"PATH": str(path)})["cluster"], RunningJobs=4, HeldJobs=9)
 
 
+@pytest.mark.parametrize("text", ["x\r\n9", "\n\n\n\n", "|\r|\r"])
+def test_an_owners_text_keeps_its_width_whatever_its_line_ends(tmp_path, text):
+    site = changed(tmp_path, "gpus", "--states=all", r"x\n9\|", text)
+    assert_has(document_of(site)["cluster"], RunningJobs=4, HeldJobs=9)
+
+
+@pytest.mark.parametrize("old, new, cause", [
+    (r"(?s)(gres/gpu:x\n).*", r"\1", "cut in the middle of the row '1015|"),
+    (r"gres/gpu:a100:3 ", "gres/gpu:a100:3", "lacks its fields of fixed width"),
+])
+def test_a_row_without_its_whole_width_fails(tmp_path, old, new, cause):
+    assert_fails(ask(changed(tmp_path, "gpus", "--states=all", old, new), "json"), "squeue", cause)
+
+
 def test_sleeping_nodes_are_counted_even_where_they_are_hidden(tmp_path):
     def cloud(site):
         return by_name(document_of(site)["queues"])["cloud"]

@@ -89,11 +89,29 @@ START_TEST(percent_encoding_is_undone)
 }
 END_TEST
 
+/* Every length up to three blocks, with bytes that differ from the separator in one bit. */
+START_TEST(fields_are_found_at_every_place)
+{
+    const size_t length = (size_t)_i, step = 1 + length % 7;
+    char *text = xcalloc(length, 1), *fields[200];
+    for (size_t at = 0; at < length; at++)
+        text[at] = (char)((length - 1 - at) % step == 0 ? '|' : '|' ^ 1 << at % 8);
+    size_t count = 1 + (length + step - 1) / step;
+    ck_assert_uint_eq(text_find_fields(text, length, '|', fields, COUNT_OF(fields)), count);
+    ck_assert_ptr_eq(fields[0], text);
+    for (size_t i = 1; i < count; i++)
+        ck_assert_ptr_eq(fields[i], text + length - (count - 1 - i) * step);
+    ck_assert_uint_eq(text_find_fields(text, length, '|', fields, 3), count < 3 ? count : 3);
+    free(text);
+}
+END_TEST
+
 UNIT_SUITE(base)
 {
     tcase_add_loop_test(tests, lines_do_not_depend_on_chunks, 1, 17);
     tcase_add_test(tests, a_refused_line_is_numbered);
     tcase_add_test(tests, names_keep_their_numbers);
     ADD_TABLE_TEST(tests, text_becomes_printable, printables);
+    tcase_add_loop_test(tests, fields_are_found_at_every_place, 0, 3 * 64 + 2);
     tcase_add_test(tests, percent_encoding_is_undone);
 }
