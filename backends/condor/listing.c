@@ -10,9 +10,10 @@
 
 #define TEXT_ROOM 250
 #define ROW_START "%270d"
-#define ROW_END "\\n"
+#define ROW_END "end"
 
-/* A column that has no value of its kind is left out with its label. %V quotes a text. */
+/* Each gives a label and its format. A column that has no value of its kind is left out with its
+ * label. %V quotes a text. */
 #define NUMBER(label) label "=", "\\t" label "=%d"
 #define NAME(label) label "=", "\\t" label "=%s"
 #define TEXT(label) label "=", "\\t" label "=%.250V"
@@ -104,6 +105,13 @@ static const char *expression_of(const struct condor_listing *listing, enum job_
     return at_ce && text_starts_with(vo, "orig_") ? vo + strlen("orig_") : vo;
 }
 
+static const char *as_integer(const struct condor_listing *listing, const char *expression)
+{
+    char text[400];
+    snprintf(text, sizeof text, "int(%.200s)", expression);
+    return arena_strdup(&listing->pool->arena, text);
+}
+
 static const char *old_expression_of(const struct condor_listing *listing, enum job_field field)
 {
     const char *expression = expression_of(listing, field);
@@ -114,11 +122,10 @@ static const char *old_expression_of(const struct condor_listing *listing, enum 
         return expression;
     if (field == GROUP)
         return plain ? PLAIN_GROUP : "toLower(" OLD_TEXT("AcctGroup") ")";
-    if (field == VO)
-        snprintf(text, sizeof text, OLD_TEXT("%.200s"),
-                 listing->pool->settings->vo_attribute ? expression : CONDOR_PROXY_VO);
-    else
-        snprintf(text, sizeof text, "int(%.200s)", expression);
+    if (field != VO)
+        return as_integer(listing, expression);
+    snprintf(text, sizeof text, OLD_TEXT("%.200s"),
+             listing->pool->settings->vo_attribute ? expression : CONDOR_PROXY_VO);
     return arena_strdup(&listing->pool->arena, text);
 }
 
@@ -134,10 +141,12 @@ static const char **add_columns(struct condor_listing *listing, const char **end
     for (enum job_field field = 0; field < FIELD_COUNT; field++)
         if (has_column(listing, field, extras)) {
             listing->fields[listing->column_count++] = field;
-            end = add_words(end,
-                            WORDS("-format", columns[field].format, expression_of(listing, field)));
+            const char *expression = expression_of(listing, field);
+            if (field == WALLTIME || (field == CPUS && listing->kind == CE_JOBS))
+                expression = as_integer(listing, expression); /* people put quotes around these */
+            end = add_words(end, WORDS("-format", columns[field].format, expression));
         }
-    return add_words(end, WORDS("-format", ROW_END, "ClusterId"));
+    return add_words(end, WORDS("-format", "\\t" ROW_END "\\n", "ClusterId"));
 }
 
 static const char **add_old_columns(struct condor_listing *listing, const char **end,
@@ -224,9 +233,12 @@ static int split_row(struct condor_listing *listing, char *row, const char **fie
         enum job_field each = listing->fields[i];
         char *value = take_field(&row, columns[each].label);
         if (value)
-            field[each] = each >= VO ? unquote(listing, value) : value;
+            field[each] = each >= FIRST_TEXT ? unquote(listing, value) : value;
     }
-    return row && !listing->after_odd_text ? fail(err, "unexpected field '%.40s'", row) : 1;
+    if (listing->after_odd_text || (row && text_equal(row, ROW_END)))
+        return 1;
+    return row ? fail(err, "unexpected field '%.40s'", row)
+               : fail(err, "the row of job %.40s is cut short", field[CLUSTER]);
 }
 
 static int split_old_row(struct condor_listing *listing, char *line, const char **field,

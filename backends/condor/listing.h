@@ -35,6 +35,7 @@ enum job_field {
     ROUTED_FROM,
     FORWARDED,
     FIELD_COUNT,
+    FIRST_TEXT = VO,
 };
 
 enum listing_kind {

@@ -319,52 +319,6 @@ static void demand_gpus(struct cluster *cluster, uint32_t queue, const struct sl
     }
 }
 
-static bool is_default_job(const struct cluster *cluster, const struct job *job)
-{
-    const struct queue_set *set = &cluster->queue_sets[job->queues];
-    const struct shape *shape = &cluster->shapes[job->shape];
-    if (set->count != 1 || job->cores > 1 || shape->constrained)
-        return false;
-    const struct shape *usual = &cluster->queues[set->members[0]].default_job;
-    for (enum resource resource = RESOURCE_MEMORY; resource < cluster->resource_count; resource++)
-        if (shape->need.of[resource] > usual->need.of[resource] &&
-            !(resource == RESOURCE_MEMORY && usual->memory_unit == MEMORY_WHOLE_NODE))
-            return false;
-    return true;
-}
-
-/* Whether it names a limit of the job's owner that a shorter job would meet as well. */
-static bool stops_like_jobs(const char *reason)
-{
-    return text_matches(reason, WORDS("Assoc*", "QOS*", "Max*")) && !strstr(reason, "Min");
-}
-
-/* Slurm has limits that it does not show, or scales them by a LimitFactor. */
-static void add_reached(struct slurm *slurm)
-{
-    struct cluster *cluster = slurm->cluster;
-    struct intern_table seen = {0};
-    for (size_t i = 0; i < cluster->job_count; i++) {
-        const struct job *job = &cluster->jobs[i];
-        if (job->blocked_by != BLOCKED_BY_LIMIT || !is_default_job(cluster, job))
-            continue;
-        const uint32_t key[] = {job->owner, job->queues, job->reason};
-        const char *reason = cluster->reasons.items[job->reason].text;
-        size_t known = seen.count;
-        if (intern_add_bytes(&seen, key, sizeof key) < known || !stops_like_jobs(reason))
-            continue;
-        const struct owner owner = cluster->owners[job->owner];
-        uint32_t among = just(slurm, HOLDER_OWN_ACCOUNT, owner.account, EVERYONE);
-        cluster_add_limit(
-            cluster,
-            &(struct limit){LIMIT_REACHED, .queues = job->queues,
-                            .among = *owner.qos ? just(slurm, HOLDER_QOS, owner.qos, among) : among,
-                            .holder = HOLDER_USER, .name = owner.user, .source = reason});
-    }
-    intern_free(&seen);
-    cluster->knows |= KNOWS_LAST_CYCLE;
-}
-
 void slurm_describe_limits(struct slurm *slurm, bool amounts)
 {
     const struct cluster *cluster = slurm->cluster;
@@ -398,7 +352,7 @@ void slurm_describe_limits(struct slurm *slurm, bool amounts)
             keep_to_partitions(&rows, association);
     }
     if (amounts && !slurm_jobs_are_plain(slurm))
-        add_reached(slurm);
+        slurm_describe_reached(slurm->cluster);
     free(rows.of_partition);
     free(rows.in_use);
     free(rows.binds_in);

@@ -258,6 +258,9 @@ bool slurm_is_operator(const struct slurm *slurm, int64_t uid);
 const struct slurm_qos *slurm_find_qos(const struct slurm *slurm, const char *name);
 void slurm_accounts_free(struct slurm *slurm);
 
+/* reached.c */
+void slurm_describe_reached(struct cluster *cluster);
+
 /* accounting.c */
 past_jobs_reader slurm_read_past_jobs;
 

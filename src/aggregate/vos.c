@@ -62,21 +62,28 @@ static uint32_t vo_by_account(const struct cluster *cluster, const struct config
     return NOT_FOUND;
 }
 
+typedef bool vo_rule(const struct vo_config *vo, const struct owner *owner);
+
+static uint32_t first_vo(const struct config *config, const struct owner *owner, vo_rule *rule)
+{
+    for (uint32_t vo = 0; vo < config->vo_count; vo++)
+        if (rule(&config->vos[vo], owner))
+            return vo;
+    return NOT_FOUND;
+}
+
 static uint32_t vo_of(const struct cluster *cluster, const struct config *config,
                       const struct owner *owner)
 {
-    static bool (*const rules[])(const struct vo_config *, const struct owner *) = {
-        by_fqan, by_issuer, by_name, by_user, by_group};
-    const size_t of_labels = 3;
-    for (size_t rule = *owner->vo_label ? 0 : of_labels; rule < COUNT_OF(rules); rule++) {
-        uint32_t vo = rules[rule] == by_user ? vo_by_account(cluster, config, owner) : NOT_FOUND;
-        if (vo != NOT_FOUND)
-            return vo;
-        for (vo = 0; vo < config->vo_count; vo++)
-            if (rules[rule](&config->vos[vo], owner))
-                return vo;
-    }
-    return NOT_FOUND;
+    static vo_rule *const of_label[] = {by_fqan, by_issuer, by_name};
+    uint32_t vo = NOT_FOUND;
+    for (size_t i = 0; *owner->vo_label && i < COUNT_OF(of_label) && vo == NOT_FOUND; i++)
+        vo = first_vo(config, owner, of_label[i]);
+    if (vo == NOT_FOUND)
+        vo = vo_by_account(cluster, config, owner);
+    if (vo == NOT_FOUND)
+        vo = first_vo(config, owner, by_user);
+    return vo == NOT_FOUND ? first_vo(config, owner, by_group) : vo;
 }
 
 static const char *first_literal(const char *const *names)

@@ -121,37 +121,46 @@ static bool is_at_limit(const struct limits *limits, const struct shape *shape, 
     return false;
 }
 
-/* The limit with room for the fewest such jobs, if it is about half in use or more. NULL also for
- * a task of an array with a limit of its own, which may be what holds it back. */
-static struct usage *nearest_limit(const struct limits *limits, const struct shape *shape)
+/* With more room than a few jobs that have just ended would leave, it is not what jobs wait at. */
+static bool is_nearly_reached(const struct usage *usage, int64_t takes)
 {
-    struct usage *nearest = NULL;
-    int64_t fewest = UNLIMITED;
+    return is_finite(usage->limit->most) &&
+           usage_left(usage) - takes <= max64(takes, usage->limit->most / 10);
+}
+
+/* Gives such jobs the room of the bound limit on that resource which has the least. */
+static void claim_room(const struct limits *limits, enum resource resource, int64_t takes,
+                       int64_t tasks)
+{
+    struct usage *least = NULL;
     for (size_t i = 0; i < limits->bound_count; i++) {
         struct usage *usage = limits_bound(limits, i);
-        int64_t takes = shape_amount(shape, usage->limit->resource), left = usage_left(usage);
-        if (usage->limit->holder == HOLDER_ARRAY)
-            return NULL;
-        if (usage->limit->kind == LIMIT_RUNNING && is_finite(usage->limit->most) && takes > 0 &&
-            left - takes <= usage->used && left / takes < fewest) {
-            nearest = usage;
-            fewest = left / takes;
-        }
+        const struct limit *limit = usage->limit;
+        if (limit->kind == LIMIT_RUNNING && limit->resource == resource &&
+            limit->holder != HOLDER_ARRAY && is_nearly_reached(usage, takes) &&
+            (!least || usage_left(usage) < usage_left(least)))
+            least = usage;
     }
-    return nearest;
+    if (least)
+        least->claimed += takes * min64(tasks, usage_left(least) / takes);
 }
 
 /* Between two cycles of the scheduler, a limit has room that the jobs at it are about to take. */
-static void claim_room(struct limits *limits, const struct alike_jobs *group)
+static void claim_freed_room(struct limits *limits, const struct alike_jobs *group)
 {
     const struct job *job = &limits->cluster->jobs[group->job];
     const struct shape shape = cluster_job_shape(limits->cluster, job);
     bind_job(limits, job);
-    struct usage *usage = is_at_limit(limits, &shape, false) ? NULL : nearest_limit(limits, &shape);
-    if (!usage)
+    if (is_at_limit(limits, &shape, false))
         return;
-    int64_t takes = shape_amount(&shape, usage->limit->resource);
-    usage->claimed += takes * min64(group->tasks, usage_left(usage) / takes);
+    for (size_t i = 0; i < limits->bound_count; i++) {
+        const struct limit *limit = limits_bound(limits, i)->limit;
+        if (limit_is_met_by(limit, &shape)) {
+            claim_room(limits, limit->resource, shape_amount(&shape, limit->resource),
+                       group->tasks);
+            return;
+        }
+    }
 }
 
 /* Jobs that a limit holds back stand in line for that one alone, and for their owner's first. */
@@ -297,9 +306,9 @@ void backlog_examine(struct capacity *capacity, struct cluster *cluster)
 
     mark_blocked(capacity, cluster, &keys);
     intern_free(&keys);
-    for (size_t i = 0; cluster->knows & KNOWS_LAST_CYCLE && i < capacity->job_count; i++)
+    for (size_t i = 0; cluster->limit_count > 0 && i < capacity->job_count; i++)
         if (capacity->jobs[i].blocked_by == BLOCKED_BY_LIMIT)
-            claim_room(limits, &capacity->jobs[i]);
+            claim_freed_room(limits, &capacity->jobs[i]);
     for (size_t i = 0; cluster->limit_count > 0 && i < capacity->job_count; i++)
         if (cluster->jobs[capacity->jobs[i].job].state == JOB_QUEUED &&
             capacity->jobs[i].blocked_by != BLOCKED_BY_REQUEST)

@@ -201,12 +201,22 @@ static void apply_closings(const struct limits *limits, struct verdict *verdict)
     }
 }
 
-/* Where the count lets a job start that the scheduler holds back, the scheduler is right. */
+static bool has_claims(const struct limits *limits, enum resource resource)
+{
+    for (size_t i = 0; i < limits->bound_count; i++)
+        if (limits_bound(limits, i)->claimed > 0 &&
+            limits_bound(limits, i)->limit->resource == resource)
+            return true;
+    return false;
+}
+
+/* Where the count lets a job start whose like the scheduler holds back, and no limit that has just
+ * made room explains that, the scheduler is right. */
 static void apply_schedulers_word(const struct limits *limits, struct verdict *verdict)
 {
     for (size_t i = 0; i < limits->bound_count && verdict->starts_now != 0; i++) {
         const struct limit *limit = limits_bound(limits, i)->limit;
-        if (limit->kind != LIMIT_REACHED)
+        if (!limit_is_met_by(limit, &verdict->job.shape) || has_claims(limits, limit->resource))
             continue;
         verdict->starts_now = 0;
         verdict->limited_by = LIMITED_BY_LIMIT;

@@ -54,6 +54,12 @@ int64_t usage_left(const struct usage *usage);
 int64_t limits_room(const struct limits *limits, const struct shape *shape);
 void limits_add_starting(struct limits *limits, const struct shape *shape, int64_t jobs);
 
+/* Whether it is a LIMIT_REACHED, and the job is no smaller than the one that was held back. */
+static inline bool limit_is_met_by(const struct limit *limit, const struct shape *shape)
+{
+    return limit->kind == LIMIT_REACHED && shape_amount(shape, limit->resource) >= limit->most;
+}
+
 static inline bool limit_binds_everyone(const struct limit *limit)
 {
     return limit->holder == HOLDER_ALL && limit->among == EVERYONE;

@@ -165,9 +165,6 @@ enum known_facts {
     KNOWS_PLANS = 4,
     KNOWS_ORDER = 8,      /* queues' and jobs' priorities, then age: no model is needed */
     KNOWS_ALL_USERS = 16, /* only registered owners may submit */
-    /* A job's BLOCKED_BY_LIMIT dates from the scheduler's last cycle, and the rows' use from now.
-     */
-    KNOWS_LAST_CYCLE = 32,
 };
 
 struct cluster {

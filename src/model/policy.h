@@ -50,8 +50,8 @@ enum limit_kind {
     LIMIT_RUNNING,
     LIMIT_BUDGET, /* `most` and `used` are the resource times seconds. A job must fit in whole */
     LIMIT_CLOSED, /* no job runs from `from` to `until`: a window, a calendar, dedicated time */
-    /* The scheduler holds back a default job at a limit. Counts only where no other row does that.
-     */
+    /* At its last cycle, the scheduler held back a job for a limit on `resource`, of which that
+     * job asks for `most`. The other rows may show room there by now, or lack that limit. */
     LIMIT_REACHED,
     /* It is refused: */
     LIMIT_WAITING,

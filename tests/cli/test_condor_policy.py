@@ -481,6 +481,7 @@ def test_a_text_that_was_cut_is_no_value(pool, length, jobs):
 @pytest.mark.parametrize("old, new, cause", [
     ("\n", "\nout of order\n", "expected a row, found 'out of order'"),
     ("\tcores=", "\tcors=", "unexpected field 'cors=1"),
+    ("\tend", "", "the row of job 7 is cut short"),
     ("\tproc=0", "", "bad job id '7.'"),
 ])
 def test_a_line_that_no_text_explains_fails(pool, old, new, cause):

@@ -282,19 +282,31 @@ def test_a_limit_that_only_a_waiting_job_tells_has_no_end_in_sight():
 
 @pytest.mark.parametrize("old, new", [
     (r"PENDING\|1\|(.*cms001.*)cpu=1", r"PENDING|2|\1cpu=2"),
-    (r"(cms001.*cpu=1,)mem=\w+", r"\1mem=3000M"),
-    (r"(cms001.*)AssocGrpCpuLimit", r"\1AssocGrpCPUMinutesLimit"),
-    (r"(cms001.*)AssocGrpCpuLimit", r"\1JobArrayTaskLimit"),
-    (r"(cms001.*)AssocGrpCpuLimit", r"\1Licenses"),
+    *((r"(cms001.*)AssocGrpCpuLimit", rf"\1{reason}") for reason in [
+        "AssocGrpCPUMinutesLimit", "AssocGrpWallLimit", "AssocGrpBilling", "JobArrayTaskLimit", "Licenses"]),
 ])
 def test_a_job_that_may_wait_for_its_own_request_tells_of_no_limit(tmp_path, old, new):
     published = views(document_of(changed(tmp_path, "reasons", "squeue --all", old, new)))
     assert [published["grid", vo]["FreeJobSlots"] for vo in ("atlas", "cms")] == [0, 20 - 2]
 
 
-@pytest.mark.parametrize("limit, slots", [(8, 0), (11, 3)])
-def test_room_under_a_limit_goes_to_the_job_that_waits_at_it(tmp_path, limit, slots):
+@pytest.mark.parametrize("limit, reason, slots", [
+    (8, "AssocGrpCpuLimit", 0), (11, "AssocGrpCpuLimit", 3), (8, "Licenses", 4), (8, "AssocGrpGRES", 4)])
+def test_room_under_a_limit_goes_to_the_job_that_waits_at_it(tmp_path, limit, reason, slots):
     """4 CPUs are in use and a job of 4 waits, as just after the end of another."""
     site = changed(tmp_path, "reasons", "assoc_mgr", r"GrpTRES=cpu=7\(4\)", f"GrpTRES=cpu={limit}(4)")
+    changed(tmp_path, site, "squeue --all", r"(ops001.*)AssocGrpCpuLimit", rf"\1{reason}")
     ops = views(document_of(site))["grid", "ops"]
     assert (ops["FreeJobSlots"], ops["EstimatedResponseTime"] < 60) == (slots, slots > 0)
+
+
+def test_room_beyond_what_the_jobs_at_a_limit_take_is_free(tmp_path):
+    site = changed(tmp_path, "reasons", "assoc_mgr", r"GrpTRES=cpu=20\(10\)", "GrpTRES=cpu=12(10)")
+    atlas = views(document_of(site))["grid", "atlas"]
+    assert atlas["FreeJobSlots"] == 1 and atlas["EstimatedResponseTime"] < 60
+
+
+def test_jobs_at_an_unseen_limit_take_no_room_from_other_accounts(tmp_path):
+    site = changed(tmp_path, "reasons", "assoc_mgr", r"GrpTRES=cpu=N\(24\)", "GrpTRES=cpu=36(24)")
+    changed(tmp_path, site, "squeue --all", r"N/A(\|grid\|PENDING.*cms001)", r"1-50\1")
+    assert views(document_of(site))["grid", "ops"]["FreeJobSlots"] == 3

@@ -59,7 +59,7 @@ done
 job queued alice001 - 1 3 - '+RequestCpus = 1.5 * 2'
 """
 LABELLED = r"""
-job queued alice001 - 2 1 - '+Experiment = "/cms/Role=pilot"' '+MaxRuntime = 600'
+job queued alice001 - 2 1 - '+Experiment = "/cms/Role=pilot"' '+MaxRuntime = "600"'
 job queued alice001 - 1 1 - '+Experiment = eval("\"cms\n9\t0\t2\"")' '+x509UserProxyVOName = "cms"'
 job queued alice001 - 1 1 - '+QDate = eval("\"one\ntwo\"")'
 """

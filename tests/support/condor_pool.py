@@ -13,7 +13,7 @@ CE_KNOBS = ["condor_config_val", *CE, "-schedd", "-dump", "-expand",
             ".*MAX_JOBS.*)|(JOB_ROUTER_(ROUTE|TRANSFORM)|SUBMIT_REQUIREMENT)_.*)$"]
 LIMIT_KNOBS = ["condor_config_val", "-negotiator", "-dump", "-expand", "(_LIMIT$|^CONCURRENCY_LIMIT_DEFAULT)"]
 JOBS = condor.q_columns_without(*condor.NOT_OF_JOBS)
-CE_JOBS = {**JOBS, "cores": ("xcount ?: RequestCpus", 1)}
+CE_JOBS = {**JOBS, "cores": ("int(xcount ?: RequestCpus)", 1)}
 FACTORIES = condor.q_columns_without(*condor.NOT_OF_FACTORIES)
 USERS = {"ann": "atlas", "al": "atlas", "bob": "cms", "eve": "lhcb"}
 VOS = "[vo atlas]\nusers = ann\n[vo cms]\nusers = bob\n"

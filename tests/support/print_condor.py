@@ -78,7 +78,8 @@ def q_listing(columns, *options):
         conversion = ".250V" if name in TEXTS else "s" if name == "user" else "d"
         return "%270d" if name == "id" else rf"\t{name}=%{conversion}"
 
-    formats = [(form(name), expression) for name, (expression, _) in columns.items()] + [(r"\n", "ClusterId")]
+    formats = [(form(name), expression) for name, (expression, _) in columns.items()]
+    formats.append((r"\tend\n", "ClusterId"))
     return ["condor_q", *options, *(word for pair in formats for word in ("-format", *pair))]
 
 
@@ -116,7 +117,7 @@ def q_ad(columns, **values):
         return f"{value:>270}" if name == "id" else "" if value is None else f"\t{name}={value}"
 
     assert values.keys() <= columns.keys()
-    return "".join(field(name, values.get(name, usual)) for name, (_, usual) in columns.items()) + "\n"
+    return "".join(field(name, values.get(name, usual)) for name, (_, usual) in columns.items()) + "\tend\n"
 
 
 def dump(knobs):
