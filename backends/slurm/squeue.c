@@ -126,12 +126,14 @@ int squeue_split_rest(struct squeue *squeue, const char **request, const char **
 {
     char *byte = squeue->start[squeue->place[JOB_GRES]];
     *request = squeue->has[TRES] ? squeue_field(squeue, TRES) : "";
-    for (const char *form = buffer_text(&squeue->fixed); *form; form++, byte++) {
-        if (*form == '|' && *byte != '|')
-            return fail(err, "the request '%.120s' lacks its fields of fixed width", *request);
-        if (*form != '|' && *byte == '|')
+    const char *form = buffer_text(&squeue->fixed);
+    for (; *form == ' ' || (*form && *byte == '|'); form++, byte++)
+        if (*form == ' ' && *byte == '|')
             *byte = '?';
-    }
+    /* A stand-in for squeue may ignore the widths. */
+    for (; (form = strchr(form, '|')); form++, byte++)
+        if (!(byte = strchr(byte, '|')))
+            return fail(err, "the request '%.120s' lacks some of its fields", *request);
     byte[-1] = '\0';
     *reason = byte;
     return 0;

@@ -171,10 +171,15 @@ def test_an_owners_text_keeps_its_width_whatever_its_line_ends(tmp_path, text):
 
 @pytest.mark.parametrize("old, new, cause", [
     (r"(?s)(gres/gpu:x\n).*", r"\1", "cut in the middle of the row '1015|"),
-    (r"gres/gpu:a100:3 ", "gres/gpu:a100:3", "lacks its fields of fixed width"),
+    (r"gres/gpu:a100:3 ", "gres/gpu:a100:3", "lacks some of its fields"),
 ])
 def test_a_row_without_its_whole_width_fails(tmp_path, old, new, cause):
     assert_fails(ask(changed(tmp_path, "gpus", "--states=all", old, new), "json"), "squeue", cause)
+
+
+def test_columns_may_be_wider_than_was_asked(tmp_path):
+    site = changed(tmp_path, "associations", "--states=all", r"(?<=\|) (?=\|)", "(null)")
+    assert_has(views(document_of(site))["grid", "ops"], LimitedJobs=7, RunningJobs=1)
 
 
 def test_sleeping_nodes_are_counted_even_where_they_are_hidden(tmp_path):
