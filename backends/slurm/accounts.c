@@ -162,8 +162,8 @@ static int read_record(void *context, char *line, struct error *err)
         read_association(slurm, line);
     } else if (text_starts_with(line, "QOS=")) {
         read_qos_use(slurm, line);
-    } else if (text_starts_with(line, "UserName=") &&
-               text_matches(line, WORDS("* AdminLevel=Operator*", "* AdminLevel=Administrator*"))) {
+    } else if (text_starts_with(line, "UserName=") && (strstr(line, " AdminLevel=Operator") ||
+                                                       strstr(line, " AdminLevel=Administrator"))) {
         int64_t uid = slurm_uid_in(text_next_word(&line, " "));
         intern_add_bytes(&slurm->accounts->operators, &uid, sizeof uid);
     }
@@ -189,7 +189,8 @@ static const char *key_of(struct slurm_accounts *accounts, const char *account, 
                           const char *partition)
 {
     buffer_truncate(&accounts->key, 0);
-    buffer_printf(&accounts->key, "%s|%s|%s", account, user, partition);
+    for (const char *const *part = WORDS(account, "|", user, "|", partition); *part; part++)
+        buffer_add_text(&accounts->key, *part);
     return accounts->key.bytes;
 }
 

@@ -135,6 +135,16 @@ static int64_t count_in(const char *text, int64_t otherwise)
     return min64(slurm_amount(text, otherwise), CORES_LIMIT);
 }
 
+/* Thousands of nodes are in a few states. */
+static struct slurm_state find_state(struct slurm *slurm, char *text)
+{
+    size_t known = slurm->state_texts.count;
+    uint32_t number = intern_add(&slurm->state_texts, text);
+    if (number == known)
+        *APPEND(slurm->states, known) = slurm_read_state(slurm, text);
+    return slurm->states[number];
+}
+
 static int read_node(void *context, char *line, struct error *err)
 {
     struct slurm *slurm = context;
@@ -148,7 +158,7 @@ static int read_node(void *context, char *line, struct error *err)
     if (slurm_count(field[CPUTot], "CPU count", CORES_LIMIT, &node->cpus, err) < 0 ||
         slurm_count(field[CPUAlloc], "CPU count", CORES_LIMIT, &node->allocated_cpus, err) < 0)
         return -1;
-    node->state = slurm_read_state(slurm, field[State]);
+    node->state = find_state(slurm, field[State]);
     node->queues = slurm_queue_set(slurm, field[Partitions]);
     node->memory_mb = slurm_amount(field[RealMemory], UNKNOWN);
     node->allocated_memory_mb = slurm_amount(field[AllocMem], 0);

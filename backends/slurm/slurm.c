@@ -307,6 +307,8 @@ static void slurm_free(struct slurm *slurm)
     slurm_sinfo_free(slurm->sinfo);
     slurm_accounts_free(slurm);
     slurm_forget_nodes(slurm);
+    intern_free(&slurm->state_texts);
+    free(slurm->states);
     intern_free(&slurm->partition_lists);
     free(slurm->queue_sets);
     free(slurm->places);

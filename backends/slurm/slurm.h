@@ -138,6 +138,8 @@ struct slurm {
     struct intern_table node_names;
     struct slurm_node *nodes; /* by number in node_names */
     size_t node_mentions;     /* in all lists so far */
+    struct intern_table state_texts;
+    struct slurm_state *states; /* by number in state_texts */
     struct slurm_sinfo *sinfo;
     struct intern_table partition_lists;
     uint32_t *queue_sets; /* by number in partition_lists */

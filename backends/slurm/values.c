@@ -18,11 +18,20 @@ int slurm_split(char *line, char **fields, size_t count, struct error *err)
     return fail(err, "expected %zu fields between '|', found '%.120s'", count, line);
 }
 
+/* Most words are of no key, and this tells nearly all of those at once. */
+static uint64_t mark_of(const char *key, size_t length)
+{
+    return UINT64_C(1) << ((unsigned char)*key + 7 * length) % 64;
+}
+
 char *slurm_pick(char *line, const char *const *keys, size_t count, char **values)
 {
     char *end = line + strlen(line);
-    for (size_t i = 0; i < count; i++)
+    uint64_t marks = 0;
+    for (size_t i = 0; i < count; i++) {
         values[i] = end;
+        marks |= mark_of(keys[i], strlen(keys[i]));
+    }
     for (char *next; *line; line = next) {
         if (text_starts_with(line, "Reason=") || text_starts_with(line, "Comment=") ||
             text_starts_with(line, "Extra="))
@@ -30,11 +39,11 @@ char *slurm_pick(char *line, const char *const *keys, size_t count, char **value
         char *blank = strchrnul(line, ' '), *equals = memchr(line, '=', (size_t)(blank - line));
         next = blank + (*blank == ' ');
         *blank = '\0';
-        if (!equals)
+        if (!equals || !(marks & mark_of(line, (size_t)(equals - line))))
             continue;
         *equals = '\0';
         for (size_t i = 0; i < count; i++)
-            if (text_equal(line, keys[i]) && values[i] == end)
+            if (values[i] == end && text_equal(line, keys[i]))
                 values[i] = equals + 1;
     }
     return line;

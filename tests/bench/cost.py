@@ -259,7 +259,7 @@ def inside_large_site(scratch: Path) -> bool:
     bare = [["env", "LC_ALL=C", "TZ=UTC0", *shlex.split(row["command"])]
             for row in recordings.rows(scratch / "recording")]
     ours = glueq(scratch, settings, "--backend", "slurm", "ldif")
-    stateless, cached, *others = side_by_side([[*ours, "--no-state"], ours, *bare], 7)
+    stateless, cached, *others = side_by_side([[*ours, "--no-state"], ours, *bare], 21)
     before = controller_use()
     side_by_side([ours], rounds)
     cpu_s, requests = ((after - then) / rounds for then, after in zip(before, controller_use()))
