@@ -48,3 +48,11 @@ char *xasprintf(const char *format, ...)
     va_end(args);
     return checked(length < 0 ? NULL : text);
 }
+
+void *array_grow(void *items, size_t count, size_t size)
+{
+    if ((count & (count - 1)) == 0) /* full at 0 and at each power of two */
+        items = xreallocarray(items, count ? 2 * count : 1, size);
+    memset((char *)items + count * size, 0, size);
+    return items;
+}

@@ -3,7 +3,6 @@
 #define GLUEQ_BASE_MEMORY_H
 
 #include <stddef.h>
-#include <string.h>
 
 #include "base/error.h"
 
@@ -22,13 +21,7 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 
 /* Appends a zeroed item to an array that has only ever grown this way, from NULL and 0.
  * The capacity follows from the count, so it need not be kept. Returns the moved array. */
-NEVER_NULL static inline void *array_grow(void *items, size_t count, size_t size)
-{
-    if ((count & (count - 1)) == 0) /* full at 0 and at each power of two */
-        items = xreallocarray(items, count ? 2 * count : 1, size);
-    memset((char *)items + count * size, 0, size);
-    return items;
-}
+void *array_grow(void *items, size_t count, size_t size) NEVER_NULL;
 
 /* The new item's address: `*APPEND(list, count) = item`. Older addresses go stale. */
 #define APPEND(items, count)                                                                       \
