@@ -16,7 +16,7 @@
  * label. %V quotes a text. */
 #define NUMBER(label) label "=", "\\t" label "=%d"
 #define NAME(label) label "=", "\\t" label "=%s"
-#define TEXT(label) label "=", "\\t" label "=%.250V"
+#define TEXT(label) label "=", "\\t" label "=%." TEXT_OF(TEXT_ROOM) "V"
 
 /* One whose jobs will be held counts as held. */
 #define FACTORY_MODE                                                                               \

@@ -53,11 +53,8 @@ static void add_row(struct cluster *cluster, const struct job *job, enum resourc
 }
 
 /* One row for each owner, partition and resource, with the least that such a job asks for. */
-void slurm_describe_reached(struct cluster *cluster)
+static void add_rows(struct cluster *cluster, const enum resource *of_reason)
 {
-    enum resource *of_reason = xcalloc(cluster->reasons.count, sizeof *of_reason);
-    for (size_t i = 0; i < cluster->reasons.count; i++)
-        of_reason[i] = resource_of(cluster->reasons.items[i].text);
     struct intern_table sizes = list_started_sizes(cluster), rows = {0};
     size_t first_row = cluster->limit_count;
     for (size_t i = 0; i < cluster->job_count; i++) {
@@ -80,5 +77,17 @@ void slurm_describe_reached(struct cluster *cluster)
     }
     intern_free(&sizes);
     intern_free(&rows);
+}
+
+void slurm_describe_reached(struct cluster *cluster)
+{
+    enum resource *of_reason = xcalloc(cluster->reasons.count, sizeof *of_reason);
+    bool any = false;
+    for (size_t i = 0; i < cluster->reasons.count; i++) {
+        of_reason[i] = resource_of(cluster->reasons.items[i].text);
+        any |= of_reason[i] != RESOURCE_NONE;
+    }
+    if (any)
+        add_rows(cluster, of_reason);
     free(of_reason);
 }

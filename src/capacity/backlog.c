@@ -124,8 +124,7 @@ static bool is_at_limit(const struct limits *limits, const struct shape *shape, 
 /* With more room than a few jobs that have just ended would leave, it is not what jobs wait at. */
 static bool is_nearly_reached(const struct usage *usage, int64_t takes)
 {
-    return is_finite(usage->limit->most) &&
-           usage_left(usage) - takes <= max64(takes, usage->limit->most / 10);
+    return usage_left(usage) - takes <= max64(takes, usage->limit->most / 10);
 }
 
 /* Gives such jobs the room of the bound limit on that resource which has the least. */
@@ -135,10 +134,8 @@ static void claim_room(const struct limits *limits, enum resource resource, int6
     struct usage *least = NULL;
     for (size_t i = 0; i < limits->bound_count; i++) {
         struct usage *usage = limits_bound(limits, i);
-        const struct limit *limit = usage->limit;
-        if (limit->kind == LIMIT_RUNNING && limit->resource == resource &&
-            limit->holder != HOLDER_ARRAY && is_nearly_reached(usage, takes) &&
-            (!least || usage_left(usage) < usage_left(least)))
+        if (limit_has_shared_room(usage->limit) && usage->limit->resource == resource &&
+            is_nearly_reached(usage, takes) && (!least || usage_left(usage) < usage_left(least)))
             least = usage;
     }
     if (least)

@@ -168,13 +168,9 @@ int64_t usage_left(const struct usage *usage)
     return is_finite(most) ? max64(most - usage->used, 0) - usage->claimed : UNLIMITED;
 }
 
-/* What a job takes of a limit on running jobs, else 0. An array's is its own affair. */
 static int64_t share_of(const struct usage *usage, const struct shape *shape)
 {
-    const struct limit *limit = usage->limit;
-    return limit->kind == LIMIT_RUNNING && is_finite(limit->most) && limit->holder != HOLDER_ARRAY
-               ? shape_amount(shape, limit->resource)
-               : 0;
+    return limit_has_shared_room(usage->limit) ? shape_amount(shape, usage->limit->resource) : 0;
 }
 
 int64_t limits_room(const struct limits *limits, const struct shape *shape)

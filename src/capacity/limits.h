@@ -54,6 +54,12 @@ int64_t usage_left(const struct usage *usage);
 int64_t limits_room(const struct limits *limits, const struct shape *shape);
 void limits_add_starting(struct limits *limits, const struct shape *shape, int64_t jobs);
 
+/* A known limit on running jobs, for whose room jobs compete. An array's is its own affair. */
+static inline bool limit_has_shared_room(const struct limit *limit)
+{
+    return limit->kind == LIMIT_RUNNING && is_finite(limit->most) && limit->holder != HOLDER_ARRAY;
+}
+
 /* Whether it is a LIMIT_REACHED, and the job is no smaller than the one that was held back. */
 static inline bool limit_is_met_by(const struct limit *limit, const struct shape *shape)
 {
